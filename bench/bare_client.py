@@ -12,13 +12,13 @@ from typing import NamedTuple
 from bench.loading import send_all
 from trimtab import names
 from trimtab.admission import admit_render
-from trimtab.children import Owner, child_of
-from trimtab.drift import new_body
+from trimtab.child.drift import new_body
+from trimtab.child.memory import Memory
+from trimtab.child.model import Owner, child_of
+from trimtab.fields.objects import Object, key_of
+from trimtab.fields.times import format_time
 from trimtab.kube import EVENTS, RENDERS, Client, connect
-from trimtab.memory import Memory
-from trimtab.objects import Object, key_of
-from trimtab.renders import items_of
-from trimtab.times import format_time
+from trimtab.render.model import items_of
 from trimtab_controller.inventory import Entry
 from trimtab_controller.status import status_of, summarize
 

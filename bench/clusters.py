@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from bench import manifests
 from bench.usage import cpu_seconds
 from trimtab import names
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 from trimtab_cli.sandbox.cluster import Sandbox, run_sandbox
 from trimtab_cli.sandbox.control_plane import ControlPlane, run_control_plane
 

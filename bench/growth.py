@@ -9,7 +9,7 @@ from bench.loading import load_renders
 from bench.report import Result, Row, progress, table
 from bench.settings import Settings
 from bench.usage import memory
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 
 _SINGLES = 10
 _TARGET = 11

@@ -12,10 +12,10 @@ from typing import TypeVar
 import uvloop
 
 from bench import clusters
-from trimtab.health import health
+from trimtab.fields.objects import Object, dig
+from trimtab.kinds.health import health
 from trimtab.kube import RENDERS, Cache, Client, Resource, connect
 from trimtab.names import State
-from trimtab.objects import Object, dig
 from trimtab_cli.sandbox.audit import Requests
 from trimtab_cli.sandbox.cluster import Sandbox
 from trimtab_cli.sandbox.control_plane import ControlPlane

@@ -1,7 +1,7 @@
 """The application that every measurement uses: a ConfigMap, a Service and a Deployment of no replicas."""
 
-from trimtab.authoring import build_render
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
+from trimtab.render.authoring import build_render
 
 # The Deployment controller scans a namespace's ReplicaSets on every pass. With all applications in one
 # namespace, that would be what is measured.

@@ -8,8 +8,8 @@ from typing import Any
 
 from bench.loading import watching
 from bench.report import percentile
+from trimtab.fields.objects import Object, key_of
 from trimtab.kube import CONFIG_MAPS, DEPLOYMENTS, Resource, connect
-from trimtab.objects import Object, key_of
 from trimtab_cli.sandbox.audit import Requests
 from trimtab_cli.sandbox.control_plane import ControlPlane
 from trimtab_webhook.patches import pointer

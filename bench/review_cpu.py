@@ -18,7 +18,7 @@ from bench.report import Result, Row, progress, spread, table
 from bench.settings import Settings
 from bench.usage import cpu_seconds
 from trimtab import names
-from trimtab.objects import Object, annotations_of, clone
+from trimtab.fields.objects import Object, annotations_of, clone
 from trimtab_cli.sandbox.cluster import Sandbox
 from trimtab_cli.sandbox.control_plane import ControlPlane
 from trimtab_cli.sandbox.network import free_port

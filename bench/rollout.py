@@ -12,8 +12,8 @@ from bench.bare_client import plans_for, send_plans
 from bench.loading import Load, load_renders, send_all, time_load
 from bench.report import Result, Row, progress, spread, table
 from bench.settings import Settings
+from trimtab.fields.objects import Object
 from trimtab.kube import DEPLOYMENTS, Client, Resource, connect
-from trimtab.objects import Object
 
 TRIMTAB, BARE, KOPF = "Trimtab", "bare client, same writes", "kopf operator"
 KUBECTL, CHILDREN = "`kubectl apply --server-side`", "bare client, children alone"

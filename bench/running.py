@@ -13,7 +13,7 @@ from bench.repairs import FIELDS, Repairs, time_repairs
 from bench.report import Result, Row, percentile, progress, table
 from bench.settings import Settings
 from bench.usage import cpu_seconds, memory
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 from trimtab_cli.sandbox.audit import Requests
 from trimtab_cli.sandbox.cluster import Sandbox
 

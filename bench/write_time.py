@@ -11,8 +11,8 @@ from bench import clusters, manifests, peers
 from bench.report import Result, Row, percentile, table
 from bench.settings import Settings
 from trimtab import names
+from trimtab.fields.objects import Object, annotations_of
 from trimtab.kube import DEPLOYMENTS, connect
-from trimtab.objects import Object, annotations_of
 from trimtab_cli.sandbox.control_plane import ControlPlane
 
 # Namespaces. Their labels choose the webhook.

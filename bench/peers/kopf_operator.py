@@ -11,10 +11,10 @@ from typing import Any
 
 import kopf
 
-from trimtab.health import health
+from trimtab.fields.objects import Object
+from trimtab.kinds.health import health
 from trimtab.kube import ApiError, Resource, connect
 from trimtab.names import State
-from trimtab.objects import Object
 
 APPS = Resource("bench.trimtab.dev", "v1", "App", "apps", True)
 LABEL = "bench.trimtab.dev/app"

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
+from trimtab.child.refusals import describe
 from trimtab.kube import RENDERS, ApiError, Client, UnknownKind, connect
-from trimtab.refusals import describe
 from trimtab_cli.output import Failure
 from trimtab_cli.targets import Target, find_target
 

@@ -5,10 +5,10 @@ controller that wrote it, or tie the manifest to one cluster.
 """
 
 from trimtab import names
+from trimtab.fields.objects import Object, annotations_of, clone, controller_of, dig, group_of, key_of
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located
 from trimtab.normal import canonical
-from trimtab.objects import Object, annotations_of, clone, controller_of, dig, group_of, key_of
 from trimtab_cli import inputs
 
 _AUTHORED_METADATA = ("name", "namespace", "labels", "annotations")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from trimtab import names
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, dig, group_of
 from trimtab.manifests import MAX_BYTES, Located, parse_located
 from trimtab.normal import normalize
 from trimtab.normal.schema import check_spelling
-from trimtab.objects import Object, dig, group_of
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _SETTINGS = (

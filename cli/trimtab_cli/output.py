@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Object
 from trimtab.manifests import to_json, to_yaml
-from trimtab.objects import Object
 from trimtab_cli.options import Format
 
 

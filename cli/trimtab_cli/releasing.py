@@ -16,11 +16,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-from trimtab import names, ownership
+from trimtab import names
+from trimtab.child import marks
+from trimtab.child.policy import is_shared
+from trimtab.fields.objects import Key, Object, controller_of, dig, is_terminating, key_of
 from trimtab.kube import RENDERS, ApiError, Client, Resource, UnknownKind
-from trimtab.objects import Key, Object, controller_of, dig, is_terminating, key_of
-from trimtab.policy import is_shared
-from trimtab.renders import is_identified, lists, owner_of
+from trimtab.render.model import is_identified, lists, owner_of
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target
 
@@ -127,14 +128,14 @@ async def _unmark(
     client: Client, render: Object, resource: Resource, namespace: str, name: str, dry_run: bool
 ) -> Key | None:
     owner, live = owner_of(render), await client.get(resource, namespace, name)
-    if live is None or not ownership.is_ours(owner, live):
+    if live is None or not marks.is_ours(owner, live):
         return None
     if is_shared(live) and await _is_listed_elsewhere(client, render, live):
         return None  # the next Render takes over only an object that has a mark
     metadata = {
         "annotations": {names.RENDER: None, names.APPLIED: None},
         "labels": {names.MANAGED: None},
-        "ownerReferences": ownership.without_reference(live, owner)["metadata"]["ownerReferences"],
+        "ownerReferences": marks.without_reference(live, owner)["metadata"]["ownerReferences"],
     }
     await _patch_metadata(client, resource, live, metadata, dry_run=dry_run)
     return key_of(live)

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from trimtab import names
-from trimtab.objects import Key, Object, annotations_of, dig
-from trimtab.ownership import holder_of
-from trimtab.times import parse_time
+from trimtab.child.marks import holder_of
+from trimtab.fields.objects import Key, Object, annotations_of, dig
+from trimtab.fields.times import parse_time
 
 
 def marked_render(live: Object) -> Key | None:

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from trimtab import names
+from trimtab.fields.objects import Object, controller_of, dig, key_of
 from trimtab.kube import RENDERS, Client, Resource
-from trimtab.objects import Object, controller_of, dig, key_of
-from trimtab.renders import lists
+from trimtab.render.model import lists
 from trimtab_cli.output import Failure
 from trimtab_cli.standing import marked_render
 

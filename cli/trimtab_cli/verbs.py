@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from trimtab import names
+from trimtab.fields.objects import Object, annotations_of, dig, key_of
+from trimtab.fields.times import format_time, parse_time
 from trimtab.kinds import kind_of
 from trimtab.kube import RENDERS, ApiError, Client, Resource
-from trimtab.objects import Object, annotations_of, dig, key_of
-from trimtab.renders import is_active, items_of
-from trimtab.times import format_time, parse_time
+from trimtab.render.model import is_active, items_of
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.standing import restraint_of
 from trimtab_cli.targets import Target

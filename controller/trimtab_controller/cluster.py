@@ -9,14 +9,14 @@ from functools import partial
 from typing import TypeVar
 
 from trimtab import names
-from trimtab.children import Owner
-from trimtab.decisions import decide_prune
+from trimtab.child.decisions import decide_prune
+from trimtab.child.marks import holder_of
+from trimtab.child.model import Owner
+from trimtab.child.steps import Nothing
+from trimtab.fields.objects import Key, Object, annotations_of, key_of, labels_of
 from trimtab.kinds import CLAIMANTS, kind_of
 from trimtab.kube import EVENTS, RENDERS, ApiError, Backoff, Cache, Client, Recorder, Resource
-from trimtab.objects import Key, Object, annotations_of, key_of, labels_of
-from trimtab.ownership import holder_of
-from trimtab.sharing import sharing_only
-from trimtab.steps import Nothing
+from trimtab.render.claims import sharing_only
 from trimtab_controller.neighbours import Claims, Sharers
 from trimtab_controller.notes import Notes
 from trimtab_controller.queue import Queue

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.objects import Key, Object, dig
+from trimtab.fields.objects import Key, Object, dig
 
 _ACCOUNT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _REMEDY = "Set spec.serviceAccountName to a ServiceAccount that may manage it."

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from trimtab.changes import Change
-from trimtab.managers import managers_of
-from trimtab.memory import Memory
+from trimtab.child.memory import Memory
+from trimtab.child.policy import Policy
+from trimtab.fields.changes import Change
+from trimtab.fields.managers import managers_of
+from trimtab.fields.objects import Key, Object, dig, group_of
 from trimtab.names import FIELD_MANAGER, State
-from trimtab.objects import Key, Object, dig, group_of
-from trimtab.policy import Policy
 
 _MOST_FIELDS = 10
 _LONGEST_PATH = 250

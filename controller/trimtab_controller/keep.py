@@ -4,19 +4,19 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from trimtab.changes import Change
-from trimtab.children import Child
-from trimtab.decisions import Situation, blocked_by, decide, decide_sparing
-from trimtab.digests import digest
-from trimtab.drift import admitted_in
+from trimtab.child.decisions import Situation, blocked_by, decide, decide_sparing
+from trimtab.child.drift import admitted_in
+from trimtab.child.marks import holder_of, refers_to
+from trimtab.child.model import Child
+from trimtab.child.refusals import Refusal
+from trimtab.child.steps import Blocked, Create, Delete, DryRun, Nothing, Trial, Update, Wait
+from trimtab.fields.changes import Change
+from trimtab.fields.digests import digest
+from trimtab.fields.objects import Object
 from trimtab.kube import RENDERS, ApiError, Resource, is_newer
 from trimtab.names import Reason, State
-from trimtab.objects import Object
-from trimtab.ownership import holder_of, refers_to
-from trimtab.refusals import Refusal
-from trimtab.renders import lists
-from trimtab.sharing import enforcer
-from trimtab.steps import Blocked, Create, Delete, DryRun, Nothing, Trial, Update, Wait
+from trimtab.render.claims import enforcer
+from trimtab.render.model import lists
 from trimtab_controller import metrics, outcomes
 from trimtab_controller.inventory import Entry
 from trimtab_controller.outcomes import Write, Written

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from trimtab.fields.objects import Key, Object, key_of
+from trimtab.fields.paths import Path
 from trimtab.kinds import kind_of
-from trimtab.objects import Key, Object, key_of
-from trimtab.paths import Path
-from trimtab.sharing import Listing, listings_of
+from trimtab.render.claims import Listing, listings_of
 
 
 class Sharers:

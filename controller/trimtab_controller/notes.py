@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from trimtab.objects import Key, Object
+from trimtab.fields.objects import Key, Object
 from trimtab_controller.inventory import Entry
 from trimtab_controller.pacing import Fight, Retry
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
-from trimtab.changes import Change, name_fields
-from trimtab.children import Child
-from trimtab.health import health
-from trimtab.memory import Memory, ending_of, remember
+from trimtab.child.marks import is_ours
+from trimtab.child.memory import Memory, ending_of, remember
+from trimtab.child.model import Child
+from trimtab.child.steps import Blocked, Create, Delete, Update
+from trimtab.fields.changes import Change, name_fields
+from trimtab.fields.objects import Object
+from trimtab.fields.times import format_time
+from trimtab.kinds.health import health
 from trimtab.names import IGNORE, Reason, State
-from trimtab.objects import Object
-from trimtab.ownership import is_ours
-from trimtab.steps import Blocked, Create, Delete, Update
-from trimtab.times import format_time
 from trimtab_controller.inventory import Entry, in_words, report
 
 Write: TypeAlias = Create | Update | Delete

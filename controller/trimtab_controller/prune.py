@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from trimtab.decisions import decide_prune
+from trimtab.child.decisions import decide_prune
+from trimtab.child.marks import refers_to
+from trimtab.child.memory import Memory
+from trimtab.child.steps import Delete, Nothing
+from trimtab.fields.objects import Key, Object, is_terminating
 from trimtab.kinds import kind_for
 from trimtab.kube import ApiError, Resource, UnknownKind
-from trimtab.memory import Memory
 from trimtab.names import Reason, State
-from trimtab.objects import Key, Object, is_terminating
-from trimtab.ownership import refers_to
-from trimtab.steps import Delete, Nothing
 from trimtab_controller import metrics
 from trimtab_controller.inventory import Entry
 from trimtab_controller.pacing import CONFLICT_ATTEMPTS

@@ -9,15 +9,15 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from trimtab import names
-from trimtab.children import child_of
+from trimtab.child.model import child_of
+from trimtab.child.policy import policy_of
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Key, Object, dig, is_terminating, key_of
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Stage
 from trimtab.kube import ApiError, Resource, UnknownKind
 from trimtab.names import Reason, State
-from trimtab.objects import Key, Object, dig, is_terminating, key_of
-from trimtab.policy import policy_of
-from trimtab.renders import is_admitted, is_identified, items_of, paused_until
+from trimtab.render.model import is_admitted, is_identified, items_of, paused_until
 from trimtab_controller import metrics, status
 from trimtab_controller.cluster import Cluster
 from trimtab_controller.inventory import Entry

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import orjson
 
+from trimtab.fields.objects import Object, dig
+from trimtab.fields.times import format_time
 from trimtab.names import Reason, State
-from trimtab.objects import Object, dig
-from trimtab.renders import status_allowance
-from trimtab.times import format_time
+from trimtab.render.model import status_allowance
 from trimtab_controller.inventory import Entry
 
 _STALLED = (State.BLOCKED, State.FAILED, State.CONTESTED)

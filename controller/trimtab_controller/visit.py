@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from trimtab import names
-from trimtab.decisions import blocked_by
+from trimtab.child.decisions import blocked_by
+from trimtab.child.refusals import Refusal, describe
+from trimtab.fields.objects import Key, Object, dig
 from trimtab.kube import RENDERS, ApiError, Resource, UnknownKind
 from trimtab.names import Reason, State
-from trimtab.objects import Key, Object, dig
-from trimtab.refusals import Refusal, describe
-from trimtab.renders import is_active, owner_of
+from trimtab.render.model import is_active, owner_of
 from trimtab_controller import metrics
 from trimtab_controller.cluster import Cluster
 from trimtab_controller.identity import identity_of

@@ -10,8 +10,8 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from trimtab import names
+from trimtab.fields.objects import Key, Object, labels_of
 from trimtab.kube import Cache, Client, Resource
-from trimtab.objects import Key, Object, labels_of
 
 _Thing = TypeVar("_Thing", bound=Hashable)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from examples.demo.stage import Stage
 from trimtab import diff, names
-from trimtab.objects import Object, annotations_of, dig
+from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab_cli.sandbox.errors import SandboxError
 
 SHOP = Path(__file__).parents[1] / "shop"

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 from trimtab_cli.sandbox.audit import Request, Requests
 from trimtab_cli.sandbox.control_plane import ControlPlane
 from trimtab_cli.sandbox.errors import SandboxError

@@ -3,14 +3,14 @@
 The names below are the public API. Everything in a submodule may change between releases.
 """
 
-from trimtab.authoring import Readiness, build_render, readiness
-from trimtab.changes import Change, diff
-from trimtab.children import Child, Owner, child_of
-from trimtab.decisions import Situation, decide
+from trimtab.child.decisions import Situation, decide
+from trimtab.child.model import Child, Owner, child_of
+from trimtab.child.refusals import Refusal
+from trimtab.child.steps import Blocked, Create, Decision, Delete, DryRun, Nothing, Trial, Update, Wait
 from trimtab.errors import InvalidInput
+from trimtab.fields.changes import Change, diff
 from trimtab.normal import normalize
-from trimtab.refusals import Refusal
-from trimtab.steps import Blocked, Create, Decision, Delete, DryRun, Nothing, Trial, Update, Wait
+from trimtab.render.authoring import Readiness, build_render, readiness
 
 __all__ = [
     "Blocked",

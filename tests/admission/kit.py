@@ -9,8 +9,8 @@ from tests.support import build
 from trimtab import names
 from trimtab.admission import Context, parse_defaults
 from trimtab.admission.config import fingerprint
+from trimtab.fields.objects import annotations_of, clone, ensure, key_of
 from trimtab.normal import normalize
-from trimtab.objects import annotations_of, clone, ensure, key_of
 
 ROLLING = ("Deployment", "StatefulSet", "DaemonSet")
 UPDATABLE = (*ROLLING, "CronJob")

@@ -7,8 +7,8 @@ from tests.support import build
 from trimtab import names
 from trimtab.admission import Context, admit_workload
 from trimtab.admission.config import Freshness, fingerprint, freshness, trim_workload
+from trimtab.fields.objects import Key, annotations_of
 from trimtab.normal import normalize
-from trimtab.objects import Key, annotations_of
 
 CONFIG = Key("", "ConfigMap", "shop", "config")
 

@@ -11,7 +11,7 @@ from tests.admission.kit import LATE, OPTED_IN, USES_CONFIG, context, cpu, patch
 from tests.support import build
 from trimtab import names
 from trimtab.admission import admit_render, admit_workload
-from trimtab.objects import clone
+from trimtab.fields.objects import clone
 
 MIB = 1024 * 1024
 # On top of what the program has mapped once it is imported. Only Linux enforces such a cap.

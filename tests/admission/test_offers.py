@@ -5,7 +5,7 @@ import pytest
 from tests.admission.kit import LATE, container, context, cpu, pod, stamped, stamps, stored
 from trimtab import names
 from trimtab.admission import admit_workload
-from trimtab.objects import Key, clone
+from trimtab.fields.objects import Key, clone
 
 RESTART = {names.KUBECTL_RESTARTED_AT: LATE}
 

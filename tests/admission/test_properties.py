@@ -8,7 +8,7 @@ from tests.admission.kit import EARLY, LATE, OPTED_IN, UPDATABLE, USES_CONFIG, c
 from tests.support import build
 from trimtab import names
 from trimtab.admission import admit_render, admit_workload
-from trimtab.objects import clone, same
+from trimtab.fields.objects import clone, same
 from trimtab_webhook.patches import patch_between
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

@@ -16,7 +16,7 @@ from tests.admission.kit import (
 )
 from tests.support import Refused, build, eventually
 from trimtab import names
-from trimtab.objects import annotations_of, clone
+from trimtab.fields.objects import annotations_of, clone
 
 KUBECTL = names.KUBECTL_RESTARTED_AT
 DISABLED = {names.ADMISSION: "disabled"}

@@ -18,7 +18,7 @@ from tests.admission.kit import (
 from tests.support import build
 from trimtab import names
 from trimtab.admission import admit_workload
-from trimtab.objects import annotations_of, clone
+from trimtab.fields.objects import annotations_of, clone
 
 KUBECTL = names.KUBECTL_RESTARTED_AT
 

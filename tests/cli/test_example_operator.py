@@ -9,8 +9,8 @@ import pytest
 from tests.support import build, eventually
 from tests.support.renders import condition
 from trimtab import names
+from trimtab.fields.objects import annotations_of
 from trimtab.manifests import parse
-from trimtab.objects import annotations_of
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "operator"
 CHILDREN = ("Deployment", "Service", "ConfigMap")

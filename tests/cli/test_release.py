@@ -5,7 +5,7 @@ import pytest
 from tests.support import build, consistently, eventually
 from tests.support.renders import wait_ready
 from trimtab import names
-from trimtab.objects import annotations_of
+from trimtab.fields.objects import annotations_of
 
 SHARED = {names.SHARED: "true"}
 

@@ -7,8 +7,8 @@ import pytest
 from tests.support import build, eventually
 from tests.support.renders import observed, wait_ready, wait_state
 from trimtab import names
-from trimtab.objects import annotations_of
-from trimtab.times import parse_time
+from trimtab.fields.objects import annotations_of
+from trimtab.fields.times import parse_time
 
 
 def stamp(api, kind, name):

@@ -14,7 +14,7 @@ from tests.controller.actions import annotated, apply, container_of, content
 from tests.support import Refused, build, eventually, wait_ready
 from tests.support.build import template_of
 from trimtab import names
-from trimtab.times import format_time
+from trimtab.fields.times import format_time
 from trimtab_cli.sandbox.cluster import wait_for_admission
 
 STEPS = int(os.environ.get("TRIMTAB_CHAOS_STEPS", "70"))

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import orjson
 
+from trimtab.fields.objects import Key
 from trimtab.names import State
-from trimtab.objects import Key
-from trimtab.renders import MAX_ITEMS, status_allowance
+from trimtab.render.model import MAX_ITEMS, status_allowance
 from trimtab_controller.inventory import Entry, inventory_of
 from trimtab_controller.pacing import Fight, Pace, Retry
 from trimtab_controller.queue import Queue

@@ -4,16 +4,16 @@ import pytest
 
 from tests.support import build
 from trimtab import names
-from trimtab.children import Owner, child_of
-from trimtab.decisions import Situation, decide, decide_prune, decide_sparing
-from trimtab.drift import admitted_in, compare, hand_edits
+from trimtab.child.decisions import Situation, decide, decide_prune, decide_sparing
+from trimtab.child.drift import admitted_in, compare, hand_edits
+from trimtab.child.memory import Memory, remember
+from trimtab.child.model import Owner, child_of
+from trimtab.child.policy import policy_of
+from trimtab.child.refusals import Refusal
+from trimtab.child.steps import Blocked, Delete, DryRun, Nothing, Trial, Update, Wait
 from trimtab.errors import InvalidInput
-from trimtab.memory import Memory, remember
+from trimtab.fields.objects import clone
 from trimtab.normal import normalize
-from trimtab.objects import clone
-from trimtab.policy import policy_of
-from trimtab.refusals import Refusal
-from trimtab.steps import Blocked, Delete, DryRun, Nothing, Trial, Update, Wait
 
 OWNER = Owner("shop", "app", "render-uid")
 INVALID = Refusal(422, "Invalid", "no", [{"field": "data", "message": "Forbidden: immutable"}])

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trimtab.changes import diff
 from trimtab.errors import InvalidInput
-from trimtab.paths import Every, Named, format_path, graft, parse_path
+from trimtab.fields.changes import diff
+from trimtab.fields.paths import Every, Named, format_path, graft, parse_path
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 segments = st.text() | st.integers(0, 10**6) | st.builds(Named, st.text()) | st.just(Every.ITEM)

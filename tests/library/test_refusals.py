@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import build
-from trimtab.refusals import describe
+from trimtab.child.refusals import describe
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ import pytest
 
 from trimtab.admission import Context, admit_render, admit_workload, parse_defaults
 from trimtab.admission.config import Freshness, fingerprint, freshness
-from trimtab.children import child_of
-from trimtab.decisions import Situation, decide
-from trimtab.objects import clone, key_of
-from trimtab.renders import is_admitted, items_of, owner_of
-from trimtab.steps import Nothing
+from trimtab.child.decisions import Situation, decide
+from trimtab.child.model import child_of
+from trimtab.child.steps import Nothing
+from trimtab.fields.objects import clone, key_of
+from trimtab.render.model import is_admitted, items_of, owner_of
 from trimtab_controller.inventory import inventory_of
 
 

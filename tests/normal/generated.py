@@ -1,7 +1,7 @@
 """Random manifests, made from the table of types. The same seed gives the same ones."""
 
+from trimtab.fields.objects import clone
 from trimtab.normal.schema import built_ins, fields_of
-from trimtab.objects import clone
 
 SCALARS = {
     "string": [

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from trimtab.changes import diff
+from trimtab.fields.changes import diff
 from trimtab.kinds import kind_of
 from trimtab.manifests import parse
 from trimtab.normal import normalize

@@ -4,11 +4,11 @@ import pytest
 
 from tests.normal.oracle import body_for, specimens
 from tests.support import build, eventually
-from trimtab.changes import diff
+from trimtab.fields.changes import diff
+from trimtab.fields.objects import clone, dig
 from trimtab.kinds import kind_of
 from trimtab.names import FIELD_MANAGER
 from trimtab.normal import normalize
-from trimtab.objects import clone, dig
 
 
 def drift(manifest, live):

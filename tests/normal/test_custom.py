@@ -5,8 +5,8 @@ import pytest
 from tests.normal.oracle import mispredicted, specimens
 from tests.normal.test_properties import HOSTILE, slots
 from tests.support import build
+from trimtab.fields.objects import clone
 from trimtab.normal import normalize, trim_definition
-from trimtab.objects import clone
 
 
 def specimen(group="example.test", **fields):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import build
-from trimtab.health import health
+from trimtab.kinds.health import health
 
 READY, PROGRESSING, FAILED = "Ready", "Progressing", "Failed"
 SEEN = {"observedGeneration": 2}

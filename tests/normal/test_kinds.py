@@ -2,9 +2,9 @@ import pytest
 
 from tests.normal.oracle import specimens
 from tests.support import build
+from trimtab.fields.objects import Key, dig
 from trimtab.kinds import CLAIMANTS, kind_for, kind_of
 from trimtab.normal import normalize
-from trimtab.objects import Key, dig
 
 REPLICAS = ("spec", "replicas")
 

@@ -7,9 +7,9 @@ import pytest
 from tests.normal.generated import mutant
 from tests.normal.oracle import mispredicted, specimens
 from tests.support import Refused, build
+from trimtab.fields.objects import dig, group_of
 from trimtab.manifests import parse
 from trimtab.normal import is_namespaced, normalize
-from trimtab.objects import dig, group_of
 
 STEPS = 30
 

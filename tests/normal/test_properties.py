@@ -9,13 +9,13 @@ import pytest
 from tests.normal.generated import skeleton, value_of
 from tests.normal.oracle import specimens
 from tests.support import build
-from trimtab.changes import diff
 from trimtab.errors import InvalidInput
-from trimtab.health import health
+from trimtab.fields.changes import diff
+from trimtab.fields.objects import clone
 from trimtab.kinds import kind_of
+from trimtab.kinds.health import health
 from trimtab.normal import normalize
 from trimtab.normal.schema import built_ins
-from trimtab.objects import clone
 
 MARKER = "hunter2"
 HOSTILE = [

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tests.normal.oracle import mispredicted
 from tests.support import Refused, build
 from trimtab.errors import InvalidInput
+from trimtab.fields.quantity import amount, spell, total
 from trimtab.normal import normalize
-from trimtab.quantity import amount, spell, total
 
 SUFFIXES = ["", "", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
 

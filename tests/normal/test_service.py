@@ -6,7 +6,7 @@ import pytest
 
 from tests.normal.oracle import body_for, differences
 from tests.support import Refused, build
-from trimtab.changes import diff
+from trimtab.fields.changes import diff
 from trimtab.kinds import kind_for
 from trimtab.normal import normalize
 

@@ -7,10 +7,10 @@ import pytest
 from tests.normal.generated import mutant
 from tests.normal.oracle import body_for, specimens
 from tests.support import Refused
-from trimtab.changes import diff
+from trimtab.fields.changes import diff
+from trimtab.fields.objects import clone
+from trimtab.fields.paths import overlaps
 from trimtab.kinds import kind_of
-from trimtab.objects import clone
-from trimtab.paths import overlaps
 
 # An APIService without a backend would break discovery for the other tests.
 NAMES = [name for name in specimens() if not name.startswith("APIService/")]

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support import build, eventually
-from trimtab.loops import REASON, Loop, LoopType
+from trimtab.admission.loops import REASON, Loop, LoopType
 
 KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CronJob"]
 MODE = "template.spec.containers[name=app].env[name=MODE].value"

@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from trimtab.loops import Loop, LoopType
+from trimtab.admission.loops import Loop, LoopType
+from trimtab.fields.times import format_time
 from trimtab.names import LOOP
-from trimtab.times import format_time
 from trimtab_cli.commands.loops import current_loops
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

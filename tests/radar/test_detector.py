@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from tests.support import build
-from trimtab.loops import CURRENT_SECONDS, Loop, LoopType
+from trimtab.admission.loops import CURRENT_SECONDS, Loop, LoopType
 from trimtab.names import RESTARTER
 from trimtab_webhook.radar import evidence
 from trimtab_webhook.radar.detector import MAX_SUSPECTS, WINDOW_SECONDS, Detector

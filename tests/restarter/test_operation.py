@@ -10,7 +10,7 @@ from tests.restarter.workloads import (
 )
 from tests.support import build, eventually
 from trimtab import names
-from trimtab.times import parse_time
+from trimtab.fields.times import parse_time
 from trimtab_webhook.restarter.schedule import BURST, RESTARTS_PER_SECOND
 
 

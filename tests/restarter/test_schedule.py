@@ -2,7 +2,7 @@
 
 import itertools
 
-from trimtab.objects import Key
+from trimtab.fields.objects import Key
 from trimtab_webhook.restarter.schedule import Schedule
 
 CONFIG = Key("", "ConfigMap", "shop", "config")

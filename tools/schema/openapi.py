@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tools.schema.seeds import SEEDS
 from tools.schema.server import Server, root_of
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 
 _SCALARS = {"string": "string", "boolean": "bool", "integer": "int", "number": "number"}
 

@@ -1,6 +1,6 @@
 """Valid objects of the kinds that no webhook is ever shown. Their fields are tried by plain dry runs."""
 
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 
 _RULE = {
     "operations": ["CREATE"],

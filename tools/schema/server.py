@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from kubernetes import client, config
 
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 
 _ECHO = "trimtab-echo"
 _ECHOED = "echo:"

@@ -8,7 +8,7 @@ from tools.schema import openapi
 from tools.schema.openapi import Field, Place
 from tools.schema.seeds import SEEDS
 from tools.schema.server import Server
-from trimtab.objects import Object, clone
+from trimtab.fields.objects import Object, clone
 
 _ZEROS = {"string": "", "bool": False, "int": 0, "number": 0, "quantity": "0", "intstr": 0}
 _REFUSED = object()

@@ -10,6 +10,7 @@ from trimtab.admission import Context, WorkloadDefaults, parse_defaults
 from trimtab.admission.config import fingerprint
 from trimtab.admission.templates import WORKLOADS
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Key, Object, dig, group_of
 from trimtab.kube import (
     CONFIG_MAPS,
     CRDS,
@@ -21,7 +22,6 @@ from trimtab.kube import (
     Client,
 )
 from trimtab.normal import trim_definition
-from trimtab.objects import Key, Object, dig, group_of
 from trimtab_webhook.metrics import READ_FAILURES
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import orjson
 from starlette.types import Receive, Scope, Send
 
 from trimtab import names
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 from trimtab_webhook import bodies, metrics
 from trimtab_webhook.reviewer import Surroundings, answer
 from trimtab_webhook.reviews import for_api_server, for_people, read_review

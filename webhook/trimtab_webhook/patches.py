@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trimtab.objects import Object, same
+from trimtab.fields.objects import Object, same
 
 
 def pointer(path: tuple[str | int, ...]) -> str:

@@ -10,7 +10,7 @@ from typing import Protocol
 from trimtab import names
 from trimtab.admission import Admitted, Context, admit_render, admit_workload, parse_defaults
 from trimtab.errors import InvalidInput
-from trimtab.objects import Key, Object, dig
+from trimtab.fields.objects import Key, Object, dig
 from trimtab_webhook import metrics
 from trimtab_webhook.metrics import Outcome
 from trimtab_webhook.patches import patch_between

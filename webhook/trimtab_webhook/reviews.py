@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from trimtab.admission import Step
-from trimtab.objects import Object, dig
+from trimtab.fields.objects import Object, dig
 from trimtab_webhook.bodies import BadRequest
 from trimtab_webhook.patches import pointer
 

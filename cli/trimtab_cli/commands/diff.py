@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from trimtab.changes import name_fields
+from trimtab.fields.changes import name_fields
+from trimtab.fields.objects import key_of
 from trimtab.manifests import Located
-from trimtab.objects import key_of
 from trimtab_cli import exports, inputs
 from trimtab_cli.options import Context, Filenames, Kubeconfig, Namespace, Output, Recursive
 from trimtab_cli.output import Failure, emit, note

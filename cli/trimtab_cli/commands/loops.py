@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from trimtab.loops import CURRENT_SECONDS, REASON, Loop
-from trimtab.objects import Object, dig
-from trimtab.times import format_time, parse_time
+from trimtab.admission.loops import CURRENT_SECONDS, REASON, Loop
+from trimtab.fields.objects import Object, dig
+from trimtab.fields.times import format_time, parse_time
 from trimtab_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Output
 from trimtab_cli.output import emit, note
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from trimtab.digests import digest
 from trimtab.errors import InvalidInput
-from trimtab.objects import Object, key_of
+from trimtab.fields.digests import digest
+from trimtab.fields.objects import Object, key_of
 from trimtab_cli import inputs
 from trimtab_cli.options import Format, namespace_option
 from trimtab_cli.output import emit

@@ -8,13 +8,13 @@ import orjson
 import typer
 
 from trimtab.admission import admit_render
-from trimtab.authoring import build_render
-from trimtab.changes import name_fields
 from trimtab.errors import InvalidInput
+from trimtab.fields.changes import name_fields
+from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.manifests import Located
 from trimtab.names import Mode
 from trimtab.normal import is_namespaced
-from trimtab.objects import Key, Object, dig, key_of
+from trimtab.render.authoring import build_render
 from trimtab_cli import exports, inputs
 from trimtab_cli.options import Filenames, Format, ManifestOutput, Recursive, namespace_option
 from trimtab_cli.output import emit, note

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trimtab import names, ownership
-from trimtab.children import Child, child_of
-from trimtab.decisions import Situation, blocked_by, decide
+from trimtab import names
+from trimtab.child import marks
+from trimtab.child.decisions import Situation, blocked_by, decide
+from trimtab.child.model import Child, child_of
+from trimtab.child.refusals import Refusal
+from trimtab.child.steps import Create, DryRun, Trial, Update
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, annotations_of, clone
 from trimtab.manifests import parse
 from trimtab.normal import normalize
-from trimtab.objects import Object, annotations_of, clone
-from trimtab.refusals import Refusal
-from trimtab.steps import Create, DryRun, Trial, Update
 from trimtab_cli.diff.effects import Effect, effect_of
 from trimtab_cli.diff.world import World
 
@@ -59,7 +60,7 @@ def _as_if_managed(child: Child, live: Object) -> tuple[Child, Object]:
         earlier = child_of(child.owner, applied, applied, namespaced=bool(child.key.namespace))
     except InvalidInput:
         earlier = child
-    return child, ownership.marked(live, earlier)
+    return child, marks.marked(live, earlier)
 
 
 def _unmarked(body: Object) -> Object:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from trimtab import names, ownership
+from trimtab import names
 from trimtab.admission.config import fingerprint, scope_of, used_by, watched_config
-from trimtab.changes import Change, diff
-from trimtab.children import Child
+from trimtab.child import marks
+from trimtab.child.model import Child
+from trimtab.child.steps import Blocked, Create, Delete, Nothing, Update, Wait
+from trimtab.fields.changes import Change, diff
+from trimtab.fields.objects import Key, Object, dig, key_of
+from trimtab.fields.paths import overlaps
 from trimtab.kinds import kind_of
-from trimtab.objects import Key, Object, dig, key_of
-from trimtab.paths import overlaps
-from trimtab.steps import Blocked, Create, Delete, Nothing, Update, Wait
 
 _MARKS = (
     ("metadata", "annotations", names.RENDER),
@@ -65,7 +66,7 @@ def effect_of(
             return Effect(key, Action.RECREATED, drift, _has_pods(live), before=live, after=child.form)
         case Update(body, drift) if live is not None:
             changes = [change for change in drift if not any(overlaps(change.path, mark) for mark in _MARKS)]
-            is_new = not ownership.is_ours(child.owner, live)
+            is_new = not marks.is_ours(child.owner, live)
             action = Action.ADOPTED if is_new else Action.UPDATED if changes else Action.UNCHANGED
             restarts, message = _restarts(live, stored or body)
             return Effect(key, action, changes, restarts, message, before=live, after=body)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from trimtab.admission import admit_render
+from trimtab.child.refusals import Refusal, describe
+from trimtab.child.steps import Trial
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kube import RENDERS, ApiError, Client, UnknownKind
-from trimtab.objects import Key, Object, key_of
-from trimtab.refusals import Refusal, describe
-from trimtab.renders import is_admitted
-from trimtab.steps import Trial
+from trimtab.render.model import is_admitted
 from trimtab_cli.diff.in_files import forecast
 from trimtab_cli.diff.world import Stale
 from trimtab_cli.output import note

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
-from trimtab import names, ownership
+from trimtab import names
 from trimtab.admission import admit_render, admit_workload
-from trimtab.children import Owner, child_of
+from trimtab.child import marks
+from trimtab.child.model import Owner, child_of
+from trimtab.child.refusals import Refusal
+from trimtab.child.steps import Trial
+from trimtab.fields.objects import Key, Object, ensure, group_of, key_of
+from trimtab.fields.paths import format_path
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located, to_json
 from trimtab.normal import is_namespaced
-from trimtab.objects import Key, Object, ensure, group_of, key_of
-from trimtab.paths import format_path
-from trimtab.refusals import Refusal
-from trimtab.renders import items_of, owner_of
-from trimtab.steps import Trial
+from trimtab.render.model import items_of, owner_of
 from trimtab_cli import inputs
 
 _LONG_AGO = "1970-01-01T00:00:00Z"
@@ -49,7 +50,7 @@ class Files:
         for manifest, form in items_of(render):
             namespaced = self._is_namespaced(form["apiVersion"], form["kind"])
             child = child_of(owner_of(render), manifest, form, namespaced=namespaced)
-            self.objects.setdefault(child.key, ownership.marked(child.form, child))
+            self.objects.setdefault(child.key, marks.marked(child.form, child))
 
     def _is_namespaced(self, api_version: str, kind: str) -> bool:
         return is_namespaced(group_of(api_version), kind, self._definitions) is not False

@@ -3,10 +3,10 @@
 from typing import Any
 
 from trimtab import names
-from trimtab.changes import Change
+from trimtab.fields.changes import Change
+from trimtab.fields.objects import Key, dig
+from trimtab.fields.paths import Path
 from trimtab.kinds import kind_for
-from trimtab.objects import Key, dig
-from trimtab.paths import Path
 
 HIDDEN = "(hidden)"
 

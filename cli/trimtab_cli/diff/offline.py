@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from trimtab.admission import admit_render
+from trimtab.child.policy import may_prune
+from trimtab.fields.objects import Object, dig
 from trimtab.manifests import Located
-from trimtab.objects import Object, dig
-from trimtab.policy import may_prune
 from trimtab_cli import inputs
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.in_files import Files

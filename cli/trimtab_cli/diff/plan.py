@@ -6,20 +6,20 @@ from functools import partial
 from typing import TypeVar
 
 from trimtab import names
-from trimtab.changes import diff
-from trimtab.children import Child, Owner, child_of
-from trimtab.decisions import Situation, decide_prune
+from trimtab.child.decisions import Situation, decide_prune
+from trimtab.child.memory import Memory
+from trimtab.child.model import Child, Owner, child_of
+from trimtab.child.policy import is_shared
+from trimtab.child.steps import Delete
 from trimtab.errors import InvalidInput
+from trimtab.fields.changes import diff
+from trimtab.fields.objects import Key, Object, dig, group_of, key_of
+from trimtab.fields.paths import Path
 from trimtab.kinds import CLAIMANTS, kind_of
 from trimtab.manifests import Located
-from trimtab.memory import Memory
 from trimtab.normal import is_namespaced
-from trimtab.objects import Key, Object, dig, group_of, key_of
-from trimtab.paths import Path
-from trimtab.policy import is_shared
-from trimtab.renders import items_of, lists, owner_of
-from trimtab.sharing import Listing, enforcer, listings_of
-from trimtab.steps import Delete
+from trimtab.render.claims import Listing, enforcer, listings_of
+from trimtab.render.model import items_of, lists, owner_of
 from trimtab_cli import inputs
 from trimtab_cli.diff import proposals
 from trimtab_cli.diff.children import effect_on

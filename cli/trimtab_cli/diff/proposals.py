@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from trimtab import names
-from trimtab.objects import Key, Object, annotations_of, dig, group_of, labels_of
+from trimtab.fields.objects import Key, Object, annotations_of, dig, group_of, labels_of
 
 
 def applied(manifest: Object, stored: Object | None) -> Object:

@@ -8,8 +8,8 @@ from typing import Any
 
 from rich.text import Text
 
-from trimtab.changes import Change
-from trimtab.objects import Object
+from trimtab.fields.changes import Change
+from trimtab.fields.objects import Object
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.masking import HIDDEN, visible
 from trimtab_cli.terminal import text

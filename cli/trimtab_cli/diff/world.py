@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from trimtab.objects import Key, Object
-from trimtab.refusals import Refusal
-from trimtab.steps import Trial
+from trimtab.child.refusals import Refusal
+from trimtab.child.steps import Trial
+from trimtab.fields.objects import Key, Object
 
 
 class World(Protocol):

@@ -7,8 +7,8 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from trimtab import names
-from trimtab.objects import Object, dig
-from trimtab.times import format_time
+from trimtab.fields.objects import Object, dig
+from trimtab.fields.times import format_time
 from trimtab_cli.doctor.finding import Finding, Verdict
 
 _RENEW = f"Delete the Secret {names.TLS_SECRET}: the webhook, or cert-manager, then issues a new one."

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from trimtab import kube, names
-from trimtab.authoring import build_render, readiness
+from trimtab.child.refusals import Refusal
+from trimtab.fields.objects import Object, annotations_of, dig, key_of
+from trimtab.fields.times import format_time, parse_time
 from trimtab.kube import ApiError, Client, UnknownKind
-from trimtab.objects import Object, annotations_of, dig, key_of
-from trimtab.refusals import Refusal
-from trimtab.renders import is_admitted
-from trimtab.times import format_time, parse_time
+from trimtab.render.authoring import build_render, readiness
+from trimtab.render.model import is_admitted
 from trimtab_cli.cluster import explain
 from trimtab_cli.doctor import permissions
 from trimtab_cli.doctor.certificate import judge_certificate

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import orjson
 
 from trimtab import names
-from trimtab.objects import Object, dig
+from trimtab.fields.objects import Object, dig
 
 # The Metadata level records no bodies, so no Secret reaches the log.
 POLICY: Object = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab import names
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 from trimtab_cli.sandbox import simulation
 from trimtab_cli.sandbox.binaries import kubernetes_binaries
 from trimtab_cli.sandbox.control_plane import ControlPlane, run_control_plane

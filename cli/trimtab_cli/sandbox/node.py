@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NoReturn, TypeAlias
 
 from trimtab import logs
+from trimtab.fields.objects import Object, is_terminating, key_of
+from trimtab.fields.times import format_time
 from trimtab.kube import ApiError, Cache, Client, Resource, connect
-from trimtab.objects import Object, is_terminating, key_of
-from trimtab.times import format_time
 from trimtab_cli.sandbox import simulation
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 from trimtab_cli.sandbox.control_plane import ControlPlane
 from trimtab_cli.sandbox.network import free_port, is_ready
 from trimtab_cli.sandbox.processes import Process

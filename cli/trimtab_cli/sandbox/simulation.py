@@ -5,8 +5,8 @@ Pods get no IP address, so the API server never has one to dial.
 
 from enum import StrEnum
 
+from trimtab.fields.objects import Object, annotations_of, dig, is_terminating
 from trimtab.names import GROUP
-from trimtab.objects import Object, annotations_of, dig, is_terminating
 
 NODE_NAME = "simulated"
 PROVISIONER = f"sandbox.{GROUP}/simulated"

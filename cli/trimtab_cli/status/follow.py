@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from rich.console import Group
 from rich.live import Live
 
-from trimtab.authoring import readiness
+from trimtab.fields.objects import Object, dig, key_of
 from trimtab.kube import RENDERS, Cache, Client
 from trimtab.names import State
-from trimtab.objects import Object, dig, key_of
+from trimtab.render.authoring import readiness
 from trimtab_cli import terminal
 from trimtab_cli.options import Format
 from trimtab_cli.output import Failure, emit, note

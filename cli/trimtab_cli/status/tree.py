@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from trimtab.authoring import readiness
+from trimtab.fields.objects import Object, dig
 from trimtab.names import State
-from trimtab.objects import Object, dig
+from trimtab.render.authoring import readiness
 from trimtab_cli.standing import restraint_of
 from trimtab_cli.terminal import text
 

@@ -11,9 +11,9 @@ from typing import NamedTuple, TypeAlias
 
 from trimtab import names
 from trimtab.admission.templates import template_of
-from trimtab.digests import digest
-from trimtab.objects import Key, Object, annotations_of, is_terminating, key_of, labels_of
-from trimtab.sources import Source, sources_of
+from trimtab.fields.digests import digest
+from trimtab.fields.objects import Key, Object, annotations_of, is_terminating, key_of, labels_of
+from trimtab.kinds.sources import Source, sources_of
 
 Lookup: TypeAlias = Callable[[Key], Object | None]
 """Finds the fingerprint of a ConfigMap or Secret. None: it does not exist."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.admission.defaults import WorkloadDefaults
-from trimtab.objects import Key, Object
+from trimtab.fields.objects import Key, Object
 
 CANONICAL_FORM = "canonical form"
 SITE_DEFAULTS = "site defaults"

@@ -20,9 +20,9 @@ from trimtab.admission.shapes import (
     text,
 )
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, dig
+from trimtab.fields.quantity import amount
 from trimtab.normal import canonical_part, normalize
-from trimtab.objects import Object, dig
-from trimtab.quantity import amount
 
 DIVISIBLE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 """Any other resource is counted in whole units, and its request must equal its limit."""

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from trimtab import names
 from trimtab.admission.templates import annotated
+from trimtab.fields.objects import Object, annotations_of, clone
 from trimtab.kinds.kind import Fields
-from trimtab.objects import Object, annotations_of, clone
 
 _OMITTED_WHEN_EMPTY = frozenset(
     {"annotations", "env", "imagePullSecrets", "labels", "limits", "nodeSelector", "requests", "tolerations"}

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.admission.config import fingerprint
-from trimtab.objects import Key, Object, annotations_of, dig, key_of
-from trimtab.policy import is_create_only, is_shared
+from trimtab.child.policy import is_create_only, is_shared
+from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
 
 
 class Item(NamedTuple):

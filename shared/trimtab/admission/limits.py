@@ -5,9 +5,9 @@ from typing import Any
 import orjson
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object
 from trimtab.manifests.limits import MAX_DEPTH
-from trimtab.objects import Object
-from trimtab.renders import status_allowance
+from trimtab.render.model import status_allowance
 
 ETCD_LIMIT = 1536 * 1024
 _SERVER_METADATA = 4 * 1024  # the UID and the like, and the managedFields entries still to come

@@ -8,10 +8,10 @@ from typing import Any
 
 from trimtab.admission.defaults import DIVISIBLE_RESOURCES, WorkloadDefaults, escalation_is_contradicted
 from trimtab.admission.fillings import Filling, find
+from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.quantity import amount
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.template import CONTAINER_LISTS
-from trimtab.objects import Object, annotations_of, dig
-from trimtab.quantity import amount
 
 _Offer = tuple[Fields, str | None, Any]
 

@@ -8,8 +8,8 @@ from trimtab.admission.context import OFFLINE, Context
 from trimtab.admission.renders import admit_render
 from trimtab.admission.workloads import admit_workload
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, dig
 from trimtab.normal import normalize
-from trimtab.objects import Object, dig
 
 
 def preview(

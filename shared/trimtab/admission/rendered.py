@@ -12,12 +12,12 @@ from trimtab.admission.items import Listing, key_in
 from trimtab.admission.stamps import Stamps, newest, stamps_of
 from trimtab.admission.templates import annotated, replaced, way_to_template
 from trimtab.admission.workloads import COUNTERS
+from trimtab.child.marks import holder_of
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Key, Object, annotations_of, dig
 from trimtab.kinds import kind_of
+from trimtab.kinds.sources import Source, sources_of
 from trimtab.normal import normalize
-from trimtab.objects import Key, Object, annotations_of, dig
-from trimtab.ownership import holder_of
-from trimtab.sources import Source, sources_of
 
 # An export of a live workload brings these along. They are not its author's to enforce.
 _NOT_THE_AUTHORS = dict.fromkeys(

@@ -19,13 +19,13 @@ from trimtab.admission.items import Item, Listing, key_in
 from trimtab.admission.limits import check_depth, check_size
 from trimtab.admission.rendered import RenderedWorkload
 from trimtab.admission.templates import replaced, way_to_template
+from trimtab.child.policy import policy_of
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, same
+from trimtab.fields.times import parse_time
 from trimtab.kinds import kind_of
 from trimtab.normal import normalize
-from trimtab.objects import Key, Object, annotations_of, dig, is_terminating, same
-from trimtab.policy import policy_of
-from trimtab.renders import MAX_ITEMS, is_admitted, is_identified, paused_until, render_digest
-from trimtab.times import parse_time
+from trimtab.render.model import MAX_ITEMS, is_admitted, is_identified, paused_until, render_digest
 
 _TIME = shapes.must(parse_time, "be an RFC 3339 time, such as 2026-01-05T10:00:00Z")
 _SWITCH = shapes.must(lambda value: value in ("true", "false"), 'be "true" or "false", in quotes')

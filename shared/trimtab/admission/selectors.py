@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from trimtab.objects import Object
+from trimtab.fields.objects import Object
 
 
 def matches(selector: Object, labels: Mapping[str, str]) -> bool:

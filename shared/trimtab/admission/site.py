@@ -9,11 +9,11 @@ from trimtab.admission.fillings import Filling, put, recorded, with_record, with
 from trimtab.admission.offers import offers
 from trimtab.admission.selectors import matches
 from trimtab.admission.templates import way_to_template
+from trimtab.fields.managers import managers_of
+from trimtab.fields.objects import Key, Object, annotations_of, clone, controller_of, dig, labels_of
+from trimtab.fields.paths import Named, name_of
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.template import CONTAINER_LISTS
-from trimtab.managers import managers_of
-from trimtab.objects import Key, Object, annotations_of, clone, controller_of, dig, labels_of
-from trimtab.paths import Named, name_of
 
 
 def is_exempt(workload: Object, own_namespace: str) -> bool:

@@ -3,8 +3,8 @@
 from typing import TypeAlias
 
 from trimtab import names
-from trimtab.objects import Object, annotations_of
-from trimtab.times import parse_time
+from trimtab.fields.objects import Object, annotations_of
+from trimtab.fields.times import parse_time
 
 Stamps: TypeAlias = dict[str, str | None]
 """Has every key of `names.STAMPS`."""

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from trimtab.fields.objects import Object, annotations_of, dig, group_of
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Fields
-from trimtab.objects import Object, annotations_of, dig, group_of
 
 # Not ReplicaSets or Pods: changing a ReplicaSet's template makes its Deployment create another, for ever.
 WORKLOADS = {

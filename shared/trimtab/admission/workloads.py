@@ -13,12 +13,12 @@ from trimtab.admission.context import (
 from trimtab.admission.templates import annotated, way_to_template
 from trimtab.admission.write import Write
 from trimtab.admission.writers import as_no_op
-from trimtab.drift import hand_edits
+from trimtab.child.drift import hand_edits
+from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating
+from trimtab.fields.paths import format_path
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Fields
 from trimtab.normal import normalize
-from trimtab.objects import Object, annotations_of, controller_of, dig, is_terminating
-from trimtab.paths import format_path
 
 # Counters that controllers keep in annotations. Dropping the revision bumps a Deployment's generation, the
 # Deployment controller puts it back, and the operator that dropped it writes again.

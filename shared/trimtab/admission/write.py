@@ -11,9 +11,9 @@ from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission
 from trimtab.admission.stamps import Stamps, newest, stamps_of
 from trimtab.admission.templates import annotated, replaced
 from trimtab.admission.writers import Rollout, adopted_by_author, rollout_of
+from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.times import parse_time
 from trimtab.kinds.kind import Fields
-from trimtab.objects import Object, annotations_of, dig
-from trimtab.times import parse_time
 
 
 class Write:

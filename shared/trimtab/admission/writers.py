@@ -8,9 +8,9 @@ from trimtab import names
 from trimtab.admission.fillings import Filling, recorded
 from trimtab.admission.site import differs_beyond_stamps
 from trimtab.admission.templates import replaced
+from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.template import CONTAINER_LISTS
-from trimtab.objects import Object, annotations_of, dig
 
 _ROLLOUT = "kubectl-rollout"
 # `rollout undo` names no field manager, so the server derives one from the name of the program.

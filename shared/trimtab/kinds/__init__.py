@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from trimtab.fields.objects import Object, group_of
 from trimtab.kinds import (
     admission,
     apps,
@@ -18,7 +19,6 @@ from trimtab.kinds import (
 )
 from trimtab.kinds.fields import unasked_replicas
 from trimtab.kinds.kind import Kind
-from trimtab.objects import Object, group_of
 
 __all__ = ["CLAIMANTS", "Kind", "kind_for", "kind_of"]
 

@@ -1,9 +1,9 @@
 """Webhook configurations and admission policies."""
 
+from trimtab.fields.objects import Object
 from trimtab.kinds.bundles import keep_bundle
 from trimtab.kinds.fields import each, fill
 from trimtab.kinds.kind import Kind, Stage
-from trimtab.objects import Object
 
 _GROUP = "admissionregistration.k8s.io"
 

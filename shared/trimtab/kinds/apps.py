@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Object, dig, labels_of
 from trimtab.kinds import rollout
 from trimtab.kinds.fields import fill, fixed, spec_changed, unasked_replicas
 from trimtab.kinds.kind import Fields, Kind, Stage
 from trimtab.kinds.storage import default_claim_spec
 from trimtab.kinds.template import default_template
-from trimtab.objects import Object, dig, labels_of
 
 _TEMPLATE = ("spec", "template")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Key, Object, annotations_of, dig, group_of
 from trimtab.kinds.fields import REPLICAS, fill
 from trimtab.kinds.kind import Fields, Kind
 from trimtab.kinds.status import at_once
-from trimtab.objects import Key, Object, annotations_of, dig, group_of
 
 _DEFAULT_CPU_PERCENT = 80
 # In v1, the fields that only v2 has are annotations with this prefix. Two of them are status.

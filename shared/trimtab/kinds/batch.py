@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Object, dig, labels_of
 from trimtab.kinds.fields import changed, each, fill, inherit
 from trimtab.kinds.kind import Fields, Health, Kind, Stage
 from trimtab.kinds.status import READY, condition, count, explain, failed, progressing
 from trimtab.kinds.template import default_template
 from trimtab.names import State
-from trimtab.objects import Object, dig, labels_of
 
 _UID_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 _GENERATED_LABELS = (*_UID_LABELS, "job-name", "batch.kubernetes.io/job-name")

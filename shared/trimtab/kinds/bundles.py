@@ -1,6 +1,6 @@
 """CA bundles that are injected into webhook configurations, APIServices and CustomResourceDefinitions."""
 
-from trimtab.objects import Object, annotations_of, dig
+from trimtab.fields.objects import Object, annotations_of, dig
 
 _REQUESTS = (
     "cert-manager.io/inject-apiserver-ca",

@@ -1,9 +1,9 @@
 """Namespaces, and the kinds that share out a cluster: limits, quotas, priorities and devices."""
 
+from trimtab.fields.objects import Object, dig, ensure
 from trimtab.kinds.fields import each, fill, fixed, inherit, inherits
 from trimtab.kinds.kind import Kind, Stage
 from trimtab.kinds.status import at_once
-from trimtab.objects import Object, dig, ensure
 
 _FLOW_CONTROL = "flowcontrol.apiserver.k8s.io"
 _DEVICES = "resource.k8s.io"

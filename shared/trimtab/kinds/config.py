@@ -3,9 +3,9 @@
 import base64
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Object, annotations_of, labels_of
 from trimtab.kinds.fields import changed, fill, inherit
 from trimtab.kinds.kind import Fields, Kind, Stage
-from trimtab.objects import Object, annotations_of, labels_of
 
 _TOKEN = "kubernetes.io/service-account-token"
 

@@ -1,11 +1,11 @@
 """What extends the API: CustomResourceDefinitions, APIServices, and Trimtab's own kinds."""
 
 from trimtab import names
+from trimtab.fields.objects import Object, dig
 from trimtab.kinds.bundles import keep_bundle
 from trimtab.kinds.fields import fill, fixed, inherit
 from trimtab.kinds.kind import Health, Kind, Stage
 from trimtab.kinds.status import UNOBSERVED, by_convention, condition, explain, failed, is_observed, when_true
-from trimtab.objects import Object, dig
 
 
 def _default_definition(obj: Object) -> None:

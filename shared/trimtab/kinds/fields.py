@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from trimtab.fields.objects import Object, clone, dig, ensure
 from trimtab.kinds.kind import Fields
-from trimtab.objects import Object, clone, dig, ensure
 
 REPLICAS: Fields = ("spec", "replicas")
 

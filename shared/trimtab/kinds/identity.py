@@ -2,9 +2,9 @@
 
 import re
 
+from trimtab.fields.objects import Object, clone
 from trimtab.kinds.fields import each, fill, fixed
 from trimtab.kinds.kind import Kind, Stage
-from trimtab.objects import Object, clone
 
 _RBAC = "rbac.authorization.k8s.io"
 

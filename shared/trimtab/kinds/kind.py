@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
+from trimtab.fields.objects import Key, Object
 from trimtab.names import State
-from trimtab.objects import Key, Object
 
 Fields: TypeAlias = tuple[str, ...]
 """The way to a nested field, such as `("spec", "replicas")`."""

@@ -1,8 +1,8 @@
 """What routes and filters traffic, Services aside."""
 
+from trimtab.fields.objects import Object
 from trimtab.kinds.fields import each, fill, fixed, inherit_unwritten
 from trimtab.kinds.kind import Kind, Stage
-from trimtab.objects import Object
 
 _GROUP = "networking.k8s.io"
 

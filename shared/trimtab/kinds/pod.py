@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Object, annotations_of, dig, ensure
+from trimtab.fields.quantity import amount, total
 from trimtab.kinds import pod_additions
 from trimtab.kinds.fields import changed, each, fill, spec_changed
 from trimtab.kinds.kind import Fields, Health, Kind, Stage
 from trimtab.kinds.status import READY, condition, explain, failed, progressing
 from trimtab.kinds.template import CONTAINER_LISTS, default_pod_spec
-from trimtab.objects import Object, annotations_of, dig, ensure
-from trimtab.quantity import amount, total
 
 _APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
 _APPARMOR_TYPES = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}

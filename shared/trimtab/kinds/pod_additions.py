@@ -2,9 +2,9 @@
 
 import re
 
+from trimtab.fields.objects import Object, annotations_of, clone, dig, ensure
 from trimtab.kinds.fields import each, inherit, inherit_unwritten
 from trimtab.names import FIELD_MANAGER
-from trimtab.objects import Object, annotations_of, clone, dig, ensure
 
 _TOKEN_VOLUME = re.compile(r"kube-api-access-[a-z0-9]{5}")
 # "LimitRanger plugin set: cpu, memory request for container app; cpu limit for init container setup"

@@ -3,6 +3,7 @@
 A rollout that its author holds back (paused, OnDelete, a partition) is over as far as it is allowed to go.
 """
 
+from trimtab.fields.objects import Object, dig
 from trimtab.kinds.kind import Health
 from trimtab.kinds.status import (
     READY,
@@ -15,7 +16,6 @@ from trimtab.kinds.status import (
     progressing,
 )
 from trimtab.names import State
-from trimtab.objects import Object, dig
 
 
 def deployment(live: Object) -> Health:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Object, dig, ensure
 from trimtab.kinds.fields import changed, each, fill, inherit, inherit_unwritten
 from trimtab.kinds.kind import Fields, Health, Kind, Stage
 from trimtab.kinds.status import READY
 from trimtab.names import State
-from trimtab.objects import Object, dig, ensure
 
 _HEADLESS = "None"
 _ROLLOUT_HASH = "rollouts-pod-template-hash"

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from trimtab.fields.objects import Object, dig
 from trimtab.kinds.fields import each
 from trimtab.kinds.kind import Health
 from trimtab.names import State
-from trimtab.objects import Object, dig
 
 READY = Health(State.READY)
 UNOBSERVED = Health(State.PROGRESSING, "its controller has not seen the latest change yet")

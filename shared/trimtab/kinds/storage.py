@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.quantity import amount
 from trimtab.kinds.fields import changed, fill, fixed, inherit, inherit_unwritten, inherits, spec_changed
 from trimtab.kinds.kind import Fields, Health, Kind, Stage
 from trimtab.kinds.status import READY, failed, progressing
 from trimtab.names import State
-from trimtab.objects import Object, annotations_of, dig
-from trimtab.quantity import amount
 
 _GROUP = "storage.k8s.io"
 _SIZE = ("spec", "resources", "requests", "storage")

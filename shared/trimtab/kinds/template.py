@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
+from trimtab.fields.objects import Object, dig
 from trimtab.kinds.fields import each, fill
 from trimtab.kinds.storage import default_claim_spec, default_volume_source
-from trimtab.objects import Object, dig
 
 CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 

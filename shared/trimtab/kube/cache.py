@@ -14,11 +14,11 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 import orjson
 
+from trimtab.fields.objects import Object, clone
 from trimtab.kube.backoff import Backoff
 from trimtab.kube.client import Client
 from trimtab.kube.errors import NO_ANSWER, ApiError
 from trimtab.kube.resources import Resource
-from trimtab.objects import Object, clone
 
 logger = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from typing import Self
 from urllib.parse import urlencode
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
 from trimtab.kube.login import Login
 from trimtab.kube.resources import Resource
 from trimtab.kube.transport import Transport
 from trimtab.names import FIELD_MANAGER
-from trimtab.objects import Object
 
 _PAGE = 100  # a decoded page is the peak of a program's memory
 _WATCH_GRACE = 5

@@ -5,10 +5,10 @@ import logging
 import re
 from weakref import WeakValueDictionary
 
+from trimtab.fields.objects import Object
 from trimtab.kube.errors import ApiError, UnknownKind
 from trimtab.kube.resources import Resource
 from trimtab.kube.transport import Transport
-from trimtab.objects import Object
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Self
 
-from trimtab.objects import Object, dig
+from trimtab.fields.objects import Object, dig
 
 NO_ANSWER = 0
 

@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import NamedTuple, NoReturn
 
+from trimtab.fields.objects import Key, Object, key_of
+from trimtab.fields.times import format_time
 from trimtab.kube.backoff import Backoff
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.kube.resources import EVENTS
-from trimtab.objects import Key, Object, key_of
-from trimtab.times import format_time
 
 logger = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import base64
 import secrets
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import dig
 from trimtab.kube.backoff import Backoff
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.kube.resources import SECRETS
-from trimtab.objects import dig
 
 SECRET_NAME = "trimtab-digest-key"
 

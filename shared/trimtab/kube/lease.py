@@ -14,11 +14,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple, NoReturn
 
+from trimtab.fields.objects import Object, dig
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError, LeaseLost
 from trimtab.kube.resources import LEASES
 from trimtab.kube.transport import may_write
-from trimtab.objects import Object, dig
 
 logger = logging.getLogger(__name__)
 

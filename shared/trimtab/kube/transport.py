@@ -17,9 +17,9 @@ import orjson
 from yarl import URL
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object
 from trimtab.kube.errors import NO_ANSWER, ApiError
 from trimtab.kube.login import Login
-from trimtab.objects import Object
 
 logger = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from trimtab.fields.objects import Object, clone
 from trimtab.manifests import limits
 from trimtab.manifests.limits import Unreadable
 from trimtab.manifests.scalars import Scalar, as_key, as_sent, resolve
-from trimtab.objects import Object, clone
 
 _SEPARATOR = re.compile(r"^---[ \t]*+(?:#.*)?\r?\n", re.MULTILINE)
 _TAG = "tag:yaml.org,2002:"

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object
 from trimtab.manifests.from_json import NotJson, json_documents
 from trimtab.manifests.from_yaml import YamlReader
 from trimtab.manifests.limits import MAX_BYTES, MIB, Unreadable
-from trimtab.objects import Object
 
 _STARTS_AS_JSON = re.compile(r"\s*+\{")
 _SLIPS = (

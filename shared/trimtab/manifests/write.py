@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import orjson
 import yaml
 
+from trimtab.fields.objects import Object
 from trimtab.manifests.scalars import resolve
-from trimtab.objects import Object
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:
     from yaml import SafeDumper

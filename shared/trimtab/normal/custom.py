@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from trimtab.fields.objects import Object, clone, dig
 from trimtab.normal.scalars import Mismatch
 from trimtab.normal.structure import reader
-from trimtab.objects import Object, clone, dig
 
 _EMBEDDED = "x-kubernetes-embedded-resource"
 _INNER = ("items", "additionalProperties")

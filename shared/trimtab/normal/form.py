@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, dig, group_of
+from trimtab.fields.paths import format_path
 from trimtab.kinds import kind_of
 from trimtab.normal.custom import apply_schema, definition_of, schema_of
 from trimtab.normal.scalars import Mismatch, Reader, verbatim
 from trimtab.normal.schema import built_ins, check_spelling, scopes
 from trimtab.normal.structure import reader
-from trimtab.objects import Object, dig, group_of
-from trimtab.paths import format_path
 
 _SERVER_METADATA = frozenset(
     {

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import orjson
 
-from trimtab.quantity import spell
+from trimtab.fields.quantity import spell
 
 Reader: TypeAlias = Callable[[Any], Any]
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import orjson
 
 from trimtab.errors import InvalidInput
-from trimtab.objects import Object, group_of
+from trimtab.fields.objects import Object, group_of
 
 TABLE = Path(__file__).with_name("schema.json")
 

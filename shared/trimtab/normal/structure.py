@@ -7,9 +7,9 @@ a single pass.
 from functools import cache
 from typing import Any
 
+from trimtab.fields.objects import Object
 from trimtab.normal.scalars import READERS, ZEROS, Mismatch, Reader, verbatim
 from trimtab.normal.schema import fields_of
-from trimtab.objects import Object
 
 _PLAIN = {"string": str, "bool": bool}
 

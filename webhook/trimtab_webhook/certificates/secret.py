@@ -12,9 +12,9 @@ from base64 import b64decode, b64encode
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from trimtab.fields.objects import Object, dig
 from trimtab.kube import MUTATING_WEBHOOKS, SECRETS, ApiError, Backoff, Cache, Client
 from trimtab.names import TLS_SECRET, WEBHOOK_CONFIGURATION, WEBHOOK_SERVICE
-from trimtab.objects import Object, dig
 from trimtab_webhook.certificates.authority import BUNDLE, CA_KEY, CERTIFICATE, KEY, renewed
 from trimtab_webhook.certificates.serving import Serving
 

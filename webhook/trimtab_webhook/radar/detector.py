@@ -7,9 +7,9 @@ becomes a suspect, and its writes are compared field by field, within a budget f
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from trimtab.loops import Loop
+from trimtab.admission.loops import Loop
+from trimtab.fields.objects import Object, dig
 from trimtab.names import RESTARTER
-from trimtab.objects import Object, dig
 from trimtab_webhook.radar.evidence import Evidence
 
 WINDOW_SECONDS = 180

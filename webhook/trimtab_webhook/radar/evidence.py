@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from trimtab.changes import Change, diff
-from trimtab.loops import Loop, LoopType
-from trimtab.managers import managers_of
-from trimtab.objects import Object, dig
+from trimtab.admission.loops import Loop, LoopType
+from trimtab.fields.changes import Change, diff
+from trimtab.fields.managers import managers_of
+from trimtab.fields.objects import Object, dig
 
 THRESHOLDS = {LoopType.NO_OP: 15, LoopType.FLIP: 6}
 

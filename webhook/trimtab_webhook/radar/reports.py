@@ -7,9 +7,9 @@ from typing import NoReturn
 
 from prometheus_client import Counter, Gauge
 
+from trimtab.admission.loops import CURRENT_SECONDS, REASON, Loop, LoopType
+from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kube import Recorder
-from trimtab.loops import CURRENT_SECONDS, REASON, Loop, LoopType
-from trimtab.objects import Key, Object, key_of
 from trimtab_webhook.radar.detector import Detector
 
 logger = logging.getLogger(__name__)

@@ -24,10 +24,10 @@ from trimtab.admission.config import (
     trim_workload,
     watched_config,
 )
-from trimtab.changes import name_fields
+from trimtab.fields.changes import name_fields
+from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.kube import ApiError, Cache, Client, LeaseLost, Recorder, lead
 from trimtab.names import RESTARTER
-from trimtab.objects import Key, Object, dig, key_of
 from trimtab_webhook.restarter.schedule import Nudge, Schedule
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from trimtab.objects import Key
+from trimtab.fields.objects import Key
 
 QUIET_SECONDS = 5.0
 """Config must rest this long first. It joins a burst of edits, and lets the same apply reach the workload."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from trimtab.objects import Object, same
-from trimtab.paths import Named, Path, format_path, name_of
+from trimtab.fields.objects import Object, same
+from trimtab.fields.paths import Named, Path, format_path, name_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import orjson
 
-from trimtab.objects import Object, dig
-from trimtab.paths import Named, Path, name_of
+from trimtab.fields.objects import Object, dig
+from trimtab.fields.paths import Named, Path, name_of
 
 
 def managers_of(live: Object, path: Path) -> list[str]:

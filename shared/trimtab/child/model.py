@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from trimtab import names, policy
-from trimtab.digests import digest
+from trimtab import names
+from trimtab.child import policy
+from trimtab.child.policy import Policy, policy_of
+from trimtab.fields.digests import digest
+from trimtab.fields.objects import Key, Object, annotations_of, key_of
+from trimtab.fields.paths import Path
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Kind
-from trimtab.objects import Key, Object, annotations_of, key_of
-from trimtab.paths import Path
-from trimtab.policy import Policy, policy_of
 
 BOOKKEEPING = frozenset(
     {*policy.ANNOTATIONS, names.RESTART_ON_CHANGE, names.CONFIG_IN_RENDER, names.CONFIG_DIGEST}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trimtab.fields.objects import Key, Object, dig
 from trimtab.kinds.template import CONTAINER_LISTS
-from trimtab.objects import Key, Object, dig
 
 
 class Source(NamedTuple):

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from trimtab.child.policy import is_shared
+from trimtab.fields.objects import Key, Object, dig, group_of, is_terminating
 from trimtab.names import Reason
-from trimtab.objects import Key, Object, dig, group_of, is_terminating
-from trimtab.policy import is_shared
-from trimtab.renders import is_active, is_identified
+from trimtab.render.model import is_active, is_identified
 
 
 class Listing(NamedTuple):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from trimtab import names
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.paths import Path, parse_path
 from trimtab.kinds import kind_of
 from trimtab.names import UpdatePolicy
-from trimtab.objects import Object, annotations_of, dig
-from trimtab.paths import Path, parse_path
 
 ANNOTATIONS = (names.UPDATE, names.SHARED, names.PRUNE, names.IGNORE)
 

@@ -3,12 +3,12 @@
 from datetime import datetime
 
 from trimtab import names
-from trimtab.children import Owner
-from trimtab.digests import digest
+from trimtab.child.model import Owner
 from trimtab.errors import InvalidInput
+from trimtab.fields.digests import digest
+from trimtab.fields.objects import Object, annotations_of, dig, group_of
+from trimtab.fields.times import parse_time
 from trimtab.kinds import kind_of
-from trimtab.objects import Object, annotations_of, dig, group_of
-from trimtab.times import parse_time
 
 MAX_ITEMS = 1000
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import orjson
 
-from trimtab import names, policy
-from trimtab.children import Child, Owner
-from trimtab.names import UpdatePolicy
-from trimtab.objects import (
+from trimtab import names
+from trimtab.child import policy
+from trimtab.child.model import Child, Owner
+from trimtab.fields.objects import (
     Key,
     Object,
     annotations_of,
@@ -22,6 +22,7 @@ from trimtab.objects import (
     key_of,
     labels_of,
 )
+from trimtab.names import UpdatePolicy
 
 # Annotations that say how an object is kept, not what it is. They follow the Render but are never drift,
 # so that choosing `Recreate` recreates nothing.

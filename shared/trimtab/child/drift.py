@@ -7,15 +7,16 @@ comparison and the repair, so a repair always ends the drift that it was made fo
 
 from collections.abc import Iterable, Sequence
 
-from trimtab import names, ownership
-from trimtab.changes import Change, diff
-from trimtab.children import Child, Owner, child_of
+from trimtab import names
+from trimtab.child import marks
+from trimtab.child.model import Child, Owner, child_of
 from trimtab.errors import InvalidInput
-from trimtab.managers import managers_of
+from trimtab.fields.changes import Change, diff
+from trimtab.fields.managers import managers_of
+from trimtab.fields.objects import Object, annotations_of, clone, dig, ensure, labels_of
+from trimtab.fields.paths import Path, graft
+from trimtab.fields.times import is_older
 from trimtab.names import UpdatePolicy
-from trimtab.objects import Object, annotations_of, clone, dig, ensure, labels_of
-from trimtab.paths import Path, graft
-from trimtab.times import is_older
 
 
 def compare(child: Child, live: Object, claimed: Sequence[Path] = ()) -> tuple[Object, list[Change]]:
@@ -44,7 +45,7 @@ def admitted_in(answer: Object, child: Child, claimed: Sequence[Path] = ()) -> l
 
 def new_body(child: Child) -> Object:
     """The body that creates it. What the author left open stays open: admission may know better than a default."""
-    return ownership.marked(as_in({}, child.form, child.unasked), child)
+    return marks.marked(as_in({}, child.form, child.unasked), child)
 
 
 def as_in(live: Object, body: Object, paths: Iterable[Path]) -> Object:
@@ -67,12 +68,12 @@ def hand_edits(old: Object, new: Object) -> list[Change]:
         "ownerReferences": [
             each
             for each in old["metadata"].get("ownerReferences") or ()
-            if each["uid"] in ownership.keys_once_set(old, "owners")
+            if each["uid"] in marks.keys_once_set(old, "owners")
         ],
-        "finalizers": ownership.keys_once_set(old, "finalizers"),
-        "labels": _only(labels_of(old), ownership.keys_once_set(old, "labels")),
+        "finalizers": marks.keys_once_set(old, "finalizers"),
+        "labels": _only(labels_of(old), marks.keys_once_set(old, "labels")),
         "annotations": _only(
-            annotations_of(old), [*ownership.keys_once_set(old, "annotations"), *ownership.ANNOTATIONS]
+            annotations_of(old), [*marks.keys_once_set(old, "annotations"), *marks.ANNOTATIONS]
         ),
     }
     form = clone({**old, "metadata": metadata, "status": None})
@@ -84,7 +85,7 @@ def hand_edits(old: Object, new: Object) -> list[Change]:
         return []
     if child.kind.template:
         template = ensure(child.form, *child.kind.template)
-        set_by_render = _only(annotations_of(template), ownership.keys_once_set(old, "template"))
+        set_by_render = _only(annotations_of(template), marks.keys_once_set(old, "template"))
         _put(template.get("metadata", {}), "annotations", set_by_render)
     return [Change(change.path, change.after, change.before) for change in compare(child, new)[1]]
 
@@ -99,13 +100,13 @@ def _metadata(body: Object, live: Object) -> Object:
     annotations = {
         key: value
         for key, value in annotations_of(body).items()
-        if key not in ownership.ANNOTATIONS and key != names.REVISION  # the Deployment controller's
+        if key not in marks.ANNOTATIONS and key != names.REVISION  # the Deployment controller's
     }
     finalizers = wanted.get("finalizers") or []
-    dropped = [name for name in ownership.keys_once_set(live, "finalizers") if name not in finalizers]
+    dropped = [name for name in marks.keys_once_set(live, "finalizers") if name not in finalizers]
     kept = [name for name in metadata.get("finalizers") or () if name not in dropped]
     listed = [reference.get("uid") for reference in wanted.get("ownerReferences") or ()]
-    former = [uid for uid in ownership.keys_once_set(live, "owners") if uid not in listed]
+    former = [uid for uid in marks.keys_once_set(live, "owners") if uid not in listed]
     references = [each for each in metadata.get("ownerReferences") or () if each["uid"] not in former]
     owners = {reference["uid"] for reference in references}
 
@@ -128,7 +129,7 @@ def _keep_template_annotations(body: Object, live: Object, where: tuple[str, ...
 
 def _beside_others(wanted: dict[str, str], stored: dict[str, str], live: Object, where: str) -> Object:
     """The Render's keys, and those of the stored ones that it never set. Of two restarts the newer stands."""
-    once_set = ownership.keys_once_set(live, where)
+    once_set = marks.keys_once_set(live, where)
     merged = {key: value for key, value in stored.items() if key not in once_set or key == names.REVISION}
     merged |= wanted
     for key in names.RESTART_STAMPS:

@@ -8,13 +8,13 @@ fit in a Render's status and give no value away.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab.changes import Change
-from trimtab.children import Child
-from trimtab.digests import digest
-from trimtab.health import health
+from trimtab.child.model import Child
+from trimtab.fields.changes import Change
+from trimtab.fields.digests import digest
+from trimtab.fields.objects import Object
+from trimtab.fields.paths import overlaps
 from trimtab.kinds import kind_of
-from trimtab.objects import Object
-from trimtab.paths import overlaps
+from trimtab.kinds.health import health
 
 _MOST_SINGLY = 16
 

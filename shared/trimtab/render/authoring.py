@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from trimtab import names
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, clone, dig, is_terminating
+from trimtab.fields.times import parse_time
 from trimtab.names import Mode
-from trimtab.objects import Object, clone, dig, is_terminating
-from trimtab.times import parse_time
 
 
 def build_render(

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TypeAlias
 
-from trimtab.changes import Change
+from trimtab.fields.changes import Change
+from trimtab.fields.objects import Object
 from trimtab.names import Reason
-from trimtab.objects import Object
 
 
 class Trial(Enum):

@@ -6,9 +6,9 @@ from typing import Self
 
 import orjson
 
-from trimtab.changes import name_fields
+from trimtab.fields.changes import name_fields
+from trimtab.fields.objects import Object, annotations_of
 from trimtab.names import LOOP
-from trimtab.objects import Object, annotations_of
 
 REASON = "WriteLoop"
 

@@ -7,17 +7,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from trimtab import names, ownership, policy
-from trimtab.changes import Change, diff, name_fields
-from trimtab.children import BOOKKEEPING, Child, Owner
-from trimtab.drift import as_in, compare, new_body, without_managed_fields
-from trimtab.memory import Memory, is_sticky, unexplained
+from trimtab import names
+from trimtab.child import marks, policy
+from trimtab.child.drift import as_in, compare, new_body, without_managed_fields
+from trimtab.child.memory import Memory, is_sticky, unexplained
+from trimtab.child.model import BOOKKEEPING, Child, Owner
+from trimtab.child.refusals import Refusal, describe
+from trimtab.child.steps import Blocked, Create, Decision, Delete, DryRun, Nothing, Trial, Update, Wait
+from trimtab.fields.changes import Change, diff, name_fields
+from trimtab.fields.objects import Key, Object, dig, is_terminating
+from trimtab.fields.paths import Named, Path, overlaps
+from trimtab.kinds.sources import sources_of
 from trimtab.names import Reason, UpdatePolicy
-from trimtab.objects import Key, Object, dig, is_terminating
-from trimtab.paths import Named, Path, overlaps
-from trimtab.refusals import Refusal, describe
-from trimtab.sources import sources_of
-from trimtab.steps import Blocked, Create, Decision, Delete, DryRun, Nothing, Trial, Update, Wait
 
 _BOOKKEEPING_PATHS = {("metadata", "annotations", name) for name in BOOKKEEPING}
 
@@ -49,7 +50,7 @@ def decide(child: Child, live: Object | None, situation: Situation) -> Decision:
         if child.kind.expires(live) and memory.recalls(child, live):
             return Nothing()
         return Wait("it is being deleted, and will be created anew once it is gone")
-    obstacle = ownership.obstacle(child, live, abandoned=situation.abandoned)
+    obstacle = marks.obstacle(child, live, abandoned=situation.abandoned)
     if obstacle and situation.enforcing:
         return Blocked(Reason.NOT_OURS, obstacle)
     if child.policy.update is UpdatePolicy.CREATE_ONLY:
@@ -64,7 +65,7 @@ def decide(child: Child, live: Object | None, situation: Situation) -> Decision:
         return _in_sync(child, live, situation, changes)
     if situation.enforcing and not memory.recalls(child, live) and (awaited := _awaited(child, situation)):
         return Wait(f"waiting for {awaited}, or its new pods would start with the old config")
-    return _Drifted(child, live, situation, ownership.marked(body, child), changes).decide(drift)
+    return _Drifted(child, live, situation, marks.marked(body, child), changes).decide(drift)
 
 
 def decide_prune(
@@ -74,25 +75,25 @@ def decide_prune(
 
     `keep` and `shared` are as the Render last listed it, which may never have reached the object.
     """
-    is_shared = policy.is_shared(live) and ownership.holder_of(live) is not None
-    ours = ownership.is_ours(owner, live) or (shared and is_shared)
-    if not ours or is_terminating(live) or ownership.is_copy(live) or ownership.other_controller(live, owner):
+    is_shared = policy.is_shared(live) and marks.holder_of(live) is not None
+    ours = marks.is_ours(owner, live) or (shared and is_shared)
+    if not ours or is_terminating(live) or marks.is_copy(live) or marks.other_controller(live, owner):
         return Nothing()
     keep = keep or not policy.may_prune(live)
     shared = shared or is_shared
     if not (keep or (listed_elsewhere and shared)):
         return Delete()
-    body = ownership.spared(without_managed_fields(live), owner, keep=keep, shared=shared)
+    body = marks.spared(without_managed_fields(live), owner, keep=keep, shared=shared)
     return Update(body, ()) if body else Nothing()
 
 
 def decide_sparing(child: Child, live: Object) -> Update | None:
     """The marks that save a child from deletion. They must not wait for a change that is blocked or deferred."""
     keep, shared = not child.policy.prune, child.policy.shared
-    if not (keep or shared) or ownership.obstacle(child, live, abandoned=False):
+    if not (keep or shared) or marks.obstacle(child, live, abandoned=False):
         return None
     bare = without_managed_fields(live)
-    body = ownership.spared(bare, child.owner, keep=keep, shared=shared)
+    body = marks.spared(bare, child.owner, keep=keep, shared=shared)
     return Update(body, diff(bare, body)) if body else None
 
 
@@ -121,7 +122,7 @@ def _in_sync(child: Child, live: Object, situation: Situation, admitted: Sequenc
     """Marks go on the object as it is, so that adopting it restarts no pod."""
     if situation.enforcing:
         bare = without_managed_fields(live)
-        body = ownership.marked(bare, child)
+        body = marks.marked(bare, child)
         if body["metadata"] != bare["metadata"]:
             return Update(body, diff(bare, body))
     elif sparing := decide_sparing(child, live):

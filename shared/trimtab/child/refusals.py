@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from trimtab.fields.objects import Object
 from trimtab.kinds import kind_of
-from trimtab.objects import Object
 
 _DENIAL = re.compile(
     r'User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*" (in the namespace "[^"]*"|at the cluster scope)'

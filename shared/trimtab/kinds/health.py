@@ -1,9 +1,9 @@
 """Whether a live object is ready, by its own status."""
 
+from trimtab.fields.objects import Object, is_terminating
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Health
 from trimtab.kinds.status import by_convention, progressing
-from trimtab.objects import Object, is_terminating
 
 __all__ = ["Health", "health"]
 
