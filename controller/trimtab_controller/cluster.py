@@ -2,11 +2,8 @@
 
 import asyncio
 import logging
-import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TypeVar
 
 from trimtab import names
 from trimtab.child.decisions import decide_prune
@@ -15,7 +12,7 @@ from trimtab.child.model import Owner
 from trimtab.child.steps import Nothing
 from trimtab.fields.objects import Key, Object, annotations_of, key_of, labels_of
 from trimtab.kinds import CLAIMANTS, kind_of
-from trimtab.kube import EVENTS, RENDERS, ApiError, Backoff, Cache, Client, Recorder, Resource
+from trimtab.kube import EVENTS, RENDERS, ApiError, Cache, Client, Recorder, Resource, retrying
 from trimtab.render.claims import sharing_only
 from trimtab_controller.neighbours import Claims, Sharers
 from trimtab_controller.notes import Notes
@@ -24,8 +21,6 @@ from trimtab_controller.settings import Settings
 from trimtab_controller.watches import Watches
 
 logger = logging.getLogger(__name__)
-
-_Answer = TypeVar("_Answer")
 
 
 class Cluster:
@@ -63,7 +58,7 @@ class Cluster:
                 Cache(self.client, RENDERS, keep=sharing_only, on_change=self.sharers.render_changed)
             )
         for api_version, kind in CLAIMANTS:
-            resource = await _patiently(partial(self.client.resource, api_version, kind.name))
+            resource = await retrying(partial(self.client.resource, api_version, kind.name))
             caches.append(
                 Cache(self.client, resource, keep=_without_bulk, on_change=self.claims.claimant_changed)
             )
@@ -126,10 +121,12 @@ class Cluster:
 
     async def _sweep(self) -> None:
         """Looks once for strays of every kind: after a crash or a restore, no Render may name their kind."""
-        for resource in await _patiently(self.client.resources):
+        for resource in await retrying(self.client.resources):
             if resource.kind != EVENTS.kind:  # too many to scan
                 try:
-                    await _patiently(partial(self._sweep_kind, resource), attempts=8)
+                    await retrying(
+                        partial(self._sweep_kind, resource), when=lambda error: error.transient, attempts=8
+                    )
                 except ApiError as error:
                     logger.warning("could not look for stray children: %s", error)
 
@@ -137,19 +134,6 @@ class Cluster:
         selector = f"{names.MANAGED}={self.settings.shard}"
         async for live in self.client.list(resource, selector=selector, metadata_only=True):
             self._notice_stray(live)
-
-
-async def _patiently(request: Callable[[], Awaitable[_Answer]], attempts: float = math.inf) -> _Answer:
-    backoff = Backoff()
-    while True:
-        try:
-            return await request()
-        except ApiError as error:
-            attempts -= 1
-            if not attempts or (attempts < math.inf and not error.transient):
-                raise
-            logger.warning("%s; trying again", error)
-            await backoff.wait(error)
 
 
 def _name(render: Object) -> str:

@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from trimtab import logs
 from trimtab.errors import InvalidInput
-from trimtab.kube import RENDERS, ApiError, Backoff, Client, LeaseLost, connect, digest_key, lead
+from trimtab.kube import RENDERS, ApiError, Client, LeaseLost, connect, digest_key, lead, retrying
 from trimtab_controller import metrics
 from trimtab_controller.cluster import Cluster
 from trimtab_controller.pacing import AFTER_FAILURE
@@ -57,19 +57,16 @@ class _Program:
                 logger.warning("stopped writing: %s", error)
 
     async def _prepare(self, client: Client) -> bytes:
-        backoff = Backoff()
-        while True:
-            try:
-                async for _ in client.list(RENDERS, selector=self._settings.selector, metadata_only=True):
-                    break
-                return await digest_key(client, self._settings.namespace)
-            except ApiError as error:
-                if error.status == 400:
-                    raise InvalidInput(
-                        f"--selector is refused: {error.message}. Write it as for kubectl."
-                    ) from None
-                logger.warning("%s; trying again. `trimtab doctor` checks the installation.", error)
-                await backoff.wait(error)
+        async def first_contact() -> bytes:
+            async for _ in client.list(RENDERS, selector=self._settings.selector, metadata_only=True):
+                break
+            return await digest_key(client, self._settings.namespace)
+
+        try:
+            hint = "`trimtab doctor` checks the installation."
+            return await retrying(first_contact, when=lambda error: error.status != 400, hint=hint)
+        except ApiError as error:
+            raise InvalidInput(f"--selector is refused: {error.message}. Write it as for kubectl.") from None
 
     async def _lead(self, client: Client, key: bytes) -> None:
         """Each term starts from nothing: another leader may have worked in between."""

@@ -61,14 +61,7 @@ async def _run_in_cluster(settings: Settings) -> None:
 
     _on_signal(_current_task().cancel)
     async with kube.connect(settings.kubeconfig) as client:
-        backoff = kube.Backoff()
-        while True:
-            try:
-                key = await kube.digest_key(client, settings.namespace)
-                break
-            except kube.ApiError as error:
-                logger.warning("%s; trying again", error)
-                await backoff.wait(error)
+        key = await kube.retrying(lambda: kube.digest_key(client, settings.namespace))
         tls = await (
             certificates.mounted(settings.tls_dir)
             if settings.tls_dir

@@ -1,6 +1,5 @@
 """The only code that talks to a cluster. Everything is asynchronous, and objects are plain JSON."""
 
-from trimtab.kube.backoff import Backoff
 from trimtab.kube.cache import Cache, is_newer
 from trimtab.kube.client import Client, connect
 from trimtab.kube.errors import ApiError, LeaseLost, UnknownKind
@@ -23,6 +22,7 @@ from trimtab.kube.resources import (
     WORKLOAD_DEFAULTS,
     Resource,
 )
+from trimtab.kube.retries import retrying
 
 __all__ = [
     "CONFIG_MAPS",
@@ -39,7 +39,6 @@ __all__ = [
     "STATEFUL_SETS",
     "WORKLOAD_DEFAULTS",
     "ApiError",
-    "Backoff",
     "Cache",
     "Client",
     "LeaseLost",
@@ -51,4 +50,5 @@ __all__ = [
     "digest_key",
     "is_newer",
     "lead",
+    "retrying",
 ]

@@ -15,10 +15,10 @@ from typing import NamedTuple, NoReturn, TypeAlias
 import orjson
 
 from trimtab.fields.objects import Object, clone
-from trimtab.kube.backoff import Backoff
 from trimtab.kube.client import Client
 from trimtab.kube.errors import NO_ANSWER, ApiError
 from trimtab.kube.resources import Resource
+from trimtab.kube.retries import backoff
 
 logger = logging.getLogger(__name__)
 
@@ -91,8 +91,7 @@ class Cache:
             self._store(clone(obj))
 
     async def run(self) -> NoReturn:
-        backoff = Backoff()
-        must_list = True
+        failures, must_list = 0, True
         while True:
             try:
                 if must_list:
@@ -108,12 +107,12 @@ class Cache:
                 )
                 # Only after these is the position known to be still good.
                 must_list = must_list or error.status not in (NO_ANSWER, 429)
-                await backoff.wait(error)
+                await asyncio.sleep(backoff(failures := failures + 1, error))
             else:
                 if time.monotonic() - started < 1:  # something ends watches at once: do not spin
-                    await backoff.wait()
+                    await asyncio.sleep(backoff(failures := failures + 1))
                 else:
-                    backoff.reset()
+                    failures = 0
 
     async def _list(self) -> None:
         listed: set[_Place] = set()

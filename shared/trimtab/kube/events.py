@@ -13,10 +13,10 @@ from typing import NamedTuple, NoReturn
 
 from trimtab.fields.objects import Key, Object, key_of
 from trimtab.fields.times import format_time
-from trimtab.kube.backoff import Backoff
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.kube.resources import EVENTS
+from trimtab.kube.retries import retrying
 
 logger = logging.getLogger(__name__)
 
@@ -100,21 +100,17 @@ class Recorder:
                 self._pending.popleft()
 
     async def _send(self, body: Object) -> None:
-        backoff = Backoff()
-        for attempt in range(1, _ATTEMPTS + 1):
-            try:
-                await self._client.create(EVENTS, body)
-                return
-            except ApiError as error:
-                # An earlier attempt arrived after all, or the namespace has gone or is going.
-                if error.status in (404, 409) or any(
-                    c.get("reason") == "NamespaceTerminating" for c in error.causes
-                ):
-                    return
-                if not error.transient or attempt == _ATTEMPTS:
-                    logger.warning("dropped an Event: %s", error)
-                    return
-                await backoff.wait(error)
+        try:
+            await retrying(
+                lambda: self._client.create(EVENTS, body),
+                when=lambda error: error.transient,
+                attempts=_ATTEMPTS,
+            )
+        except ApiError as error:
+            # An earlier attempt arrived after all, or the namespace has gone or is going.
+            is_moot = any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes)
+            if error.status not in (404, 409) and not is_moot:
+                logger.warning("dropped an Event: %s", error)
 
     def _body(self, event: _Event) -> Object:
         about = event.about

@@ -4,19 +4,18 @@ import base64
 import secrets
 
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import dig
-from trimtab.kube.backoff import Backoff
+from trimtab.fields.objects import Object, dig
 from trimtab.kube.client import Client
-from trimtab.kube.errors import ApiError
 from trimtab.kube.resources import SECRETS
+from trimtab.kube.retries import retrying
 
 SECRET_NAME = "trimtab-digest-key"
 
 
 async def digest_key(client: Client, namespace: str) -> bytes:
     """Made by whichever program asks first, and never changed: a new key would change every digest."""
-    backoff = Backoff()
-    while (secret := await client.get(SECRETS, namespace, SECRET_NAME)) is None:
+
+    async def read_or_create() -> Object:
         body = {
             "apiVersion": SECRETS.api_version,
             "kind": SECRETS.kind,
@@ -24,12 +23,11 @@ async def digest_key(client: Client, namespace: str) -> bytes:
             "immutable": True,
             "data": {"key": base64.b64encode(secrets.token_bytes(32)).decode()},
         }
-        try:
-            await client.create(SECRETS, body)
-        except ApiError as error:
-            if error.status != 409:  # another replica was first
-                raise
-            await backoff.wait()
+        return await client.get(SECRETS, namespace, SECRET_NAME) or await client.create(SECRETS, body)
+
+    secret = await retrying(
+        read_or_create, when=lambda error: error.status == 409
+    )  # another replica was first
     if not (key := dig(secret, "data", "key")):
         raise InvalidInput(
             f"Secret {namespace}/{SECRET_NAME} has no data.key. Restore it, or delete it to get a new one."

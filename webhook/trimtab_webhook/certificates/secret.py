@@ -13,7 +13,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from trimtab.fields.objects import Object, dig
-from trimtab.kube import MUTATING_WEBHOOKS, SECRETS, ApiError, Backoff, Cache, Client
+from trimtab.kube import MUTATING_WEBHOOKS, SECRETS, Cache, Client, retrying
 from trimtab.names import TLS_SECRET, WEBHOOK_CONFIGURATION, WEBHOOK_SERVICE
 from trimtab_webhook.certificates.authority import BUNDLE, CA_KEY, CERTIFICATE, KEY, renewed
 from trimtab_webhook.certificates.serving import Serving
@@ -56,18 +56,13 @@ class Issued(Serving):
                     await self.converge()
 
     async def converge(self) -> None:
-        backoff = Backoff()
-        while True:
-            try:
-                # The configuration first: then the bundle is no older than any that a replica put there.
-                configuration = await self._client.get(MUTATING_WEBHOOKS, "", self._configuration)
-                await self._keep_secret()
-                await self._inject(configuration)
-                return
-            except ApiError as error:
-                if error.status != 409:  # another replica was first
-                    logger.warning("cannot keep the certificates: %s; trying again", error)
-                await backoff.wait(error)
+        await retrying(self._converge_once, hint="Until then the certificates are not kept.")
+
+    async def _converge_once(self) -> None:
+        # The configuration first: then the bundle is no older than any that a replica put there.
+        configuration = await self._client.get(MUTATING_WEBHOOKS, "", self._configuration)
+        await self._keep_secret()
+        await self._inject(configuration)
 
     async def _keep_secret(self) -> None:
         secret = await self._client.get(SECRETS, self._namespace, TLS_SECRET)
