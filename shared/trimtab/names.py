@@ -15,9 +15,17 @@ SHARED = f"{GROUP}/shared"
 PRUNE = f"{GROUP}/prune"
 IGNORE = f"{GROUP}/ignore"
 PAUSE_UNTIL = f"{GROUP}/pause-until"
+ADDED_FIELDS = f"{GROUP}/added-fields"
+WAVE = f"{GROUP}/wave"
+READY_WHEN = f"{GROUP}/ready-when"
+FAILED_WHEN = f"{GROUP}/failed-when"
+REPORT = f"{GROUP}/report"
+GENERATE = f"{GROUP}/generate"
 
-# The label that, set to "disabled", takes a namespace or a workload out of admission.
-ADMISSION = f"{GROUP}/admission"
+# Labels that people write. RESTART_ON_CHANGE is one too, on a namespace.
+ADMISSION = f"{GROUP}/admission"  # on a namespace or a workload: "disabled" or "observe"
+RESTARTS = f"{GROUP}/restarts"  # on a namespace: "give-way"
+POD_DEFAULTS = f"{GROUP}/pod-defaults"  # on a namespace: "enabled"
 
 # Annotations that admission writes.
 CONFIG_DIGEST = f"{GROUP}/config-digest"
