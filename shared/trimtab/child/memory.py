@@ -6,7 +6,7 @@ fit in a Render's status and give no value away.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from trimtab.child.model import Child
 from trimtab.fields.changes import Change
@@ -30,6 +30,14 @@ class Memory:
     """The digests of what the server changed in that form."""
     finished: str = ""
     """`Ready` or `Failed`, if it ran to its end and will remove itself."""
+
+    @classmethod
+    def from_stored(cls, entry: Object) -> "Memory":
+        """Its part of a child's entry in status."""
+        return cls(**{each.name: entry[each.name] for each in fields(cls) if each.name in entry})
+
+    def stored(self) -> Object:
+        return {each.name: value for each in fields(self) if (value := getattr(self, each.name))}
 
     def knows(self, live: Object) -> bool:
         """Whether this very object has been in sync, with whatever form."""
@@ -74,7 +82,7 @@ def unexplained(child: Child, changes: Sequence[Change], admitted: str) -> list[
 
 
 def is_sticky(child: Child, change: Change) -> bool:
-    return any(overlaps(change.path, fields) for fields in child.kind.sticky)
+    return any(overlaps(change.path, path) for path in child.kind.sticky)
 
 
 def _mark(child: Child, change: Change) -> str:
