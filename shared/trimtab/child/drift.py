@@ -12,10 +12,11 @@ from trimtab.child import marks
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import Change, diff
-from trimtab.fields.managers import managers_of
+from trimtab.fields.managers import Owners
+from trimtab.fields.managers import without_managed_fields as without_managed_fields
 from trimtab.fields.objects import Object, annotations_of, clone, dig, ensure, labels_of
 from trimtab.fields.paths import Path, graft
-from trimtab.fields.times import is_older
+from trimtab.fields.times import newest
 from trimtab.names import UpdatePolicy
 
 
@@ -32,9 +33,12 @@ def compare(child: Child, live: Object, claimed: Sequence[Path] = ()) -> tuple[O
 
     changes = diff(without_managed_fields(live), body)
     if managers := child.policy.ignored_managers:
-        theirs = [change for change in changes if not managers.isdisjoint(managers_of(live, change.path))]
-        body = as_in(live, body, (change.path for change in theirs))
-        changes = [change for change in changes if change not in theirs]
+        owners = Owners.of(live)
+        theirs = {
+            each.path: None for each in changes if not managers.isdisjoint(owners.at(*each.path).managers)
+        }
+        body = as_in(live, body, theirs)
+        changes = [change for change in changes if change.path not in theirs]
     return body, changes
 
 
@@ -53,12 +57,6 @@ def as_in(live: Object, body: Object, paths: Iterable[Path]) -> Object:
     for path in paths:
         body = graft(body, live, path)
     return body
-
-
-def without_managed_fields(live: Object) -> Object:
-    """An update that sends none leaves them to the server, and is half the size."""
-    metadata = {name: value for name, value in live["metadata"].items() if name != "managedFields"}
-    return {**live, "metadata": metadata}
 
 
 def hand_edits(old: Object, new: Object) -> list[Change]:
@@ -133,8 +131,8 @@ def _beside_others(wanted: dict[str, str], stored: dict[str, str], live: Object,
     merged = {key: value for key, value in stored.items() if key not in once_set or key == names.REVISION}
     merged |= wanted
     for key in names.RESTART_STAMPS:
-        if key in wanted and key in stored and not is_older(stored[key], than=wanted[key]):
-            merged[key] = stored[key]
+        if key in wanted and key in stored:
+            merged[key] = newest(stored[key], wanted[key]) or ""
     return merged
 
 

@@ -1,52 +1,188 @@
-"""Who wrote a field, as `metadata.managedFields` tells."""
+"""Who wrote a field. This is the only reader of `metadata.managedFields`.
 
-from typing import Any
+Each entry there holds a tree of the fields that one manager wrote: `f:FIELD` names a field, `k:{...}` a list
+item by its keys, `v:...` one by its value, and `.` the holder itself. An empty tree below the top is a value
+that the server tracks only as a whole. A write that only removes a field leaves no trace.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import orjson
 
 from trimtab.fields.objects import Object, dig
-from trimtab.fields.paths import Named, Path, name_of
+from trimtab.fields.paths import Named, Path, Segment, positions_by_name
+
+_FIELD = "managedFields"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One manager's writes of one sort."""
+
+    manager: str
+    operation: str
+    """`Apply` or `Update`."""
+    subresource: str
+    time: str | None
+    fields: Object = field(repr=False, compare=False)
+
+
+_Held: TypeAlias = list[tuple[Entry, Object]]
+
+
+def entries_of(obj: Object | None) -> list[Entry]:
+    """The latest writer first."""
+    entries = [
+        Entry(
+            each.get("manager", ""),
+            each.get("operation", ""),
+            each.get("subresource", ""),
+            each.get("time"),
+            each.get("fieldsV1") or {},
+        )
+        for each in dig(obj, "metadata", _FIELD) or ()
+    ]
+    # A write through the scale subresource has no time; it holds `replicas` only if it came last.
+    return sorted(entries, key=lambda entry: entry.time or "9", reverse=True)
+
+
+class Owners:
+    """Who holds one value of an object. Keep one to ask about many paths: it reads each tree only once."""
+
+    def __init__(self, value: Any, held: _Held, around: list[Entry]) -> None:
+        self.value, self._held, self._around = value, held, around
+        self._below: dict[str | int, Owners] = {}
+
+    @classmethod
+    def of(cls, obj: Object, entries: list[Entry] | None = None) -> "Owners":
+        """Of a whole object. `entries` narrows it to some of `entries_of(obj)`."""
+        entries = entries_of(obj) if entries is None else entries
+        return cls(obj, [(entry, entry.fields) for entry in entries if entry.fields], [])
+
+    @property
+    def naming(self) -> list[Entry]:
+        """The entries that name this very value, or something in it."""
+        return [entry for entry, _ in self._held]
+
+    @property
+    def entries(self) -> list[Entry]:
+        """Those, and the entries that hold something around it as a whole."""
+        return self.naming + self._around
+
+    @property
+    def managers(self) -> list[str]:
+        """The latest writer first. A missing field has none."""
+        entries = sorted(self.entries, key=lambda entry: entry.time or "9", reverse=True)
+        return [entry.manager for entry in entries]
+
+    def at(self, *path: Segment) -> "Owners":
+        owners = self
+        for segment in path:
+            owners = owners._member(segment)
+        return owners
+
+    def _member(self, segment: Segment) -> "Owners":
+        place = self._positions.get(segment.name) if isinstance(segment, Named) else segment
+        if not isinstance(place, str | int) or (value := _value_at(self.value, place)) is None:
+            return Owners(None, [], [])
+        if place not in self._below:
+            self._below[place] = Owners(value, self._members.get(place, []), self._whole)
+        return self._below[place]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return positions_by_name(self.value) if isinstance(self.value, list) else {}
+
+    @cached_property
+    def _whole(self) -> list[Entry]:
+        return [entry for entry, tree in self._held if not tree] + self._around
+
+    @cached_property
+    def _members(self) -> dict[str | int, _Held]:
+        members: dict[str | int, _Held] = defaultdict(list)
+        index = _Index(self.value)
+        for entry, tree in self._held:
+            for key, below in tree.items():
+                for place in index.places(key):
+                    members[place].append((entry, below))
+        return members
 
 
 def managers_of(live: Object, path: Path) -> list[str]:
-    """The managers of the field or of anything below it, the latest writer first.
+    """The managers of one field or of anything below it, the latest writer first. For many, see `Owners`."""
+    return Owners.of(live).at(*path).managers
 
-    A write that only removes a field leaves no trace, so a missing field has none.
+
+def holds_change(entry: Entry, new: Object, old: Object, fields: tuple[str, ...]) -> bool:
+    """Whether an entry of `new` holds something under `fields` that differs from `old`.
+
+    A writer becomes the only holder of what it changes, so that entry is the writer's. Its time alone would
+    not tell: that counts seconds.
     """
-    entries = [
-        entry
-        for entry in dig(live, "metadata", "managedFields") or ()
-        if _covers(entry.get("fieldsV1") or {}, live, path)
-    ]
-    # A write through the scale subresource has no time; it holds `replicas` only if it came last.
-    entries.sort(key=lambda entry: entry.get("time") or "9", reverse=True)
-    return [entry.get("manager", "") for entry in entries]
+    is_recent = entry not in entries_of(old)
+    tree = dig(entry.fields, *(f"f:{name}" for name in fields))
+    pending = [(tree, dig(new, *fields), dig(old, *fields))] if tree is not None else []
+    while pending:
+        tree, after, before = pending.pop()
+        if after is None or after == before:
+            continue
+        # An empty tree may also be a map or list that this manager once made, and whose members others hold.
+        if before is None or (not tree and (is_recent or not isinstance(after, dict | list))):
+            return True
+        now, then = _Index(after), _Index(before)
+        pending += [(below, now.value(key), then.value(key)) for key, below in tree.items()]
+    return False
 
 
-def _covers(owned: Object, value: Any, path: Path) -> bool:
-    for depth, segment in enumerate(path):
-        if isinstance(segment, str):
-            value = dig(value, segment)
-        elif isinstance(value, list) and isinstance(segment, Named):
-            value = next((item for item in value if name_of(item) == segment.name), None)
-        elif isinstance(value, list) and isinstance(segment, int) and segment < len(value):
-            value = value[segment]
-        else:
-            value = None
-        if value is None:
-            return False
-        if owned or not depth:  # an empty set below the top is an atomic value, owned whole
-            below = owned.get(f"f:{segment}") if isinstance(segment, str) else _item(owned, value)
-            if below is None:
-                return False
-            owned = below
-    return True
+def without_managed_fields(obj: Object) -> Object:
+    """An update that sends none leaves them to the server, and is half the size."""
+    return {**obj, "metadata": {name: value for name, value in obj["metadata"].items() if name != _FIELD}}
 
 
-def _item(owned: Object, item: Any) -> Object | None:
-    for key, below in owned.items():
-        if key.startswith("k:") and all(dig(item, k) == v for k, v in orjson.loads(key[2:]).items()):
-            return dict(below)
-        if key.startswith("v:") and orjson.loads(key[2:]) == item:
-            return dict(below)
-    return None
+def with_managed_fields_of(stored: Object, obj: Object) -> Object:
+    """`obj` with the entries of `stored`. It is `obj` itself if they are alike, or if either has none."""
+    ours, theirs = obj["metadata"].get(_FIELD), stored["metadata"].get(_FIELD)
+    if ours is None or theirs is None or ours == theirs:
+        return obj
+    return {**obj, "metadata": {**obj["metadata"], _FIELD: theirs}}
+
+
+class _Index:
+    """Finds what the keys of a tree name in one map or list."""
+
+    def __init__(self, holder: Any) -> None:
+        self._holder = holder
+        self._by_keys: dict[tuple[str, ...] | None, dict[bytes, list[int]]] = {}
+
+    def value(self, key: str) -> Any:
+        return next((_value_at(self._holder, place) for place in self.places(key)), None)
+
+    def places(self, key: str) -> Iterator[str | int]:
+        if key.startswith("f:"):
+            yield key[2:]
+        elif key.startswith(("k:", "v:")) and isinstance(self._holder, list):
+            identity = orjson.loads(key[2:])
+            keys = tuple(identity) if key.startswith("k:") else None
+            yield from self._items(keys).get(_spelling(identity, keys), ())
+
+    def _items(self, keys: tuple[str, ...] | None) -> dict[bytes, list[int]]:
+        if keys not in self._by_keys:
+            items = self._by_keys[keys] = defaultdict(list)
+            for position, item in enumerate(self._holder):
+                items[_spelling(item, keys)].append(position)
+        return self._by_keys[keys]
+
+
+def _spelling(item: Any, keys: tuple[str, ...] | None) -> bytes:
+    identity = item if keys is None else [dig(item, key) for key in keys]
+    return orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)
+
+
+def _value_at(holder: Any, place: str | int) -> Any:
+    if isinstance(place, str):
+        return holder.get(place) if isinstance(holder, dict) else None
+    return holder[place] if isinstance(holder, list) and place < len(holder) else None

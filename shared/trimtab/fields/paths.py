@@ -92,6 +92,15 @@ def name_of(item: Any) -> str | None:
     return name if isinstance(name, str) else None
 
 
+def positions_by_name(items: list[Any]) -> dict[str, int]:
+    """Where the first item of each name is."""
+    positions: dict[str, int] = {}
+    for position, item in enumerate(items):
+        if (name := name_of(item)) is not None:
+            positions.setdefault(name, position)
+    return positions
+
+
 def graft(target: Any, source: Any, path: Path) -> Any:
     """`target` with the value at `path` as `source` has it, or lacks it. Neither argument is changed."""
     if not path:

@@ -20,9 +20,12 @@ def format_time(instant: datetime) -> str:
     return instant.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def is_older(stamp: str | None, than: str | None) -> bool:
-    """Whether a restart stamp is missing or names an earlier instant. Text that is no time has no order."""
-    if stamp is None or than is None:
-        return than is not None
-    first, second = parse_time(stamp), parse_time(than)
-    return first is not None and second is not None and first < second
+def newest(stored: str | None, offered: str | None) -> str | None:
+    """Of two restart stamps, the one to keep. Another spelling of the same instant is no new restart.
+
+    Text that is no time has no order, and some tools restart with a counter, so there the offer wins.
+    """
+    if not stored or not offered or stored == offered:
+        return stored or offered
+    first, second = parse_time(stored), parse_time(offered)
+    return stored if first and second and second <= first else offered

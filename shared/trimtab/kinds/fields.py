@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from trimtab.fields.managers import Owners
 from trimtab.fields.objects import Object, clone, dig, ensure
 from trimtab.kinds.kind import Fields
 
@@ -72,9 +73,7 @@ def inherit_unwritten(body: Object, live: Object, *fields: str, by: str = "") ->
 
     What admission or the scheduler adds belongs to no field manager. With `by`, only that manager counts.
     """
-    owned = [f"f:{field}" for field in fields]
-    entries = (entry for entry in each(live, "metadata", "managedFields") if by in ("", entry.get("manager")))
-    if all(dig(entry, "fieldsV1", *owned) is None for entry in entries):
+    if not any(by in ("", entry.manager) for entry in Owners.of(live).at(*fields).naming):
         inherit(body, live, *fields)
 
 
