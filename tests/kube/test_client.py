@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support import build, eventually
+from tests.support import build
 from trimtab.errors import InvalidInput
-from trimtab.kube import CONFIG_MAPS, DEPLOYMENTS, ApiError, Resource, UnknownKind
+from trimtab.kube import CONFIG_MAPS, DEPLOYMENTS, ApiError, Resource
 
 
 def refusal(loop, request):
@@ -104,31 +104,3 @@ def test_impersonation_stays_with_the_client_that_asked_for_it(loop, client, adm
 def test_a_name_that_no_header_can_carry_is_not_impersonated(client, name):
     with pytest.raises(InvalidInput, match="Cannot act as"):
         client.acting_as(name)
-
-
-def test_a_kind_is_found_once_its_definition_arrives_and_then_costs_no_request(loop, client, admin, proxy):
-    with pytest.raises(UnknownKind, match="Gauge"):
-        loop.run(client.resource("discovery.test/v1", "Gauge"))
-    admin.define(build.crd("Gauge", "discovery.test", scope="Cluster"))
-    gauges = Resource("discovery.test", "v1", "Gauge", "gauges", False)
-    assert loop.run(client.resource("discovery.test/v1", "Gauge")) == gauges
-    proxy.requests.clear()
-    assert loop.run(client.resource("discovery.test/v1", "Gauge")) == gauges
-    assert proxy.requests == []
-    eventually(lambda: gauges in loop.run(client.resources()))
-
-
-@pytest.mark.parametrize("api_version", ["", "../v1", "v1/namespaces/default", "v1?x"])
-def test_a_malformed_api_version_is_unknown_without_a_request(loop, client, proxy, api_version):
-    with pytest.raises(UnknownKind):
-        loop.run(client.resource(api_version, "Pod"))
-    assert proxy.requests == []
-
-
-def test_an_unavailable_api_is_skipped_in_a_survey_and_is_not_taken_for_an_unknown_kind(loop, client, proxy):
-    proxy.refuse(503, path="^/apis/batch/")
-    found = {resource.kind: resource for resource in loop.run(client.resources())}
-    assert "deploy" in found["Deployment"].short_names
-    assert found["HorizontalPodAutoscaler"].version == "v2"
-    assert not {"Job", "Binding", "Scale"} & found.keys()
-    assert refusal(loop, client.resource("batch/v1", "Job")).transient

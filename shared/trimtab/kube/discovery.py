@@ -1,27 +1,39 @@
-"""Which kinds a cluster serves."""
+"""Which kinds a cluster serves.
+
+The API server passes a question about an aggregated API's kinds on to that API, which may hang or fail. So
+such an API is asked only for a caller that needs one of its own kinds, and its failure is never read as "none".
+"""
 
 import asyncio
 import logging
 import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 from trimtab.fields.objects import Object
-from trimtab.kube.errors import ApiError, UnknownKind
+from trimtab.kube.errors import NO_ANSWER, ApiError, UnknownKind
 from trimtab.kube.resources import Resource
 from trimtab.kube.transport import Transport
 
 logger = logging.getLogger(__name__)
 
+PATIENCE = 5.0
+"""Seconds for one version's kinds to arrive. The API server's own probe of an aggregated API waits as long."""
+
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")
 _HEADERS = {"Accept": "application/json", "User-Agent": "trimtab"}
+_SURVEY = "application/json;g=apidiscovery.k8s.io;v={};as=APIGroupDiscoveryList"
+_SURVEY_HEADERS = {**_HEADERS, "Accept": ",".join(map(_SURVEY.format, ("v2", "v2beta1")))}
 
 
 class Discovery:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._known: dict[str, dict[str, Resource]] = {}
-        # One lock a group, so that a hanging aggregated API holds up nobody else.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._silent_until: dict[str, float] = {}
 
     def forget(self) -> None:
         self._known.clear()
@@ -36,46 +48,94 @@ class Discovery:
         except KeyError:
             raise UnknownKind(api_version, kind) from None
 
+    async def in_any_version(self, group: str, kind: str) -> Resource | None:
+        """None only if every version of the group has answered, and none has the kind."""
+        doubt = None
+        for api_version in await self._versions(group):
+            try:
+                kinds = await self._read(api_version)
+            except ApiError as error:
+                doubt = error
+                continue
+            if kinds is None:
+                doubt = ApiError(f"discover {api_version}", 503, "registered, but not served")
+            elif kind in kinds:
+                return kinds[kind]
+        if doubt:
+            raise doubt
+        return None
+
     async def watchable(self) -> list[Resource]:
-        groups = (await self._transport.request("discover API groups", "GET", "/apis", _HEADERS))["groups"]
-        # A group lists its versions in order of preference, and a kind need not be in the first.
-        versions = ["v1", *(version["groupVersion"] for group in groups for version in group["versions"])]
+        """From the API server's own summary, which waits for no aggregated API, and lacks those that are down."""
         found: dict[tuple[str, str], Resource] = {}
-        for resources in await asyncio.gather(*map(self._read_unless_broken, versions)):
-            for resource in resources:
-                found.setdefault((resource.group, resource.kind), resource)
+        for path in ("/api", "/apis"):
+            answer = await self._transport.request("discover all kinds", "GET", path, _SURVEY_HEADERS)
+            with _understood("discover all kinds"):
+                for resource in _watchable(answer):
+                    found.setdefault((resource.group, resource.kind), resource)
         return list(found.values())
 
-    async def _read_unless_broken(self, api_version: str) -> list[Resource]:
-        try:
-            return await self._read(api_version)
-        except ApiError as error:
-            if error.status != 503:  # what the server answers for an aggregated API that is down
-                raise
-            logger.warning("skipping an unavailable API: %s", error)
-            return []
+    async def _versions(self, group: str) -> list[str]:
+        if not group:
+            return ["v1"]
+        answer = await self._transport.request("discover API groups", "GET", "/apis", _HEADERS)
+        with _understood("discover API groups"):
+            listed = [each for each in answer["groups"] if each["name"] == group]
+            return [version["groupVersion"] for each in listed for version in each["versions"]]
 
-    async def _read(self, api_version: str) -> list[Resource]:
-        """Learns the kinds of one group version, and returns those that can be listed and watched."""
+    async def _read(self, api_version: str) -> dict[str, Resource] | None:
+        """Learns the kinds of one group version. None if there is no such version."""
+        action = f"discover {api_version}"
+        # Those who queued behind a question that hung, or come just after it, do not each wait in turn.
+        if time.monotonic() < self._silent_until.get(api_version, 0):
+            raise ApiError(action, NO_ANSWER, "timed out")
         group, _, version = api_version.rpartition("/")
         path = f"/apis/{api_version}" if group else f"/api/{version}"
         try:
-            answer = await self._transport.request(f"discover {api_version}", "GET", path, _HEADERS)
+            async with asyncio.timeout(PATIENCE):
+                answer = await self._transport.request(action, "GET", path, _HEADERS)
+        except TimeoutError:
+            self._silent_until[api_version] = time.monotonic() + PATIENCE
+            raise ApiError(action, NO_ANSWER, "timed out") from None
         except ApiError as error:
             if error.status != 404:
                 raise
             self._known.pop(api_version, None)
-            return []
-        entries: list[Object] = [entry for entry in answer.get("resources") or () if "/" not in entry["name"]]
-        kinds = self._known[api_version] = {
-            entry["kind"]: Resource(
-                group,
-                version,
-                entry["kind"],
-                entry["name"],
-                entry["namespaced"],
-                tuple(entry.get("shortNames") or ()),
-            )
-            for entry in entries
-        }
-        return [kinds[entry["kind"]] for entry in entries if {"list", "watch"} <= set(entry["verbs"] or ())]
+            return None
+        with _understood(action):
+            kinds = self._known[api_version] = {
+                entry["kind"]: Resource(
+                    group, version, entry["kind"], entry["name"], entry["namespaced"], _short_names(entry)
+                )
+                for entry in answer["resources"] or ()
+                if "/" not in entry["name"]
+            }
+        return kinds
+
+
+def _watchable(survey: Object) -> Iterator[Resource]:
+    """A group lists its versions in order of preference, and a kind need not be in the first."""
+    for group in survey["items"] or ():
+        name = group["metadata"].get("name", "")
+        for version in group.get("versions") or ():
+            if version.get("freshness") == "Stale":
+                logger.warning("skipping an unavailable API: %s/%s", name, version["version"])
+                continue
+            for entry in version.get("resources") or ():
+                if {"list", "watch"} <= set(entry.get("verbs") or ()) and entry.get("responseKind"):
+                    kind, namespaced = entry["responseKind"]["kind"], entry["scope"] == "Namespaced"
+                    yield Resource(
+                        name, version["version"], kind, entry["resource"], namespaced, _short_names(entry)
+                    )
+
+
+def _short_names(entry: Object) -> tuple[str, ...]:
+    return tuple(entry.get("shortNames") or ())
+
+
+@contextmanager
+def _understood(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError):
+        raise ApiError(action, NO_ANSWER, "what came is not a discovery document") from None
