@@ -12,6 +12,9 @@ from trimtab_cli.targets import Target, find_target
 
 _Result = TypeVar("_Result")
 
+# Flux takes over the fields of every manager whose name starts with "kubectl", which would end a pause.
+_FIELD_MANAGER = "trimtab-cli"
+
 
 def run(
     work: Callable[[Client], Awaitable[_Result]], kubeconfig: Path | None, context: str | None
@@ -19,7 +22,7 @@ def run(
     """Await `work(client)`. What the cluster refuses becomes a `Failure`."""
 
     async def connected() -> _Result:
-        async with connect(kubeconfig, context, field_manager="kubectl-trimtab") as client:
+        async with connect(kubeconfig, context, field_manager=_FIELD_MANAGER) as client:
             try:
                 return await work(client)
             except ApiError as error:
