@@ -1,5 +1,6 @@
 """Reading a status: the conventions that most kinds share."""
 
+import re
 from typing import Any
 
 from trimtab.fields.objects import Object, dig
@@ -56,17 +57,19 @@ def at_once(live: Object) -> Health:
 
 def by_convention(live: Object) -> Health:
     """The rules of kstatus. An object that reports nothing is Ready."""
-    if _is_behind(dig(live, "status", "observedGeneration"), live):
+    if is_outdated(live.get("status"), live):
         return UNOBSERVED
     if stalled := condition(live, "Stalled", "True"):
         return failed(explain(stalled, "stalled"))
     if reconciling := condition(live, "Reconciling", "True"):
         return progressing(explain(reconciling, "reconciling"))
     if ready := condition(live, "Ready"):
-        return UNOBSERVED if _is_behind(ready.get("observedGeneration"), live) else when_true(live, "Ready")
+        return UNOBSERVED if is_outdated(ready, live) else when_true(live, "Ready")
     return READY
 
 
-def _is_behind(observed: Any, live: Object) -> bool:
-    # A custom status can hold anything: Argo Rollouts writes a string here.
-    return isinstance(observed, int) and observed < (dig(live, "metadata", "generation") or 0)
+def is_outdated(report: Any, live: Object) -> bool:
+    """Whether a status or a condition says that it describes an older generation, as a number or as text."""
+    observed = str(dig(report, "observedGeneration"))
+    is_number = re.fullmatch(r"-?[0-9]{1,18}", observed)  # and not a hash, which some put there
+    return bool(is_number) and int(observed) < (dig(live, "metadata", "generation") or 0)
