@@ -79,7 +79,7 @@ class FaultyProxy:
         """A kubeconfig that goes through the proxy with the token of `source`, by default the admin's."""
         config = yaml.safe_load(Path(source or self._plane.kubeconfig).read_text())
         for cluster in config["clusters"]:
-            cluster["cluster"] = {"server": self.url}
+            cluster["cluster"] |= {"server": self.url, "tls-server-name": self._plane.host}
         path = Path(tempfile.mkdtemp(dir=self._folder), "kubeconfig")
         path.write_text(yaml.safe_dump(config))
         return path
@@ -143,8 +143,11 @@ class FaultyProxy:
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        # With the API server's own certificate: a client sends no credentials without TLS.
+        serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        serving.load_cert_chain(self._plane.certificate, self._plane.certificate.with_suffix(".key"))
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=serving).start()
+        self.url = f"https://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _stop(self):
         await self._runner.cleanup()
