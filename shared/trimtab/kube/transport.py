@@ -1,13 +1,6 @@
-"""HTTP to the API server: credentials, time-outs and throttling.
-
-The `kubernetes` package supplies the configuration and the TLS context. Requests go straight to aiohttp,
-which it is built on: its own request path encodes with `json` and looks for proxies on a thread each time.
-"""
+"""HTTP to the API server: identity, time-outs and throttling."""
 
 import asyncio
-import logging
-import math
-import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -16,17 +9,15 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Object, dig
 from trimtab.kube.errors import NO_ANSWER, ApiError
 from trimtab.kube.login import Login
-
-logger = logging.getLogger(__name__)
+from trimtab.kube.login.proxies import cause_of, session_through
 
 REQUEST_SECONDS = 30.0
 _THROTTLED_ATTEMPTS = 5
 _LONGEST_RETRY_AFTER = 5.0  # a longer wait is the caller's to schedule
-_LOGIN_INTERVAL = 1.0
+_ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 _NO_LIMIT = aiohttp.ClientTimeout()
 _BROKEN = (aiohttp.ClientError, OSError, orjson.JSONDecodeError)  # TimeoutError is an OSError
@@ -38,16 +29,10 @@ may_write: ContextVar[Callable[[], bool]] = ContextVar("may_write", default=lamb
 class Transport:
     def __init__(self, login: Login) -> None:
         self._login = login
-        self._login_lock = asyncio.Lock()
-        self._login_tried = -math.inf
-        self._session = aiohttp.ClientSession(
-            # No limit: each watch holds a connection, and neither writes nor the Lease may queue behind
-            # them. Callers bound their own concurrency.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
+        self._session = session_through(login.proxy)
 
     async def close(self) -> None:
+        await self._login.close()
         await self._session.close()
 
     async def request(
@@ -61,7 +46,7 @@ class Transport:
                     answer: Object = orjson.loads(await response.read())
                     return answer
         except _BROKEN as error:
-            raise _unanswered(action, error) from None
+            raise ApiError(action, NO_ANSWER, cause_of(error)) from None
 
     async def stream(
         self, action: str, path: str, headers: Mapping[str, str], silence: float
@@ -82,7 +67,7 @@ class Transport:
             finally:
                 _hang_up(response)
         except _BROKEN as error:
-            raise _unanswered(action, error) from None
+            raise ApiError(action, NO_ANSWER, cause_of(error)) from None
 
     async def _open(
         self,
@@ -94,23 +79,24 @@ class Transport:
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:
         """Repeats only what the server is known not to have carried out: a 401 and a 429."""
+        identity = await self._impersonation(action, headers.get("Impersonate-User"))
         attempt = 0
         while True:
             attempt += 1
-            login = self._login
-            authorization = await login.authorization()
+            credentials = await self._login.credentials()
+            authorization = (
+                [("Authorization", credentials.authorization)] if credentials.authorization else []
+            )
             if method != "GET" and not may_write.get()():
                 raise ApiError(action, NO_ANSWER, "not sent, because the Lease has run out")
             response = await self._session.request(
                 method,
-                URL(login.configuration.host + path, encoded=True),
-                headers={**headers, "Authorization": authorization} if authorization else headers,
+                URL(self._login.server + path, encoded=True),
+                headers=[*headers.items(), *identity, *authorization],
                 data=data,
                 timeout=timeout,
                 allow_redirects=False,
-                ssl=login.tls,
-                server_hostname=login.configuration.tls_server_name,
-                proxy=login.configuration.proxy,
+                ssl=credentials.tls.context,
             )
             if response.status < 300:
                 return response
@@ -121,25 +107,29 @@ class Transport:
             )
 
             pause = 1.0 if error.retry_after is None else error.retry_after
-            unknown = error.status == 401 or (error.status == 403 and login.anonymous)
             if error.status == 429 and attempt < _THROTTLED_ATTEMPTS and pause <= _LONGEST_RETRY_AFTER:
                 await asyncio.sleep(pause)
-            elif not (unknown and attempt == 1 and await self._log_in_again(login)):
+            elif not (error.status == 401 and attempt == 1 and await self._login.renew(credentials)):
                 raise error
 
-    async def _log_in_again(self, refused: Login) -> bool:
-        """Whether there are newer credentials than those refused. Many refusals share one run of a plugin."""
-        async with self._login_lock:
-            if self._login is refused and time.monotonic() - self._login_tried >= _LOGIN_INTERVAL:
-                try:
-                    fresh = await refused.again()
-                    # A kubeconfig rewritten for another cluster must not take a running program there.
-                    if not fresh.anonymous and fresh.configuration.host == refused.configuration.host:
-                        self._login = fresh
-                except InvalidInput as error:
-                    logger.warning("cannot refresh credentials: %s", error)
-                self._login_tried = time.monotonic()
-            return self._login is not refused
+    async def _impersonation(self, action: str, username: str | None) -> list[tuple[str, str]]:
+        """The headers for the kubeconfig's `as`, unless the request acts as `username`.
+
+        A request has room for one impersonation, and the server checks it against the credentials underneath.
+        So `username` gets none of the groups of `as`, and is refused unless `as` could have impersonated it.
+        """
+        if not (username and self._login.impersonation):
+            return self._login.impersonation
+        attributes = {"verb": "impersonate", "resource": "users", "name": username}
+        match username.split(":"):
+            case ["system", "serviceaccount", namespace, name]:
+                attributes |= {"resource": "serviceaccounts", "namespace": namespace, "name": name}
+        headers = {"Content-Type": "application/json", "User-Agent": "trimtab"}
+        review = {"spec": {"resourceAttributes": attributes}}
+        if not dig(await self.request(action, "POST", _ACCESS_REVIEWS, headers, review), "status", "allowed"):
+            message = f"the user that the kubeconfig names in `as` cannot impersonate {username}"
+            raise ApiError(action, 403, "Forbidden", message)
+        return []
 
 
 def _hang_up(response: aiohttp.ClientResponse) -> None:
@@ -154,15 +144,3 @@ def _json_or_none(body: bytes) -> Any:
         return orjson.loads(body)
     except orjson.JSONDecodeError:
         return None
-
-
-def _unanswered(action: str, error: Exception) -> ApiError:
-    if isinstance(error, TimeoutError):
-        cause = "timed out"
-    elif isinstance(error, aiohttp.ClientConnectorCertificateError):
-        cause = f"the certificate of {error.host}:{error.port} is not trusted"
-    elif isinstance(error, aiohttp.ClientConnectorError):
-        cause = f"cannot connect to {error.host}:{error.port}"
-    else:  # the text of the others can quote the answer
-        cause = f"the answer was cut off or unreadable ({type(error).__name__})"
-    return ApiError(action, NO_ANSWER, cause)
