@@ -57,8 +57,12 @@ class Client:
         """Asks the server only about a kind that it has not seen. Raises `UnknownKind`."""
         return await self._discovery.resource(api_version, kind)
 
+    async def resource_in_any_version(self, group: str, kind: str) -> Resource | None:
+        """Asks anew. None proves that the kind is gone from the cluster: any doubt is an `ApiError`."""
+        return await self._discovery.in_any_version(group, kind)
+
     async def resources(self) -> builtins.list[Resource]:
-        """Every kind that can be listed and watched, in its preferred version."""
+        """The kinds that can be listed and watched, in their preferred versions. An API that is down has none."""
         return await self._discovery.watchable()
 
     def forget_discovery(self) -> None:
