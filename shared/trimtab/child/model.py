@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from trimtab import names
-from trimtab.child import policy
+from trimtab.child import policy, readiness
 from trimtab.child.policy import Policy, policy_of
 from trimtab.fields.digests import digest
 from trimtab.fields.objects import Key, Object, annotations_of, key_of
@@ -13,7 +13,14 @@ from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Kind
 
 BOOKKEEPING = frozenset(
-    {*policy.ANNOTATIONS, names.RESTART_ON_CHANGE, names.CONFIG_IN_RENDER, names.CONFIG_DIGEST}
+    {
+        *policy.ANNOTATIONS,
+        *readiness.ANNOTATIONS,
+        names.WAVE,
+        names.RESTART_ON_CHANGE,
+        names.CONFIG_IN_RENDER,
+        names.CONFIG_DIGEST,
+    }
 )
 """Annotations that say how an object is kept, not what it is. Changing one recreates nothing and reruns no Job."""
 

@@ -4,6 +4,7 @@ spec.template.spec.containers[name=app].env[name=MODE].value
 metadata.annotations["example.com/owner"]
 spec.ports[0].port
 spec.template.spec.containers[*].resources
+status.conditions[type=Ready].status
 """
 
 import json
@@ -17,9 +18,13 @@ from trimtab.errors import InvalidInput
 
 @dataclass(frozen=True, slots=True)
 class Named:
-    """The item of a list that has this `name`."""
+    """The item of a list that has this `name`, or this value in another field, as a condition has in `type`."""
 
     name: str
+    field: str = "name"
+
+    def selects(self, item: Any) -> bool:
+        return isinstance(item, dict) and item.get(self.field) == self.name
 
 
 class Every(Enum):
@@ -38,7 +43,7 @@ _NAME = r"[A-Za-z0-9_.:/-]+"
 _QUOTED = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _SEGMENT = re.compile(
     rf"(?:^|(?<=.)\.)(?P<field>{_WORD})|\[(?P<key>{_QUOTED})\]|\[(?P<index>[0-9]{{1,9}})\]"
-    rf"|\[name=(?P<name>{_NAME}|{_QUOTED})\]|\[\*\]"
+    rf"|\[(?P<by>{_WORD})=(?P<name>{_NAME}|{_QUOTED})\]|\[\*\]"
 )
 
 
@@ -51,7 +56,8 @@ def _format_segment(segment: Segment) -> str:
     if isinstance(segment, str):
         return f".{segment}" if re.fullmatch(_WORD, segment) else f"[{json.dumps(segment)}]"
     if isinstance(segment, Named):
-        return f"[name={segment.name if re.fullmatch(_NAME, segment.name) else json.dumps(segment.name)}]"
+        name = segment.name if re.fullmatch(_NAME, segment.name) else json.dumps(segment.name)
+        return f"[{segment.field}={name}]"
     return "[*]" if segment is Every.ITEM else f"[{segment}]"
 
 
@@ -78,7 +84,7 @@ def _parse_segment(match: re.Match[str]) -> Segment:
     if match["index"]:
         return int(match["index"])
     if name := match["name"]:
-        return Named(json.loads(name) if name.startswith('"') else name)
+        return Named(json.loads(name) if name.startswith('"') else name, match["by"])
     return Every.ITEM
 
 
@@ -152,4 +158,4 @@ def _graft_items(target: Any, source: Any, which: int | Named | Every, rest: Pat
 def _position(items: list[Any], which: int | Named) -> int | None:
     if isinstance(which, int):
         return which if which < len(items) else None
-    return next((index for index, item in enumerate(items) if name_of(item) == which.name), None)
+    return next((index for index, item in enumerate(items) if which.selects(item)), None)
