@@ -1,11 +1,11 @@
 """The field-level difference between two JSON values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from trimtab.fields.objects import Object, same
-from trimtab.fields.paths import Named, Path, format_path, name_of
+from trimtab.fields.paths import MAX_SEGMENTS, Named, Path, format_path, name_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,17 @@ def diff(before: Object, after: Object) -> list[Change]:
     return list(_compare(before, after, ()))
 
 
+def without(changes: Iterable[Change], others: Iterable[Change]) -> list[Change]:
+    """Those of `changes` that are not among `others`, values and all."""
+    by_path = {other.path: other for other in others}
+    return [
+        change
+        for change in changes
+        if (other := by_path.get(change.path)) is None
+        or not (_same(change.before, other.before) and _same(change.after, other.after))
+    ]
+
+
 def name_fields(changes: Sequence[object], most: int = 3) -> str:
     """The first few changed fields, for a message."""
     named = ", ".join(map(str, changes[:most]))
@@ -34,7 +45,9 @@ def name_fields(changes: Sequence[object], most: int = 3) -> str:
 def _compare(before: Any, after: Any, path: Path) -> Iterator[Change]:
     if _same(before, after):
         return
-    if _both(dict, before, after):
+    if len(path) == MAX_SEGMENTS:
+        yield Change(path, before, after)
+    elif _both(dict, before, after):
         before, after = before or {}, after or {}
         for key in {**before, **after}:
             yield from _compare(before.get(key), after.get(key), (*path, key))

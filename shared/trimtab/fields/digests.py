@@ -2,11 +2,11 @@
 
 import hashlib
 import hmac
-import json
+
+from trimtab.fields.encoding import stable_dumps
 
 
 def digest(value: object, key: bytes | None = None) -> str:
     """32 hex digits. Anything that holds a Secret's values needs a key, or a guess could be tested."""
-    # The standard library, not orjson: how orjson spells a float is not fixed across its releases.
-    text = json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+    text = stable_dumps(value)
     return (hashlib.sha256(text) if key is None else hmac.new(key, text, "sha256")).hexdigest()[:32]

@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 
 import orjson
 
-from trimtab.fields.objects import Object, dig
+from trimtab.fields.encoding import dumps
+from trimtab.fields.objects import Object, dig, same
 from trimtab.fields.paths import Named, Path, Segment, positions_by_name
 
 _FIELD = "managedFields"
@@ -128,7 +129,7 @@ def holds_change(entry: Entry, new: Object, old: Object, fields: tuple[str, ...]
     pending = [(tree, dig(new, *fields), dig(old, *fields))] if tree is not None else []
     while pending:
         tree, after, before = pending.pop()
-        if after is None or after == before:
+        if after is None or same(after, before):
             continue
         # An empty tree may also be a map or list that this manager once made, and whose members others hold.
         if before is None or (not tree and (is_recent or not isinstance(after, dict | list))):
@@ -179,7 +180,7 @@ class _Index:
 
 def _spelling(item: Any, keys: tuple[str, ...] | None) -> bytes:
     identity = item if keys is None else [dig(item, key) for key in keys]
-    return orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)
+    return dumps(identity, sort_keys=True)
 
 
 def _value_at(holder: Any, place: str | int) -> Any:

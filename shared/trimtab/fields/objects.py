@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-import orjson
+from trimtab.fields.encoding import dumps, loads
 
 Object: TypeAlias = dict[str, Any]
 
@@ -71,14 +71,15 @@ def is_terminating(obj: Object) -> bool:
 
 def clone(value: _Json) -> _Json:
     """A deep copy of a JSON value, many times faster than `copy.deepcopy`."""
-    copied: _Json = orjson.loads(orjson.dumps(value))
+    copied: _Json = loads(dumps(value))
     return copied
 
 
 def same(first: object, second: object) -> bool:
     """Whether two JSON values are equal. Python's `==` alone takes true for 1, at any depth."""
-    if first is second or first != second:
-        return first is second
-    return orjson.dumps(first, option=orjson.OPT_SORT_KEYS) == orjson.dumps(
-        second, option=orjson.OPT_SORT_KEYS
-    )
+    try:
+        if first is second or first != second:
+            return first is second
+    except RecursionError:
+        pass  # too deep for `==`, but not for their texts
+    return dumps(first, sort_keys=True) == dumps(second, sort_keys=True)
