@@ -220,6 +220,28 @@ spec:
                           For the controller. Digests of what the API server and other webhooks changed in
                           that form, which therefore is not drift.
                         type: string
+                      kept:
+                        description: The first of the fields that are left to other writers, and whose each is.
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        items: *field
+                      others:
+                        description: For the controller. By field manager, digests of the fields left to it.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      outline:
+                        description: For the controller. Digests of the parts of the form that it last wrote.
+                        type: string
+                      stamps:
+                        description: For the controller. Digests of the restarts that it has dealt with.
+                        type: string
+                      server:
+                        description: For the controller. A digest of the server version and CRD that admitted it.
+                        type: string
+                      stopped:
+                        description: For the controller. The form that it last wrote asked for zero replicas.
+                        type: boolean
                       finished:
                         description: >-
                           Ready or Failed, once the child has run to its end and will remove itself. It is
