@@ -5,6 +5,7 @@ from tests.support import build
 from trimtab import InvalidInput, names
 from trimtab.child.readiness import MAX_REPORTED_BYTES, criteria_of, health_by, reported
 
+SYNCED = "status.conditions[type=Synced].status=True"
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"key": "aHVudGVyMg=="}}
 
 
@@ -51,6 +52,13 @@ def values(live):
         ("status.stage=Serving", {"stage": "Serving", "observedGeneration": 1}, False),
         ("status.stage=Serving", {"stage": "Serving", "observedGeneration": "1"}, False),
         ("status.parts[0].up=true", {"parts": [{"up": True, "observedGeneration": 1}]}, False),
+        (
+            SYNCED,
+            {"conditions": [{"type": "Ready", "status": "False"}, {"type": "Synced", "status": "True"}]},
+            True,
+        ),
+        (SYNCED, {"conditions": [{"type": "Ready", "status": "True"}]}, False),
+        (SYNCED, {"conditions": [{"type": "Synced", "status": "True", "observedGeneration": 1}]}, False),
         ("kind=Widget", {"observedGeneration": 1, "phase": "Failed"}, True),
     ],
 )

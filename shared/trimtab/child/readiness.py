@@ -11,7 +11,7 @@ import orjson
 from trimtab import names
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, clone, is_terminating
-from trimtab.fields.paths import Every, Named, Path, Segment, format_path, name_of, parse_path
+from trimtab.fields.paths import Every, Named, Path, Segment, format_path, parse_path
 from trimtab.kinds import kind_of
 from trimtab.kinds.health import Health, health
 from trimtab.kinds.status import READY, UNOBSERVED, failed, is_outdated, progressing
@@ -170,7 +170,7 @@ def _step(value: Any, segment: Segment) -> Iterator[Any]:
         case list(), int():
             yield from value[segment : segment + 1]
         case list(), Named():
-            yield next((item for item in value if name_of(item) == segment.name), None)
+            yield next((item for item in value if segment.selects(item)), None)
         case list(), Every.ITEM:
             yield from value
 

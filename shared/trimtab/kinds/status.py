@@ -1,15 +1,38 @@
 """Reading a status: the conventions that most kinds share."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from trimtab.fields.objects import Object, dig
+from trimtab.fields.paths import format_path
 from trimtab.kinds.fields import each
-from trimtab.kinds.kind import Health
+from trimtab.kinds.kind import Fields, Health
+from trimtab.kinds.vocabulary import is_activity, is_error_field, is_past, meaning_of, words_of
 from trimtab.names import State
 
 READY = Health(State.READY)
 UNOBSERVED = Health(State.PROGRESSING, "its controller has not seen the latest change yet")
+
+_GRAVITY = (State.READY, State.PROGRESSING, State.FAILED)
+# The first of these that an object has speaks for the whole of it.
+_SUMMARY_CONDITIONS = ("Ready", "Available", "Healthy", "Succeeded")
+# These count even beside a good summary, which can be about what ran before the latest change.
+_OVERRIDING_CONDITIONS = {
+    "Stalled",
+    "Degraded",
+    "Failed",
+    "Error",
+    "Healthy",
+    "Synced",
+    "Reconciled",
+    "Progressing",
+}
+_SUMMARY_FIELDS = ("phase", "state", "status", "health")
+_SUMMARY_FLAGS = ("ready", "healthy")
+_WANTED = {("desired",), ("expected",)}
+_REACHED = {("ready",), ("available",), ("updated",), ("healthy",)}
+_DEEPEST = 2
 
 
 def progressing(message: str) -> Health:
@@ -55,21 +78,142 @@ def at_once(live: Object) -> Health:
     return READY
 
 
-def by_convention(live: Object) -> Health:
-    """The rules of kstatus. An object that reports nothing is Ready."""
-    if is_outdated(live.get("status"), live):
-        return UNOBSERVED
-    if stalled := condition(live, "Stalled", "True"):
-        return failed(explain(stalled, "stalled"))
-    if reconciling := condition(live, "Reconciling", "True"):
-        return progressing(explain(reconciling, "reconciling"))
-    if ready := condition(live, "Ready"):
-        return UNOBSERVED if is_outdated(ready, live) else when_true(live, "Ready")
-    return READY
-
-
 def is_outdated(report: Any, live: Object) -> bool:
     """Whether a status or a condition says that it describes an older generation, as a number or as text."""
     observed = str(dig(report, "observedGeneration"))
     is_number = re.fullmatch(r"-?[0-9]{1,18}", observed)  # and not a hash, which some put there
     return bool(is_number) and int(observed) < (dig(live, "metadata", "generation") or 0)
+
+
+def by_convention(live: Object) -> Health:
+    """Ready unless its status says otherwise, in words that are known.
+
+    An object that is wrongly held not ready stops a release for ever. So where a status sums itself up as good,
+    its details do not count against it, and what is not understood counts for nothing.
+    """
+    status = live.get("status")
+    if not isinstance(status, dict):
+        return READY
+    if is_outdated(status, live):
+        return UNOBSERVED
+    findings = _findings(status, live, ("status",))
+    if not condition(live, "Ready", "True"):
+        findings += _counts(status, live)
+    return max(findings, key=lambda finding: _GRAVITY.index(finding.state), default=READY)
+
+
+def _findings(report: Object, live: Object, where: Fields) -> list[Health]:
+    """What a status says, or a part of one that has a status of its own."""
+    # Where conditions are kept as a log, the last of each type stands.
+    conditions = {entry["type"]: entry for entry in each(report, "conditions") if words_of(entry.get("type"))}
+    if _truth(conditions.get("Reconciling")) and not _truth(conditions.get("Stalled")):
+        # In kstatus this means that even a failure is still being retried.
+        cause = conditions.get("Ready") if _truth(conditions.get("Ready")) is False else None
+        return [progressing(explain(cause or conditions["Reconciling"], "reconciling"))]
+    findings = [*_summary_conditions(conditions, live), *_summary_fields(report, where)]
+    if READY not in findings:
+        findings += _other_conditions(conditions, live)
+        findings += _other_fields(report, live, where)
+    return findings
+
+
+def _truth(entry: Object | None) -> bool | None:
+    """None if it is unknown or absent. Some list only the conditions that hold, with no status."""
+    return {"true": True, "false": False}.get(str(entry.get("status", True)).lower()) if entry else None
+
+
+def _summary_conditions(conditions: dict[str, Object], live: Object) -> Iterator[Health]:
+    summary = next((name for name in _SUMMARY_CONDITIONS if name in conditions), None)
+    for name, entry in conditions.items():
+        if name == summary and is_outdated(entry, live):
+            yield UNOBSERVED
+        elif name == summary:
+            is_scaled_to_zero = name == "Available" and dig(live, "spec", "replicas") == 0
+            yield READY if _truth(entry) or is_scaled_to_zero else _lacking(name, entry)
+        elif not is_outdated(entry, live):
+            # Ready is meant to sum up the others. Available or a phase may only say that something runs.
+            is_unsummed = summary != "Ready" and meaning_of(name) is State.FAILED and not is_past(name)
+            if is_unsummed or name in _OVERRIDING_CONDITIONS:
+                yield from _objections(name, entry)
+
+
+def _other_conditions(conditions: dict[str, Object], live: Object) -> Iterator[Health]:
+    current = {name: entry for name, entry in conditions.items() if not is_outdated(entry, live)}
+    if conditions and not current:
+        yield UNOBSERVED
+    for name, entry in current.items():
+        if not is_past(name):
+            yield from _objections(name, entry)
+
+
+def _objections(name: str, entry: Object) -> Iterator[Health]:
+    """A condition objects if it is true and names something bad, or is not true and names something good."""
+    meaning, truth, reason = meaning_of(name), _truth(entry), meaning_of(entry.get("reason"))
+    if meaning is None or name == "Progressing":
+        # Only the reason tells. On a Deployment and its imitators, Progressing stays true at rest.
+        if reason is State.FAILED and truth is False:
+            yield failed(explain(entry, name))
+        elif reason is State.PROGRESSING and truth is (True if meaning else None):
+            yield progressing(explain(entry, name))
+    elif meaning is State.READY:
+        if not truth:
+            yield _lacking(name, entry)
+    elif truth and words_of(name)[-1] != "warning":
+        yield Health(State.FAILED if reason is State.FAILED else meaning, explain(entry, name))
+
+
+def _lacking(name: str, entry: Object) -> Health:
+    is_failure = entry.get("severity") == "Error" or meaning_of(entry.get("reason")) is State.FAILED
+    message = explain(entry, f"waiting for the condition {name}")
+    return failed(message) if is_failure and _truth(entry) is False else progressing(message)
+
+
+def _summary_fields(report: Object, where: Fields) -> Iterator[Health]:
+    for field in _SUMMARY_FIELDS:
+        if state := meaning_of(report.get(field)):
+            yield READY if state is State.READY else _quoting(state, report, where, field)
+    for field in _SUMMARY_FLAGS:
+        if isinstance(report.get(field), bool):
+            yield READY if report[field] else _quoting(State.PROGRESSING, report, where, field)
+
+
+def _other_fields(report: Object, live: Object, where: Fields) -> Iterator[Health]:
+    has_verdict = report.get("conditions") or any(words_of(report.get(field)) for field in _SUMMARY_FIELDS)
+    if not has_verdict and words_of(reason := report.get("reason")) and meaning_of(reason) is not State.READY:
+        yield progressing(str(reason))  # as on a Pod, a bare reason is given for what is amiss
+    for field, value in report.items():
+        if not (words := words_of(field)) or field == "conditions" or is_past(field):
+            continue
+        if value and is_error_field(field) and isinstance(value, str | list | dict):
+            yield failed(
+                value if isinstance(value, str) else explain(next(each(value), None), f"it reports {field}")
+            )
+        elif value is False and meaning_of(words[0]) is State.READY:
+            yield _quoting(State.PROGRESSING, report, where, field)
+        elif isinstance(value, str) and words[-1] in _SUMMARY_FIELDS:
+            state = meaning_of(value) or (State.PROGRESSING if is_activity(value) else State.READY)
+            if state is not State.READY:
+                yield _quoting(state, report, where, field)
+        elif len(where) <= _DEEPEST:
+            # An item of a list is a part only if it has conditions: other lists are often of past runs.
+            for part in each(value):
+                if part is value or "conditions" in part:
+                    yield from _findings(part, live, (*where, field))
+
+
+def _quoting(state: State, report: Object, where: Fields, field: str) -> Health:
+    value = report[field]
+    said = f"{format_path((*where, field))} is {'false' if value is False else value}"
+    return Health(state, f"{said}: {cause}" if (cause := explain(report, "")) else said)
+
+
+def _counts(status: Object, live: Object) -> Iterator[Health]:
+    """Fewer are ready than are wanted. A counter that is absent may be zero, or one that the kind lacks."""
+    replicas = dig(live, "spec", "replicas")
+    counters = [(words_of(field), value) for field, value in status.items() if type(value) is int]
+    wanted = {("replicas",): status.get("replicas") if replicas is None else replicas} | {
+        words[1:]: value for words, value in counters if words[:1] in _WANTED
+    }
+    for words, value in counters:
+        if words[:1] in _REACHED and isinstance(goal := wanted.get(words[1:]), int) and value < goal:
+            yield progressing(" ".join((f"{value} of {goal}", *words[1:], "are", words[0])))
