@@ -1,6 +1,10 @@
+from contextlib import aclosing
+from functools import reduce
+
 import pytest
 
 from tests.support import build, eventually
+from trimtab.fields.encoding import dumps
 from trimtab.kube import CONFIG_MAPS, NAMESPACES, ApiError, Cache, transport
 
 
@@ -46,3 +50,31 @@ def test_many_watches_leave_room_for_requests(loop, client, admin, proxy):
         loop.start(Cache(client, CONFIG_MAPS, namespace=admin.namespace, watch_seconds=600).run())
     eventually(lambda: proxy.watching() == 120)
     assert loop.run(client.get(NAMESPACES, "", "default"))
+
+
+@pytest.mark.parametrize("depth", [300, 9_900])
+def test_a_deeply_nested_object_hides_no_other(loop, client, admin, depth):
+    async def first_two(events):
+        async with aclosing(events):
+            return [(await anext(events))[1] for _ in range(2)]
+
+    kind, group = "Well", f"depth-{depth}.test"
+    admin.define(build.crd(kind, group))
+    wells = loop.run(client.resource(f"{group}/v1", kind))
+    everything = {"selector": "", "field_selector": "", "metadata_only": False}
+    [(since, _)] = loop.collect(client.pages(wells, admin.namespace, **everything))
+    deep = reduce(lambda inner, _: [inner], range(depth), "bottom")
+    sent = [
+        build.manifest(wells.api_version, kind, name, namespace=admin.namespace, spec={"value": value})
+        for name, value in (("deep", deep), ("plain", 1))
+    ]
+    try:
+        created = [loop.run(client.create(wells, body)) for body in sent]
+        listed = loop.collect(client.list(wells, admin.namespace))
+        watched = loop.run(
+            first_two(client.watch(wells, admin.namespace, since=since, seconds=60, **everything))
+        )
+    finally:
+        admin.delete("CustomResourceDefinition", f"wells.{group}")
+    for objects in (created, listed, watched):
+        assert [dumps(it["spec"]) for it in objects] == [dumps(it["spec"]) for it in sent]

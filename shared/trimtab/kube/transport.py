@@ -9,6 +9,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
+from trimtab.fields.encoding import dumps, loads
 from trimtab.fields.objects import Object, dig
 from trimtab.kube.errors import NO_ANSWER, ApiError
 from trimtab.kube.login import Login
@@ -39,11 +40,11 @@ class Transport:
         self, action: str, method: str, path: str, headers: Mapping[str, str], body: object = None
     ) -> Object:
         """`action` words the request for errors. `path` is already escaped."""
-        data = None if body is None else orjson.dumps(body)
+        data = None if body is None else dumps(body)
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
                 async with await self._open(action, method, path, headers, data, _NO_LIMIT) as response:
-                    answer: Object = orjson.loads(await response.read())
+                    answer: Object = loads(await response.read())
                     return answer
         except _BROKEN as error:
             raise ApiError(action, NO_ANSWER, cause_of(error)) from None
@@ -61,7 +62,7 @@ class Transport:
                 async for chunk in response.content.iter_any():
                     *lines, rest = chunk.split(b"\n")
                     for line in lines:
-                        yield orjson.loads(b"".join((*unfinished, line)))
+                        yield loads(b"".join((*unfinished, line)))
                         unfinished.clear()
                     unfinished.append(rest)
             finally:
@@ -141,6 +142,6 @@ def _hang_up(response: aiohttp.ClientResponse) -> None:
 
 def _json_or_none(body: bytes) -> Any:
     try:
-        return orjson.loads(body)
+        return loads(body)
     except orjson.JSONDecodeError:
         return None
