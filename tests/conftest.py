@@ -14,10 +14,12 @@ from trimtab_cli.sandbox.cluster import run_sandbox
 from trimtab_cli.sandbox.control_plane import run_control_plane
 
 CORPUS_VARIABLE = "TRIMTAB_CORPUS"
+HEALTH_VARIABLE = "TRIMTAB_HEALTH"
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", f"corpus: needs the folder of public manifests in ${CORPUS_VARIABLE}")
+    config.addinivalue_line("markers", f"labelled: needs the labelled custom resources in ${HEALTH_VARIABLE}")
     config.addinivalue_line(
         "markers", f"pinned: is about the very fields or rules of Kubernetes {DEFAULT_VERSION}"
     )
@@ -37,10 +39,11 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if "corpus" in item.fixturenames:
-            item.add_marker("corpus")
+        for folder in {"corpus", "labelled"}.intersection(item.fixturenames):
+            item.add_marker(folder)
     applies = {
         "corpus": bool(os.environ.get(CORPUS_VARIABLE)),
+        "labelled": bool(os.environ.get(HEALTH_VARIABLE)),
         "pinned": (os.environ.get(VERSION_VARIABLE) or DEFAULT_VERSION) == DEFAULT_VERSION,
     }
     left_out = {
@@ -52,8 +55,17 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def corpus(pytestconfig):
-    folder = Path(pytestconfig.invocation_params.dir, os.environ[CORPUS_VARIABLE]).resolve()
-    assert folder.is_dir(), f"{CORPUS_VARIABLE} names {folder}, which is no folder"
+    return _folder_in(CORPUS_VARIABLE, pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def labelled(pytestconfig):
+    return _folder_in(HEALTH_VARIABLE, pytestconfig)
+
+
+def _folder_in(variable, config):
+    folder = Path(config.invocation_params.dir, os.environ[variable]).resolve()
+    assert folder.is_dir(), f"{variable} names {folder}, which is no folder"
     return folder
 
 
