@@ -493,6 +493,25 @@ webhooks:
               && !('orphan' in object.metadata.?finalizers.orValue([]))
               && 'trimtab.dev/prune' in object.metadata.?finalizers.orValue([]))
 
+  # A key that is misspelt or misplaced on the Render itself is worth a warning, and never worth a refusal.
+  - name: render-keys.trimtab.dev
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 2
+    clientConfig:
+      service: {name: trimtab-webhook, namespace: "trimtab-system", port: 8443, path: /warn}
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: [trimtab.dev], apiVersions: [v1], resources: [renders], operations: [UPDATE]}
+    matchConditions:
+      - name: a-key-is-set
+        expression: |-
+          object.metadata.?labels != oldObject.metadata.?labels
+          || object.metadata.?annotations.orValue({}).exists(key,
+               !(key in ['trimtab.dev/pause-until', 'trimtab.dev/restarted-at', 'trimtab.dev/restart-on-change',
+                         'kubectl.kubernetes.io/last-applied-configuration'])
+               && object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key])
+
   - name: workloaddefaults.trimtab.dev
     admissionReviewVersions: [v1]
     timeoutSeconds: 10

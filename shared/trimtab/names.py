@@ -23,7 +23,7 @@ REPORT = f"{GROUP}/report"
 GENERATE = f"{GROUP}/generate"
 
 # Labels that people write. RESTART_ON_CHANGE is one too, on a namespace.
-ADMISSION = f"{GROUP}/admission"  # on a namespace or a workload: "disabled" or "observe"
+ADMISSION = f"{GROUP}/admission"  # on a namespace or a workload: "disabled", "observe" or "enabled"
 RESTARTS = f"{GROUP}/restarts"  # on a namespace: "give-way"
 POD_DEFAULTS = f"{GROUP}/pod-defaults"  # on a namespace: "enabled"
 
@@ -32,6 +32,11 @@ CONFIG_DIGEST = f"{GROUP}/config-digest"
 EXTERNAL_CONFIG_DIGEST = f"{GROUP}/external-config-digest"
 CONFIG_IN_RENDER = f"{GROUP}/config-in-render"  # on a child: the config that its Render digests
 SITE_DEFAULTS = f"{GROUP}/defaults"  # on a pod template: what was filled in, by WorkloadDefaults
+APPLIED_DEFAULTS = f"{GROUP}/applied-defaults"  # on a workload: which of those its author has applied since
+
+# The restarter's.
+RECORD = f"{GROUP}/record"  # label, on a ConfigMap in Trimtab's namespace: what it records of a workload
+OUTDATED = f"{GROUP}/outdated"  # on a ReplicaSet's template, so that its Deployment replaces its pods
 
 # The controller's marks on a child.
 RENDER = f"{GROUP}/render"  # annotation: NAMESPACE/NAME of the Render that it belongs to
@@ -57,6 +62,10 @@ STAMPS = (*RESTART_STAMPS, CONFIG_DIGEST, EXTERNAL_CONFIG_DIGEST)
 
 FIELD_MANAGER = "trimtab"
 RESTARTER = "trimtab-restarter"  # the field manager whose empty patch has a workload's config read again
+CONFIG_RECORDER = "trimtab-config-recorder"  # the one whose empty patch has it noted, and restarts nothing
+GIVE_WAY = (
+    "trimtab-give-way"  # the field manager that takes off what a workload's operator insists on dropping
+)
 DEFAULT_NAMESPACE = "trimtab-system"
 WEBHOOK_SERVICE = "trimtab-webhook"
 WEBHOOK_CONFIGURATION = "trimtab"

@@ -11,6 +11,7 @@ from tests.admission.kit import (
     context,
     cpu,
     pod,
+    stamped,
     stamps,
     stored,
 )
@@ -152,6 +153,46 @@ def test_a_restart_from_before_an_adoption_does_not_restart_the_adopted_workload
     assert stamps(web(adopted)) == {}
 
     restarted = admit([build.deployment()], adopted, annotations={names.RESTARTED_AT: LATE})
+    assert stamps(web(restarted)) == {names.RESTARTED_AT: LATE}
+
+
+def _restored(render, known):
+    return admit_render(clone(render), None, known).object
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+@pytest.mark.parametrize(
+    ("then", "today"), [((), (cpu("75m"),)), ((cpu("50m"),), ()), ((cpu("50m"),), (cpu("75m"),))]
+)
+def test_a_restore_leaves_a_running_template_as_it_is(then, today, is_readable):
+    asking = {"annotations": OPTED_IN | {names.RESTARTED_AT: EARLY}, "adopt": True}
+    adopted = admit_workload(stored(container=USES_CONFIG), None, context(*then)).object
+    saved = admit(app(), admit([], **asking), context(*then, objects={key_of(adopted): adopted}), **asking)
+    saved["spec"]["adopt"] = False
+
+    known = context(*today, objects={key_of(adopted): web(saved)} if is_readable else {})
+
+    assert build.template_of(web(_restored(saved, known))) == build.template_of(adopted)
+
+
+def test_a_restore_keeps_the_site_defaults_of_a_workload_that_others_have_added_to():
+    saved = admit(app(), known=context(cpu("50m")))
+    live = clone(web(saved))
+    pod(live)["containers"].append({"name": "sidecar", "image": "sidecar:1"})
+    container(live)["env"] = [{"name": "STAKATER_CONFIG_CONFIGMAP", "value": "abc"}]
+
+    assert web(_restored(saved, context(cpu("75m"), objects={key_of(live): live}))) == web(saved)
+
+
+def test_a_restore_into_an_empty_cluster_gets_todays_defaults():
+    saved = admit(app(), known=context(cpu("50m")))
+    restored = _restored(saved, context(cpu("75m"), objects={key_of(web(saved)): None}))
+    assert container(web(restored))["resources"] == {"requests": {"cpu": "75m"}}
+
+
+def test_an_authors_unchanged_stamp_that_is_no_time_does_not_undo_a_restart():
+    resources = [stamped(build.deployment(), {names.RESTARTED_AT: "41"})]
+    restarted = admit(resources, admit(resources), annotations={names.RESTARTED_AT: LATE})
     assert stamps(web(restarted)) == {names.RESTARTED_AT: LATE}
 
 

@@ -94,7 +94,7 @@ def test_defaults_from_a_file_apply_on_both_routes(start_offline, tmp_path):
 
 def test_an_internal_error_lets_a_workload_through_and_stops_a_render(start_offline, tmp_path):
     fault = (
-        "import trimtab.admission.site as site\n"
+        "import trimtab.admission.site.templates as site\n"
         "site.selecting = lambda workload, *_: {}[workload['metadata']['labels']['value']]"
     )
     workload = stored(labels={"value": "s3cr3t"})

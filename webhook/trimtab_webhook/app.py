@@ -12,12 +12,13 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from trimtab import manifests
-from trimtab.admission import preview
+from trimtab.admission import preview, strays
 from trimtab.errors import InvalidInput
 from trimtab_webhook import bodies
 from trimtab_webhook.bodies import BadRequest
 from trimtab_webhook.mutate import Mutate, Observer
 from trimtab_webhook.reviewer import Surroundings
+from trimtab_webhook.reviews import Answer, for_api_server, read_review
 
 
 def create_app(
@@ -28,7 +29,7 @@ def create_app(
 ) -> FastAPI:
     """`unready` says why this replica should get no requests, or None."""
     app = _App(Mutate(surroundings, observe))
-    one_at_a_time = asyncio.Lock()
+    one_at_a_time, one_warning_at_a_time = asyncio.Lock(), asyncio.Lock()
 
     @app.post("/normalize")
     async def normalize(
@@ -51,6 +52,17 @@ def create_app(
             return Response(
                 await asyncio.to_thread(manifests.to_yaml, normalized), media_type="application/yaml"
             )
+
+    @app.post("/warn")
+    async def warn(request: Request) -> Response:
+        """For an edit of a Render that admission has no work for, and that must succeed while it is down."""
+        bodies.check_length(bodies.declared_length(request.scope), bodies.MAX_REVIEW_BYTES)
+        async with one_warning_at_a_time:
+            review = read_review(
+                bodies.parse_json(await bodies.read_promptly(request.receive, bodies.MAX_REVIEW_BYTES))
+            )
+        answer = Answer(warnings=strays.about_render(review.new))
+        return Response(for_api_server(review, answer), media_type="application/json")
 
     @app.get("/healthz")
     async def healthz() -> Response:

@@ -6,7 +6,7 @@ from functools import cache
 from prometheus_client import Counter, Histogram
 
 from trimtab import names
-from trimtab.admission.templates import WORKLOADS
+from trimtab.admission.workloads import WORKLOADS
 
 _KINDS = {names.RENDER_KIND, names.WORKLOAD_DEFAULTS_KIND, *(kind for _, kind in WORKLOADS)}
 OTHER = "other"

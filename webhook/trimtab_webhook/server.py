@@ -55,7 +55,7 @@ async def _run_in_cluster(settings: Settings) -> None:
     # Here, so that --offline starts without the cluster client.
     from trimtab import kube
     from trimtab_webhook import certificates
-    from trimtab_webhook.cluster import Cluster
+    from trimtab_webhook.lookups import ClusterLookups
     from trimtab_webhook.radar import Radar
     from trimtab_webhook.restarter import Restarter
 
@@ -68,7 +68,7 @@ async def _run_in_cluster(settings: Settings) -> None:
             else certificates.issued(client, settings.namespace)
         )
         context = Context(key=key, own_namespace=settings.namespace)
-        cluster = Cluster(client, context, reads_workloads=settings.restart_on_change)
+        cluster = ClusterLookups(client, context, reads_workloads=settings.restart_on_change)
         recorder = kube.Recorder(client, "trimtab-webhook")
         radar = Radar(recorder)
         jobs = [tls.run(), recorder.run(), radar.run(), *(cache.run() for cache in cluster.caches)]

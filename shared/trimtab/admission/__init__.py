@@ -5,16 +5,18 @@ object, so every replica of the webhook gives the same answer.
 """
 
 from trimtab.admission.context import Admitted, Context, Step
-from trimtab.admission.defaults import WorkloadDefaults, parse_defaults
+from trimtab.admission.pod import admit_pod
 from trimtab.admission.previews import preview
-from trimtab.admission.renders import admit_render
-from trimtab.admission.workloads import admit_workload
+from trimtab.admission.render import admit_render
+from trimtab.admission.site.defaults import WorkloadDefaults, parse_defaults
+from trimtab.admission.workload import admit_workload
 
 __all__ = [
     "Admitted",
     "Context",
     "Step",
     "WorkloadDefaults",
+    "admit_pod",
     "admit_render",
     "admit_workload",
     "parse_defaults",

@@ -10,8 +10,9 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from trimtab import names
-from trimtab.admission.templates import template_of
+from trimtab.admission.workloads import template_of
 from trimtab.fields.digests import digest
+from trimtab.fields.managers import without_managed_fields
 from trimtab.fields.objects import Key, Object, annotations_of, is_terminating, key_of, labels_of
 from trimtab.kinds.sources import Source, sources_of
 
@@ -42,6 +43,15 @@ def used_by(source: Source, config: Object | None) -> dict[str, str] | None:
     return used if is_whole or source.optional else None
 
 
+class Freshness(Enum):
+    FRESH = auto()
+    UNRECORDED = auto()
+    """Nothing says which config its pods have. Admission would note today's, and restart nothing."""
+
+    CHANGED = auto()
+    """Admission would restart its pods."""
+
+
 class Scope(NamedTuple):
     """What one digest covers."""
 
@@ -64,6 +74,11 @@ class Scope(NamedTuple):
 
     def has_changed(self, running: str | None, current: str | None) -> bool:
         return current is not None and current != running and self.covers(running)
+
+    def freshness(self, running: str | None, current: str | None) -> Freshness:
+        if current in (None, running):
+            return Freshness.FRESH
+        return Freshness.CHANGED if self.covers(running) else Freshness.UNRECORDED
 
 
 class Digests(NamedTuple):
@@ -105,14 +120,17 @@ def digest_name(workload: Object) -> str:
     return names.EXTERNAL_CONFIG_DIGEST if names.RENDER in annotations_of(workload) else names.CONFIG_DIGEST
 
 
-def scope_of(workload: Object | None, key: bytes) -> Scope | None:
-    """The config in the cluster that a workload follows, if it follows any."""
+def scope_of(workload: Object | None, key: bytes, *, by_default: bool = False) -> Scope | None:
+    """The config in the cluster that a workload follows, if any. `by_default`: its namespace opts it in."""
     annotations = annotations_of(workload)
-    if workload is None or annotations.get(names.RESTART_ON_CHANGE) != "true":
+    own = annotations.get(names.RESTART_ON_CHANGE)
+    if workload is None or not (own == "true" or (by_default and own != "false")):
         return None
     metadata = workload["metadata"]
     namespace = metadata.get("namespace") or ""
-    in_render = annotations.get(names.CONFIG_IN_RENDER, "").split(",") if names.RENDER in annotations else ()
+    in_render = set(
+        annotations.get(names.CONFIG_IN_RENDER, "").split(",") if names.RENDER in annotations else ()
+    )
     sources = [
         each for each in sources_of(template_of(workload), namespace) if str(each.object) not in in_render
     ]
@@ -120,37 +138,27 @@ def scope_of(workload: Object | None, key: bytes) -> Scope | None:
     return Scope(holder, sources, key) if sources else None
 
 
-class Freshness(Enum):
-    FRESH = auto()
-    UNRECORDED = auto()
-    """Nothing says which config its pods have. Admission would note today's, and restart nothing."""
-
-    CHANGED = auto()
-    """Admission would restart its pods."""
-
-
-def watched_config(workload: Object) -> tuple[Key, ...]:
+def watched_config(workload: Object, *, by_default: bool = False) -> tuple[Key, ...]:
     """The ConfigMaps and Secrets whose change should restart this workload."""
-    scope = scope_of(workload, b"")
+    scope = scope_of(workload, b"", by_default=by_default)
     if scope is None or is_terminating(workload) or labels_of(workload).get(names.ADMISSION) == "disabled":
         return ()
     return tuple(dict.fromkeys(source.object for source in scope.sources))
 
 
-def freshness(workload: Object, lookup: Lookup, key: bytes) -> Freshness:
-    scope = scope_of(workload, key) if watched_config(workload) else None
-    current = scope.digest(lookup) if scope else None
-    running = Digests.of(workload, digest_name(workload)).running
-    if scope is None or current in (None, running):
+def freshness(workload: Object, lookup: Lookup, key: bytes, *, by_default: bool = False) -> Freshness:
+    is_watched = watched_config(workload, by_default=by_default)
+    scope = scope_of(workload, key, by_default=by_default) if is_watched else None
+    if scope is None:
         return Freshness.FRESH
-    return Freshness.CHANGED if scope.has_changed(running, current) else Freshness.UNRECORDED
+    return scope.freshness(Digests.of(workload, digest_name(workload)).running, scope.digest(lookup))
 
 
 def trim_workload(workload: Object) -> Object:
-    """What `watched_config` and `freshness` need of a workload, for a cache."""
-    metadata = {field: value for field, value in workload["metadata"].items() if field != "managedFields"}
+    """What `watched_config` and `freshness` need of a workload, for a cache, whatever its namespace comes to say."""
+    metadata = without_managed_fields(workload)["metadata"]
     for field in ("annotations", "labels"):
         held = metadata.get(field) or {}
         metadata[field] = {key: value for key, value in held.items() if key.startswith(f"{names.GROUP}/")}
     trimmed = {"apiVersion": workload["apiVersion"], "kind": workload["kind"], "metadata": metadata}
-    return {**trimmed, "spec": workload["spec"]} if watched_config(workload) else trimmed
+    return {**trimmed, "spec": workload["spec"]} if watched_config(workload, by_default=True) else trimmed

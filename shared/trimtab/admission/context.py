@@ -1,12 +1,13 @@
 """What goes into one admission besides the object, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.admission.defaults import WorkloadDefaults
+from trimtab.admission.site.defaults import WorkloadDefaults
 from trimtab.fields.objects import Key, Object
+from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 
 CANONICAL_FORM = "canonical form"
 SITE_DEFAULTS = "site defaults"
@@ -30,7 +31,18 @@ class Context:
     key: bytes = field(default=b"", repr=False)
     """Keys the config digests. Without one, a digest lets a guess at a Secret be tested."""
 
+    namespaces: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Trimtab's labels on each namespace."""
+
     own_namespace: str = names.DEFAULT_NAMESPACE
+    excluded_namespaces: Collection[str] = ()
+    stamps: StampTable = RESTART_STAMPS
+
+    observes: bool = False
+    """Workload writes are left as sent, wherever no label says otherwise."""
+
+    replaces_pods: bool = False
+    """The restarter may replace pods without a change of their template."""
 
 
 OFFLINE = Context()
@@ -42,6 +54,15 @@ class Step(NamedTuple):
     stage: str
     path: tuple[str | int, ...]
     reason: str
+
+
+class Kept(NamedTuple):
+    """What a write dropped from a template, and admission put back."""
+
+    stamps: Mapping[str, str | None]
+    """Each with the value that the write had for it."""
+
+    site_defaults: bool
 
 
 class Admitted(NamedTuple):
@@ -57,6 +78,8 @@ class Admitted(NamedTuple):
     kept_restart: bool = False
     """The write would have reverted a restart."""
 
+    kept: Kept | None = None
+
 
 class Admission:
     """One pass through the pipeline: its context, and the account of what it did."""
@@ -67,6 +90,7 @@ class Admission:
         self.steps: list[Step] = []
         self.unread: set[Key] = set()
         self.kept_restart = False
+        self.kept: Kept | None = None
 
     def knows(self, *keys: Key) -> bool:
         """Whether all of these have been read. Those that have not are asked for."""
@@ -81,4 +105,4 @@ class Admission:
         self.steps.append(Step(stage, path, reason))
 
     def result(self, obj: Object) -> Admitted:
-        return Admitted(obj, self.warnings, self.steps, frozenset(self.unread), self.kept_restart)
+        return Admitted(obj, self.warnings, self.steps, frozenset(self.unread), self.kept_restart, self.kept)

@@ -1,17 +1,24 @@
-"""The items of one version of a Render."""
+"""The items of one version of a Render. This is all that admission reads of a Render's dict."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from trimtab import names
 from trimtab.admission.config import fingerprint
 from trimtab.child.policy import is_create_only, is_shared
 from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
+from trimtab.render.model import is_admitted, is_identified
 
 
 class Item(NamedTuple):
     manifest: Object
     form: Object
+
+
+def manifests_in(render: Object) -> Any:
+    """`spec.resources`, not yet checked."""
+    manifests = dig(render, "spec", "resources")
+    return [] if manifests is None else manifests
 
 
 def key_in(render: Object, manifest: Object) -> Key:
@@ -25,6 +32,31 @@ class Listing:
     render: Object
     items: dict[Key, Item]
     _fingerprints: dict[Key, Object] = field(default_factory=dict)
+
+    @classmethod
+    def stored_in(cls, render: Object | None) -> "Listing":
+        """Empty unless the Render's normalized forms can be believed."""
+        if render is None or not dig(render, "spec", "digest") or not is_admitted(render):
+            return cls({}, {})
+        pairs = zip(manifests_in(render), dig(render, "spec", "normalized") or (), strict=False)
+        items = {
+            key_in(render, manifest): Item(manifest, form)
+            for manifest, form in pairs
+            if is_identified(manifest) and is_identified(form)
+        }
+        return cls(render, items)
+
+    @property
+    def adopts(self) -> bool:
+        return bool(dig(self.render, "spec", "adopt"))
+
+    @property
+    def place(self) -> tuple[str | None, str | None]:
+        """The Render's namespace and name."""
+        return dig(self.render, "metadata", "namespace"), dig(self.render, "metadata", "name")
+
+    def annotation(self, name: str) -> str | None:
+        return annotations_of(self.render).get(name)
 
     def form(self, key: Key) -> Object | None:
         return self.items[key].form if key in self.items else None

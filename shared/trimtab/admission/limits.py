@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from trimtab.admission.items import manifests_in
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object
 from trimtab.manifests.limits import MAX_DEPTH
@@ -32,7 +33,7 @@ def check_size(render: Object, item_count: int) -> None:
     size = len(text) + escapes + status_allowance(item_count) + _SERVER_METADATA
     if size <= ETCD_LIMIT:
         return
-    sizes = [len(orjson.dumps(item)) for item in render["spec"].get("resources") or ()]
+    sizes = [len(orjson.dumps(item)) for item in manifests_in(render)]
     largest = f" The largest item is spec.resources[{sizes.index(max(sizes))}]." if sizes else ""
     raise InvalidInput(
         f"the Render is too large: with spec.normalized and status it needs at least {size // 1024} KiB, and "

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from trimtab import names
 from trimtab.admission.context import OFFLINE, Context
-from trimtab.admission.renders import admit_render
-from trimtab.admission.workloads import admit_workload
+from trimtab.admission.render import admit_render
+from trimtab.admission.workload import admit_workload
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, dig
 from trimtab.normal import normalize

@@ -1,105 +1,55 @@
-"""Admission of a Deployment, StatefulSet, DaemonSet, CronJob or Job."""
+"""The kinds that admission treats as workloads, and reading their pod templates."""
+
+from typing import Any
 
 from trimtab import names
-from trimtab.admission import site
-from trimtab.admission.context import (
-    API_DEFAULTS,
-    OFFLINE,
-    STAMPS,
-    Admission,
-    Admitted,
-    Context,
-)
-from trimtab.admission.templates import annotated, way_to_template
-from trimtab.admission.write import Write
-from trimtab.admission.writers import as_no_op
-from trimtab.child.drift import hand_edits
-from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating
-from trimtab.fields.paths import format_path
+from trimtab.fields.objects import Object, annotations_of, dig, group_of
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Fields
-from trimtab.normal import normalize
+from trimtab.kinds.stamps import Stamps, StampTable, stamped
 
-# Counters that controllers keep in annotations. Dropping the revision bumps a Deployment's generation, the
-# Deployment controller puts it back, and the operator that dropped it writes again.
-COUNTERS = (names.REVISION, "deprecated.daemonset.template.generation")
-
-
-def admit_workload(
-    new: Object, old: Object | None = None, context: Context = OFFLINE, *, field_manager: str = ""
-) -> Admitted:
-    """What to store for a write of `new` over `old`. Any other kind comes back as it is."""
-    way = way_to_template(new)
-    if not way or _is_left_alone(new, old, context):
-        return Admitted(new)
-    admission = Admission(context)
-    workload = _with_api_defaults(new, way)
-    if workload is not new:
-        admission.step(API_DEFAULTS, ("spec",), "spelt and defaulted as the API server would store it")
-    if dig(workload, *way) is None:
-        return admission.result(workload)
-    if old is not None:
-        old = _with_api_defaults(old, way) if dig(old, *way) is not None else None
-
-    admitted = Write(workload, old, way, field_manager, admission).settled()
-    if old is not None:
-        admitted = _with_counters(admitted, old, admission)
-        _warn_of_hand_edit(admitted, old, field_manager, admission)
-        if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
-            admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
-            admitted = no_op
-    return admission.result(admitted)
+# Not ReplicaSets: changing a ReplicaSet's template makes its Deployment create another, for ever.
+WORKLOADS = {
+    ("apps", "Deployment"): "apps/v1",
+    ("apps", "StatefulSet"): "apps/v1",
+    ("apps", "DaemonSet"): "apps/v1",
+    ("batch", "CronJob"): "batch/v1",
+    ("batch", "Job"): "batch/v1",
+}
+DIGESTS = (names.CONFIG_DIGEST, names.EXTERNAL_CONFIG_DIGEST)
 
 
-def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:
-    if is_terminating(old or new) or site.is_exempt(new, context.own_namespace):
-        return True
-    if not kind_of(new).runs_once:
-        return False
-    # A Job's template cannot change, and one from a CronJob or a Render was admitted there.
-    from_cron_job = dig(controller_of(new), "kind") == "CronJob"
-    return old is not None or from_cron_job or names.RENDER in annotations_of(new)
+def template_path(obj: Object) -> Fields:
+    """Where a workload's pod template is. Empty for any other kind."""
+    is_workload = (group_of(obj["apiVersion"]), obj["kind"]) in WORKLOADS
+    return (is_workload and kind_of(obj).template) or ()
 
 
-def _with_api_defaults(workload: Object, way: Fields) -> Object:
-    """Defaults a bare manifest, as `curl` brings it.
-
-    What an API server sends is already defaulted, by the only rules that count. Ours may be those of another
-    version, and adding one value of ours would restart every workload at its next write.
-    """
-    pod = dig(workload, *way, "spec")
-    containers = dig(pod, "containers")
-    if (
-        isinstance(containers, list)
-        and {"dnsPolicy", "schedulerName", "securityContext", "terminationGracePeriodSeconds"} <= pod.keys()
-        and all(dig(container, "terminationMessagePolicy") for container in containers)
-    ):
-        return workload
-    normalized = normalize(workload)
-    return {**workload, "spec": normalized["spec"]} if "spec" in normalized else workload
+def template_of(obj: Object | None) -> Object | None:
+    path = template_path(obj) if obj else ()
+    template: Object | None = dig(obj, *path) if path else None
+    return template
 
 
-def _with_counters(workload: Object, old: Object, admission: Admission) -> Object:
-    offered, stored = annotations_of(workload), annotations_of(old)
-    for name in COUNTERS:
-        if name not in stored or (value := offered.get(name, "")) == stored[name]:
-            continue
-        # Numbers without leading zeros are in order by length, then by text.
-        if not value.isdecimal() or (len(value), value) < (len(stored[name]), stored[name]):
-            workload = annotated(workload, {name: stored[name]})
-            admission.step(STAMPS, ("metadata", "annotations", name), "kept: Kubernetes would write it back")
-    return workload
+def replaced(obj: Object, path: Fields, value: Any) -> Object:
+    """`obj` with another value at `path`. It copies only the maps that lead there."""
+    field, rest = path[0], path[1:]
+    return {**obj, field: replaced(obj.get(field) or {}, rest, value) if rest else value}
 
 
-def _warn_of_hand_edit(workload: Object, old: Object, field_manager: str, admission: Admission) -> None:
-    render = annotations_of(old).get(names.RENDER)
-    if not render or names.RENDER not in annotations_of(workload):
-        return
-    if field_manager in (names.FIELD_MANAGER, names.RESTARTER) or not (edits := hand_edits(old, workload)):
-        return
-    namespace, _, name = render.partition("/")
-    more = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
-    admission.warnings.append(
-        f"Render {render} will revert this edit of {format_path(edits[0].path)}{more}, unless it is paused. "
-        f"Edit the Render, or run: trimtab pause {name} -n {namespace} --for 2h"
-    )
+def stamps_of(template: Object | None, table: StampTable) -> Stamps:
+    """Its restart stamps and its config digests."""
+    stamps, annotations = table.on(template), annotations_of(template)
+    for name in DIGESTS:
+        if name in annotations:
+            stamps[name] = annotations[name]
+    return stamps
+
+
+def differs_beyond_stamps(template: Object, other: Object, table: StampTable) -> bool:
+    return template != other and _unstamped(template, table) != _unstamped(other, table)
+
+
+def _unstamped(template: Object, table: StampTable) -> tuple[object, Object]:
+    template = stamped(template, dict.fromkeys(stamps_of(template, table)))
+    return template.get("spec"), {**(template.get("metadata") or {}), "annotations": annotations_of(template)}

@@ -1,116 +1,146 @@
-"""The pod template that one write of a workload ends with.
+"""One write of a workload, as a proposal for its pod template."""
 
-One rule orders it: pods restart only when the write changes the template, a restart is asked for, or
-opted-in config has changed. Otherwise the stored template is given back as it is.
-"""
+from functools import cached_property
 
 from trimtab import names
-from trimtab.admission import site
-from trimtab.admission.config import Digests, digest_name, scope_of
-from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission
-from trimtab.admission.stamps import Stamps, newest, stamps_of
-from trimtab.admission.templates import annotated, replaced
-from trimtab.admission.writers import Rollout, adopted_by_author, rollout_of
+from trimtab.admission import reach
+from trimtab.admission.config import Digests, Freshness, Scope, digest_name, scope_of
+from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission, Kept
+from trimtab.admission.site import templates as site
+from trimtab.admission.site.authorship import Applied, applied_by_author
+from trimtab.admission.site.fillings import Places
+from trimtab.admission.template import Stored, settle
+from trimtab.admission.workloads import DIGESTS, differs_beyond_stamps, replaced, stamps_of
+from trimtab.admission.writers import DELIBERATE, Rollout, rollout_of
 from trimtab.fields.objects import Object, annotations_of, dig
-from trimtab.fields.times import parse_time
+from trimtab.fields.times import newest, parse_time
 from trimtab.kinds.kind import Fields
+from trimtab.kinds.stamps import Stamps, annotated, stamped
+
+_STAMPS_NAMED = 5
 
 
 class Write:
     def __init__(
-        self, new: Object, old: Object | None, way: Fields, field_manager: str, admission: Admission
+        self, new: Object, old: Object | None, path: Fields, field_manager: str, admission: Admission
     ) -> None:
-        self.new, self.old, self.way = new, old, way
-        self.field_manager, self.admission = field_manager, admission
-        self.template: Object = dig(new, *way)
-        self.stored: Object | None = dig(old, *way)
+        self.new, self.old, self.path = new, old, path
+        self.field_manager, self.admission, self.context = field_manager, admission, admission.context
+        self.template: Object = dig(new, *path)
+        self.stored: Object | None = dig(old, *path)
         self.annotations, self.stored_annotations = annotations_of(new), annotations_of(old)
-        self.offered, self.stored_stamps = stamps_of(self.template), stamps_of(self.stored)
-        self.is_alike = self.stored is not None and not site.differs_beyond_stamps(self.template, self.stored)
         self.is_child = names.RENDER in self.annotations
         self.digest_name = digest_name(new)
+        self.by_default = reach.follows_by_default(new, self.context)
+        self.offered = stamps_of(self.template, self.context.stamps)
+        if self.template == self.stored:
+            self.stored_stamps, self.is_alike = self.offered, True
+        else:
+            self.stored_stamps = stamps_of(self.stored, self.context.stamps)
+            self.is_alike = self.stored is not None and not differs_beyond_stamps(
+                self.template, self.stored, self.context.stamps
+            )
+        self.asked = self._asked_restart()
+        self.rollout = self._rollout()
+        self.rolls = False
+        self.kept: dict[str, str | None] = {}
 
     def settled(self) -> Object:
-        rollout = self._rollout()
-        if rollout is Rollout.UNDO:
-            # The template must match an earlier revision to the letter. Its pods will read today's config.
-            digests = Digests(self.offered[self.digest_name]).noting(self._digest(self.new))
-            return self._stamped(self.new, self.offered, digests)
-
-        stamps = self._stamps(rollout)
-        asked = self._asked_restart()
-        # Only a new value asks. An old one that the template lacks was undone, or came while we were down.
-        if asked != self.stored_annotations.get(names.RESTARTED_AT):
-            self._stamp_restart(stamps, asked)
-        digests = Digests(stamps[self.digest_name], self.stored_annotations.get(self.digest_name))
-
-        if stamps != self.stored_stamps or self._is_edited():
-            self._stamp_restart(stamps, asked)
-            workload = self._with_todays_defaults()
-            return self._stamped(workload, stamps, digests.rolling(self._digest(workload)))
-
-        workload = self.new
-        if not self.is_alike:
-            workload = replaced(workload, self.way, self.stored)
+        if self.rollout is Rollout.UNDO or self._takes_off():
+            return self._to_the_letter()
+        self.merged = self._merged_stamps()
+        settled = settle(self._stored(), self)
+        keeps_defaults = not self.rolls and not self.is_alike
+        if keeps_defaults:
             self.admission.step(
-                SITE_DEFAULTS, self.way, "kept as filled in earlier: the template is unchanged"
+                SITE_DEFAULTS, self.path, "kept as filled in earlier: the template is unchanged"
             )
-        return self._following_config(workload, stamps, digests)
+        workload = self._placed(settled)
+        if self.digest_name not in self.annotations and self.digest_name in self.stored_annotations:
+            self.kept.setdefault(self.digest_name, None)
+        if self.kept or keeps_defaults:
+            self.admission.kept = Kept(self.kept, keeps_defaults)
+        return workload
+
+    # What the rule asks
+
+    def is_edited(self) -> bool:
+        if self.is_alike:
+            return False
+        return (
+            self.stored is None
+            or self.is_child
+            or site.differs(self.template, self.stored, self.context.stamps)
+        )
+
+    def stamps(self, *, rolls: bool) -> Stamps:
+        # Only a new value asks. An old one that the template lacks was undone, or came while we were down.
+        is_new = self.asked != self.stored_annotations.get(names.RESTARTED_AT)
+        if self.asked and (is_new or (rolls and not reach.gives_way(self.new, self.context))):
+            stamp = newest(self.merged.get(names.RESTARTED_AT), self.asked)
+            return {**self.merged, names.RESTARTED_AT: stamp or self.asked}
+        return self.merged
+
+    def freshness(self, stored: Stored) -> Freshness:
+        scope = self._scope(stored.template)
+        if scope is None:
+            return Freshness.FRESH
+        was_following = scope_of(self.old, b"", by_default=self.by_default)
+        if (
+            not was_following
+            or not scope.covers(stored.digests.running)
+            or self.field_manager == names.CONFIG_RECORDER
+        ):
+            return Freshness.UNRECORDED
+        # Only the restarter has config read again. It paces the restarts, and other writes cost no request.
+        if self.field_manager != names.RESTARTER:
+            return Freshness.FRESH
+        return scope.freshness(stored.digests.running, self.digest(stored.template))
+
+    def with_todays_defaults(self) -> Object:
+        self.rolls = True
+        # A child gets them in its Render, or the controller would see drift.
+        if self.is_child or self.context.defaults is None:
+            return self.template
+        if self.old is None or names.SITE_DEFAULTS not in annotations_of(self.template):
+            return self._filled(self.template)
+        self.admission.step(SITE_DEFAULTS, self.path, "worked out anew: the pods are being replaced anyway")
+        named, among = self._applied
+        template = self._filled(site.unfill(self.template, keep=named))
+        # A value that today's defaults give as well stays on record as theirs.
+        holds = Places(template).holds
+        authors = [each for each in among if not holds(each)]
+        return self._filled(site.unfill(self.template, keep=named + authors)) if authors else template
+
+    def digest(self, template: Object) -> str | None:
+        scope = self._scope(template)
+        if scope is None or not self.admission.knows(*(source.object for source in scope.sources)):
+            return None
+        return scope.digest(self.admission.read)
+
+    # Reading the write
+
+    def _stored(self) -> Stored | None:
+        if self.stored is None:
+            return None
+        digests = Digests(
+            self.stored_stamps.get(self.digest_name), self.stored_annotations.get(self.digest_name)
+        )
+        # With the write's own spec where the two are equal, so that making the patch need not look into it.
+        is_same = self.template.get("spec") == self.stored.get("spec")
+        template = self.template if is_same and self.is_alike else self.stored
+        return Stored(template, self.stored_stamps, digests)
 
     def _rollout(self) -> Rollout | None:
         # A write that only drops stamps leaves no trace of its writer.
-        brings = any(stamp not in (None, self.stored_stamps[name]) for name, stamp in self.offered.items())
-        if self.old is None or (self.is_alike and not brings):
+        if self.old is None or (self.is_alike and self.offered.items() <= self.stored_stamps.items()):
             return None
-        return rollout_of(self.new, self.old, self.way, self.field_manager)
+        return rollout_of(self.new, self.old, self.path, self.field_manager, is_alike=self.is_alike)
 
-    def _is_edited(self) -> bool:
-        if self.is_alike:
+    def _takes_off(self) -> bool:
+        if self.field_manager not in DELIBERATE:
             return False
-        return self.stored is None or self.is_child or site.differs(self.template, self.stored)
-
-    def _following_config(self, workload: Object, stamps: Stamps, digests: Digests) -> Object:
-        key = self.admission.context.key
-        scope = scope_of(workload, key)
-        if scope is None:
-            return self._stamped(workload, stamps, digests)
-        if scope_of(self.old, key) is None or not scope.covers(digests.running):
-            return self._stamped(workload, stamps, digests.noting(self._digest(workload)))
-        # Only the restarter has config read again. It paces the restarts, and other writes cost no request.
-        is_nudge = self.field_manager == names.RESTARTER
-        if is_nudge and scope.has_changed(digests.running, self._digest(workload)):
-            workload = self._with_todays_defaults()
-            digests = digests.restarting(self._digest(workload))
-        return self._stamped(workload, stamps, digests)
-
-    def _stamps(self, rollout: Rollout | None) -> Stamps:
-        """The write's stamps, with the stored one back wherever it drops one or brings an older one."""
-        offered, stamps = self.offered, dict(self.stored_stamps)
-        for name, stored in stamps.items():
-            if offered[name] == stored:
-                continue
-            if name == names.KUBECTL_RESTARTED_AT and rollout is Rollout.RESTART:
-                stamps[name] = offered[name] or stored  # whatever the clock of the last one to restart said
-            elif name in names.RESTART_STAMPS:
-                stamps[name] = newest(stored, offered[name])
-            elif name == names.CONFIG_DIGEST and self.is_child:
-                stamps[name] = offered[name] or stored  # its Render's to set
-            elif self.old is None:
-                stamps[name] = offered[name]  # later, only admission's own digests count
-            if stamps[name] != offered[name]:
-                self._report_kept(name)
-        return stamps
-
-    def _report_kept(self, name: str) -> None:
-        self._step(name, "kept: dropping it, or setting it back, would restart the pods")
-        # An operator that asks through the workload's annotation never has the stamp in its own template.
-        is_asked = name == names.RESTARTED_AT and name in self.annotations
-        if name in names.RESTART_STAMPS and not is_asked:
-            self.admission.kept_restart = True
-            self.admission.warnings.append(
-                f"kept {name} on the pod template: dropping it or setting it back would restart the pods "
-                "again. A `rollout undo` that would only remove it therefore does nothing."
-            )
+        return self.field_manager == names.GIVE_WAY or not self.stored_stamps.keys() <= self.offered.keys()
 
     def _asked_restart(self) -> str | None:
         asked = self.annotations.get(names.RESTARTED_AT)
@@ -121,48 +151,93 @@ class Write:
         )
         return None
 
-    def _stamp_restart(self, stamps: Stamps, asked: str | None) -> None:
-        if (stamp := newest(stamps[names.RESTARTED_AT], asked)) != stamps[names.RESTARTED_AT]:
-            stamps[names.RESTARTED_AT] = stamp
-            self._step(names.RESTARTED_AT, "copied from the workload's annotation, which asks for a restart")
+    def _merged_stamps(self) -> Stamps:
+        """The write's stamps, with the stored one back wherever it drops one or brings an older one."""
+        if self.old is None or self.offered == self.stored_stamps:
+            return self.offered
+        stamps = {}
+        for name in {**self.stored_stamps, **self.offered}:
+            stored, offered = self.stored_stamps.get(name), self.offered.get(name)
+            if name == names.KUBECTL_RESTARTED_AT and self.rollout is Rollout.RESTART:
+                stamp = offered or stored  # whatever the clock of the last one to restart said
+            elif name == names.CONFIG_DIGEST and self.is_child:
+                stamp = offered or stored  # its Render's to set
+            else:
+                stamp = stored if name in DIGESTS else newest(stored, offered)  # only our own digests count
+            if stamp is not None:
+                stamps[name] = stamp
+            if stamp != offered:
+                self._report_kept(name)
+        return stamps
 
-    def _with_todays_defaults(self) -> Object:
-        # A child gets them in its Render, or the controller would see drift.
-        if self.is_child or self.admission.context.defaults is None:
-            return self.new
-        template = self.template
-        if self.old is not None:
-            template = site.unfill(template, keep=adopted_by_author(self.new, self.way))
-        if template is not self.template:
-            self.admission.step(
-                SITE_DEFAULTS, self.way, "worked out anew: the pods are being replaced anyway"
-            )
-        selected = site.selecting(self.new, self.admission)
-        template = site.fill(template, self.new, selected, self.admission, self.way)
-        return self.new if template is self.template else replaced(self.new, self.way, template)
+    @cached_property
+    def _applied(self) -> Applied:
+        return applied_by_author(self.new, self.old or {}, self.path, self.field_manager)
 
-    def _digest(self, workload: Object) -> str | None:
-        scope = scope_of(workload, self.admission.context.key)
-        if scope is None or not self.admission.knows(*(source.object for source in scope.sources)):
-            return None
-        return scope.digest(self.admission.read)
-
-    def _stamped(self, workload: Object, stamps: Stamps, digests: Digests) -> Object:
-        name = self.digest_name
-        if digests.stamp != stamps[name]:
-            self._step(name, "the digest of the ConfigMaps and Secrets that the pods use")
-        template = dig(workload, *self.way)
-        if (stamped := annotated(template, {**stamps, name: digests.stamp})) is not template:
-            workload = replaced(workload, self.way, stamped)
-
-        waiting = digests.waiting if digests.waiting and scope_of(workload, b"") else None
-        if waiting == self.annotations.get(name):
-            return workload
-        reason = "the digest waits here, and restarts nothing, until the config or the template changes"
-        self.admission.step(
-            STAMPS, ("metadata", "annotations", name), reason if waiting else "no digest waits"
+    def _filled(self, template: Object) -> Object:
+        return site.fill(
+            template, self.new, site.selecting(self.new, self.admission), self.admission, self.path
         )
-        return annotated(workload, {name: waiting})
+
+    def _scope(self, template: Object) -> Scope | None:
+        if not self.by_default and names.RESTART_ON_CHANGE not in self.annotations:
+            return None
+        if reach.is_digested_apart(self.old or self.new, self.context):
+            return None
+        return scope_of(replaced(self.new, self.path, template), self.context.key, by_default=self.by_default)
+
+    # Writing the result
+
+    def _to_the_letter(self) -> Object:
+        """An undo must match an earlier revision exactly, and what is taken off on purpose must stay off."""
+        digests = Digests(self.offered.get(self.digest_name))
+        if self.field_manager != names.GIVE_WAY:
+            digests = digests.noting(self.digest(self.template))  # its pods will read today's config
+        elif digests.stamp or not reach.can_restart_apart(self.new, self.context):
+            digests = digests.noting(Digests.of(self.old, self.digest_name).running)
+        return self._placed(Stored(self.template, self.offered, digests))
+
+    def _placed(self, settled: Stored) -> Object:
+        template, stamps, digests = settled
+        name = self.digest_name
+        if digests.stamp != stamps.get(name):
+            self._step(name, "the digest of the ConfigMaps and Secrets that the pods use")
+        if stamps.get(names.RESTARTED_AT) not in (
+            it.get(names.RESTARTED_AT) for it in (self.offered, self.stored_stamps)
+        ):
+            self._step(names.RESTARTED_AT, "copied from the workload's annotation, which asks for a restart")
+        if template is not self.template or stamps != self.offered or digests.stamp != stamps.get(name):
+            template = stamped(template, {**dict.fromkeys(self.offered), **stamps, name: digests.stamp})
+        workload = self.new if template is self.template else replaced(self.new, self.path, template)
+
+        waiting = digests.waiting if digests.waiting and self._scope(template) else None
+        if waiting != self.annotations.get(name):
+            reason = "the digest waits here, and restarts nothing, until the config or the template changes"
+            self.admission.step(
+                STAMPS, ("metadata", "annotations", name), reason if waiting else "no digest waits"
+            )
+        has_defaults = (
+            self.old is not None and not self.is_child and names.SITE_DEFAULTS in annotations_of(template)
+        )
+        note = (
+            Applied([], list(filter(Places(template).holds, self._applied.among))).note
+            if has_defaults
+            else None
+        )
+        return annotated(workload, {name: waiting, names.APPLIED_DEFAULTS: note})
+
+    def _report_kept(self, name: str) -> None:
+        self.kept[name] = self.offered.get(name)
+        self._step(name, "kept: dropping it, or setting it back, would restart the pods")
+        # An operator that asks through the workload's annotation never has the stamp in its own template.
+        if name not in DIGESTS and not (name == names.RESTARTED_AT and name in self.annotations):
+            self.admission.kept_restart = True
+            if len(self.kept) <= _STAMPS_NAMED:
+                self.admission.warnings.append(
+                    f"kept {ascii(name[:320])[1:-1]} on the pod template: dropping it or setting it back would "
+                    "restart the pods again. A `rollout undo` that would only remove it does nothing: use kubectl patch."
+                )
 
     def _step(self, stamp: str, reason: str) -> None:
-        self.admission.step(STAMPS, (*self.way, "metadata", "annotations", stamp), reason)
+        place = ("spec", "containers") if stamp.startswith("env:") else ("metadata", "annotations", stamp)
+        self.admission.step(STAMPS, (*self.path, *place), reason)

@@ -82,7 +82,8 @@ class Stray(NamedTuple):
 def strays(obj: Object | None, *places: Place) -> Iterator[Stray]:
     """The stray keys of an object or a pod template that is all of these places."""
     for field in ("annotations", "labels"):
-        for key in dig(obj, "metadata", field) or ():
+        keys = dig(obj, "metadata", field)
+        for key in keys if isinstance(keys, dict) else ():
             meant = nearest(key)
             if meant and not (
                 meant == key and any(it in places and it.value[0] == field for it in PLACES[key])

@@ -5,13 +5,17 @@ The record stands on the template, not on the workload, so that it goes back wit
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import orjson
+
 from trimtab import names
-from trimtab.admission.templates import annotated
-from trimtab.fields.objects import Object, annotations_of, clone
+from trimtab.fields.objects import Object, annotations_of, clone, dig
+from trimtab.fields.paths import name_of
 from trimtab.kinds.kind import Fields
+from trimtab.kinds.stamps import annotated
 
 _OMITTED_WHEN_EMPTY = frozenset(
     {"annotations", "env", "imagePullSecrets", "labels", "limits", "nodeSelector", "requests", "tolerations"}
@@ -39,50 +43,81 @@ class Filling(NamedTuple):
         """An empty map, made to hold others. The server tells it from none, so its origin is recorded too."""
         return self.key == "securityContext"
 
-    def is_in(self, template: Object) -> bool:
-        holder = find(template, self.place)
-        if self.is_holder:
-            return isinstance(find(holder, ("securityContext",)), dict)
-        if self.key is None:
-            return isinstance(holder, list) and self.value in holder
-        return isinstance(holder, dict) and self.key in holder and holder[self.key] == self.value
 
+class Places:
+    """Finds the places of one template, and their values, without a search for each. It may only grow meanwhile."""
 
-def find(value: Any, place: Fields) -> Any:
-    for name in place:
-        if isinstance(value, list):
-            value = next(
-                (item for item in value if isinstance(item, dict) and item.get("name") == name), None
-            )
+    def __init__(self, template: Object | None) -> None:
+        self._template = template
+        self._names: dict[int, dict[object, Object]] = {}
+        self._items: dict[int, set[bytes]] = {}
+
+    def find(self, place: Fields) -> Any:
+        value: Any = self._template
+        for name in place:
+            if isinstance(value, list):
+                if id(value) not in self._names:
+                    self._names[id(value)] = {name_of(item): item for item in reversed(value)}
+                value = self._names[id(value)].get(name)
+            else:
+                value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    def holds(self, filling: Filling) -> bool:
+        holder = self.find(filling.place)
+        if filling.is_holder:
+            return isinstance(dig(holder, "securityContext"), dict)
+        if filling.key is not None:
+            return isinstance(holder, dict) and filling.key in holder and holder[filling.key] == filling.value
+        if isinstance(holder, list) and id(holder) not in self._items:
+            self._items[id(holder)] = set(map(_spelling, holder))
+        return isinstance(holder, list) and _spelling(filling.value) in self._items[id(holder)]
+
+    def put(self, filling: Filling) -> None:
+        """Adds a value, in place."""
+        for depth, name in enumerate(filling.place, start=1):
+            if self.find(filling.place[:depth]) is None:
+                is_list = filling.key is None and depth == len(filling.place)
+                self.find(filling.place[: depth - 1])[name] = [] if is_list else {}
+        holder = self.find(filling.place)
+        if filling.key is None:
+            holder.append(clone(filling.value))
+            self._items.get(id(holder), set()).add(_spelling(filling.value))
         else:
-            value = value.get(name) if isinstance(value, dict) else None
-    return value
+            holder[filling.key] = clone(filling.value)
 
 
-def put(template: Object, filling: Filling) -> None:
-    """Adds a value, in place."""
-    for depth, name in enumerate(filling.place, start=1):
-        if find(template, filling.place[:depth]) is None:
-            is_list = filling.key is None and depth == len(filling.place)
-            find(template, filling.place[: depth - 1])[name] = [] if is_list else {}
-    holder = find(template, filling.place)
-    if filling.key is None:
-        holder.append(clone(filling.value))
-    else:
-        holder[filling.key] = clone(filling.value)
+def _spelling(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def less(fillings: Iterable[Filling], others: Iterable[Filling]) -> list[Filling]:
+    """Those that are not among the others, whichever WorkloadDefaults they came from."""
+    known = {_spelling(each[1:]) for each in others}
+    return [each for each in fillings if _spelling(each[1:]) not in known]
 
 
 def without(template: Object, fillings: Iterable[Filling]) -> Object:
     """A copy of the template less these values, whatever held only them, and the record."""
     template = clone(annotated(template, {names.SITE_DEFAULTS: None}))
+    places = Places(template)
+    items: dict[Fields, set[bytes]] = defaultdict(set)  # lists shrink last: `places` has indexed them
     for filling in sorted(fillings, key=lambda each: each.is_holder):
-        holder = find(template, filling.place)
-        if filling.is_in(template) and not (filling.is_holder and holder[filling.key]):
-            del holder[holder.index(filling.value) if filling.key is None else filling.key]
-        elif isinstance(filling.value, dict) and not filling.is_holder:
-            _drop_remnant(find(holder, (filling.key or filling.value.get("name", ""),)), filling.value)
-        if holder in ({}, []) and filling.place[-1] in _OMITTED_WHEN_EMPTY:
-            del find(template, filling.place[:-1])[filling.place[-1]]
+        holder, leaving = places.find(filling.place), items[filling.place]
+        if not places.holds(filling):
+            if isinstance(filling.value, dict) and not filling.is_holder:
+                name = filling.key or name_of(filling.value) or ""
+                _drop_remnant(places.find((*filling.place, name)), filling.value)
+        elif filling.key is None:
+            leaving.add(_spelling(filling.value))
+        elif not (filling.is_holder and holder[filling.key]):
+            del holder[filling.key]
+    for place, leaving in items.items():
+        holder = places.find(place)
+        if leaving and isinstance(holder, list):
+            holder[:] = [item for item in holder if _spelling(item) not in leaving]
+        if holder in ({}, []) and place[-1] in _OMITTED_WHEN_EMPTY:
+            del places.find(place[:-1])[place[-1]]
     return template
 
 

@@ -3,39 +3,40 @@
 A value is offered only where the author left room for it, and where it leaves the workload valid.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from trimtab.admission.defaults import DIVISIBLE_RESOURCES, WorkloadDefaults, escalation_is_contradicted
-from trimtab.admission.fillings import Filling, find
+from trimtab.admission.site.defaults import DIVISIBLE_RESOURCES, WorkloadDefaults, escalation_is_contradicted
+from trimtab.admission.site.fillings import Filling, Places
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.quantity import amount
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.template import CONTAINER_LISTS
 
 _Offer = tuple[Fields, str | None, Any]
+_Unsuited = Callable[[str], bool]
 
-_ON_ANY_SYSTEM = ("runAsNonRoot",)
+_ON_WINDOWS = ("runAsNonRoot", "windowsOptions")
 
 
 def offers(defaults: WorkloadDefaults, workload: Object, template: Object) -> list[Filling]:
-    spec = template["spec"]
-    offered = [*_for_pod(defaults.pod, workload, template)]
+    spec, places, unsuited = template["spec"], Places(template), _unsuited(template)
+    offered = [*_for_pod(defaults.pod, workload, template, unsuited)]
     for kind in CONTAINER_LISTS:
         for container in spec.get(kind) or ():
             place = ("spec", kind, container.get("name"))
-            if find(template, place) is not container or "." in (container.get("name") or "."):
+            if places.find(place) is not container or "." in (container.get("name") or "."):
                 continue  # no name, a bad one or another's: the API server will refuse the workload
-            for way, key, value in _for_container(defaults.container, container, template):
-                offered.append(((*place, *way), key, value))
+            for below, key, value in _for_container(defaults.container, container, template, unsuited):
+                offered.append(((*place, *below), key, value))
     return [
         Filling(defaults.name, place, key, value)
         for place, key, value in offered
-        if key is None or key not in (find(template, place) or ())
+        if key is None or key not in (places.find(place) or ())
     ]
 
 
-def _for_pod(pod: Object, workload: Object, template: Object) -> Iterator[_Offer]:
+def _for_pod(pod: Object, workload: Object, template: Object, unsuited: _Unsuited) -> Iterator[_Offer]:
     spec = template["spec"]
     # A selector can require that a label be absent.
     selected = {each.get("key") for each in dig(workload, "spec", "selector", "matchExpressions") or ()}
@@ -59,7 +60,7 @@ def _for_pod(pod: Object, workload: Object, template: Object) -> Iterator[_Offer
     if "priorityClassName" in pod and "priority" not in spec:
         yield ("spec",), "priorityClassName", pod["priorityClassName"]
     for key, value in pod.get("securityContext", {}).items():
-        if _suits_pod(key, value, template):
+        if not unsuited(key) and _suits_pod(key, value, template):
             yield ("spec", "securityContext"), key, value
 
 
@@ -76,18 +77,17 @@ def _suits_pod(key: str, value: Any, template: Object) -> bool:
     contexts += [
         each.get("securityContext") or {} for kind in CONTAINER_LISTS for each in spec.get(kind) or ()
     ]
-    return _suits_system(key, template) and not any(_bars_root({key: value, **own}, key) for own in contexts)
+    return not any(_bars_root({key: value, **own}, key) for own in contexts)
 
 
-def _suits_system(key: str, template: Object) -> bool:
-    """Whether a security setting can stand beside the pod's operating system and old-style annotations."""
+def _unsuited(template: Object) -> _Unsuited:
+    """Tells the security settings that cannot stand beside the pod's operating system or old-style annotations."""
     system = dig(template, "spec", "os", "name")
-    if key == "windowsOptions":
-        return bool(system != "linux")
     if system == "windows":
-        return key in _ON_ANY_SYSTEM
-    word = {"appArmorProfile": "apparmor.security.", "seccompProfile": "seccomp.security."}.get(key)
-    return word is None or not any(word in annotation for annotation in annotations_of(template))
+        return lambda key: key not in _ON_WINDOWS
+    words = {"appArmorProfile": "apparmor.security.", "seccompProfile": "seccomp.security."}
+    barred = {key for key, word in words.items() if any(word in each for each in annotations_of(template))}
+    return lambda key: key in barred or (key, system) == ("windowsOptions", "linux")
 
 
 def _bars_root(security: Object, key: str) -> bool:
@@ -96,7 +96,9 @@ def _bars_root(security: Object, key: str) -> bool:
     return is_concerned and security.get("runAsUser") == 0 and security.get("runAsNonRoot") is True
 
 
-def _for_container(defaults: Object, container: Object, template: Object) -> Iterator[_Offer]:
+def _for_container(
+    defaults: Object, container: Object, template: Object, unsuited: _Unsuited
+) -> Iterator[_Offer]:
     named = {variable.get("name") for variable in container.get("env") or ()}
     for variable in defaults.get("env", ()):
         if variable["name"] not in named:
@@ -111,7 +113,7 @@ def _for_container(defaults: Object, container: Object, template: Object) -> Ite
         key: value
         for key, value in defaults.get("securityContext", {}).items()
         if key not in inherited  # it would override the pod's setting
-        and _suits_system(key, template)
+        and not unsuited(key)
         and not escalation_is_contradicted({key: value, **own})
         and not _bars_root({key: value, **inherited, **own}, key)
     }

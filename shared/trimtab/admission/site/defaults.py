@@ -27,6 +27,8 @@ from trimtab.normal import canonical_part, normalize
 DIVISIBLE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 """Any other resource is counted in whole units, and its request must equal its limit."""
 
+_SETTLED_IN_A_POD = ("serviceAccountName", "priorityClassName")
+
 
 @dataclass(frozen=True, kw_only=True)
 class WorkloadDefaults:
@@ -36,6 +38,9 @@ class WorkloadDefaults:
     namespace_selector: Object
     selector: Object
     include_owned: bool
+    for_pods: bool = False
+    """It fills pods as they are created, and leaves templates alone."""
+
     pod: Object
     container: Object
 
@@ -46,9 +51,16 @@ def parse_defaults(obj: Object) -> WorkloadDefaults:
     spec = obj.get("spec") or {}
     _SPEC(spec, "spec")
     pod, container = spec.get("pod") or {}, spec.get("container") or {}
+    for_pods = spec.get("applyTo") == "Pods"
+    for field in _SETTLED_IN_A_POD:
+        if for_pods and pod.get(field):
+            raise InvalidInput(
+                f"spec.pod.{field}: Kubernetes settles it in a pod before any webhook is called. "
+                "Move it to a WorkloadDefaults with applyTo: Templates."
+            )
     _check_resources(canonical_part("core.v1.Container", container, "spec.container").get("resources") or {})
 
-    # Values are later compared with what the server stored, so they take the same way through normalize.
+    # Values are later compared with what the server stored, so they pass through normalize too.
     carrier: Object = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "defaults"}}
     carrier["template"] = {"spec": {**pod, "containers": [container]}}
     stored = normalize(carrier)["template"]["spec"]
@@ -57,6 +69,7 @@ def parse_defaults(obj: Object) -> WorkloadDefaults:
         namespace_selector=spec.get("namespaceSelector") or {},
         selector=spec.get("selector") or {},
         include_owned=bool(spec.get("includeOwned")),
+        for_pods=for_pods,
         pod={field: stored[field] for field in pod if stored.get(field)},
         container={field: value for field in container if (value := stored["containers"][0].get(field))},
     )
@@ -257,7 +270,12 @@ _CONTAINER = fields(
 )
 
 _SPEC = fields(
-    namespaceSelector=_SELECTOR, selector=_SELECTOR, includeOwned=BOOLEAN, pod=_POD, container=_CONTAINER
+    applyTo=one_of("Templates", "Pods"),
+    namespaceSelector=_SELECTOR,
+    selector=_SELECTOR,
+    includeOwned=BOOLEAN,
+    pod=_POD,
+    container=_CONTAINER,
 )
 
 

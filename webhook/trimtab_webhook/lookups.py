@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from trimtab.admission import Context, WorkloadDefaults, parse_defaults
 from trimtab.admission.config import fingerprint
-from trimtab.admission.templates import WORKLOADS
+from trimtab.admission.workloads import WORKLOADS
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig, group_of
 from trimtab.kube import (
@@ -32,7 +32,7 @@ _READ_SECONDS = 3
 _CONFIG = {resource.kind: resource for resource in (CONFIG_MAPS, SECRETS)}
 
 
-class Cluster:
+class ClusterLookups:
     def __init__(self, client: Client, context: Context, *, reads_workloads: bool) -> None:
         self.context = context
         self._client = client

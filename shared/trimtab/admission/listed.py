@@ -1,0 +1,210 @@
+"""A workload that a Render lists, as a proposal for its pod template."""
+
+from trimtab import names
+from trimtab.admission.config import Digests, Freshness, Scope, used_by
+from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission
+from trimtab.admission.items import Listing, key_in
+from trimtab.admission.site import templates as site
+from trimtab.admission.template import Stored, settle
+from trimtab.admission.workload import COUNTERS
+from trimtab.admission.workloads import DIGESTS, differs_beyond_stamps, replaced, template_of, template_path
+from trimtab.child.marks import holder_of
+from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Key, Object, annotations_of, dig
+from trimtab.fields.times import newest
+from trimtab.kinds import kind_of
+from trimtab.kinds.sources import Source, sources_of
+from trimtab.kinds.stamps import Stamps, annotated, stamped
+from trimtab.normal import normalize
+
+# An export of a live workload brings these along. They are not its author's to enforce.
+_NOT_THE_AUTHORS = dict.fromkeys((*COUNTERS, *DIGESTS, names.CONFIG_IN_RENDER, names.APPLIED_DEFAULTS))
+
+
+class ListedWorkload:
+    def __init__(self, index: int, key: Key, listing: Listing, stored: Listing, admission: Admission) -> None:
+        self.key, self.listing, self.stored_listing, self.admission = key, listing, stored, admission
+        self.item, self.stored = listing.items[key], stored.items.get(key)
+        self.table = admission.context.stamps
+        self.fields = template_path(self.item.form)
+        self.path: tuple[str | int, ...] = ("spec", "normalized", index, *self.fields)
+        self.follows_config = self._follows_config(listing)
+        self.renewed: Object | None = None
+        self.restored: Stamps = {}
+
+    def form(self, backup: Listing) -> Object:
+        """`backup` holds the forms that a Render arrives with when it is restored."""
+        if self.stored is None or template_of(self.stored.form) is None or self._is_adopted_now():
+            self.stored = None
+            before = self._running(backup.form(self.key))
+        else:
+            template = dig(self.stored.form, *self.fields)
+            before = Stored(
+                template, self.table.on(template), Digests.of(self.stored.form, names.CONFIG_DIGEST)
+            )
+        settled = settle(before, self)
+        if before and settled.template is before.template:
+            self.admission.step(
+                SITE_DEFAULTS, self.path, "kept as they are: nothing that they depend on has changed"
+            )
+            return self._placed(self.item.form, settled, before)
+        return self._placed(self._with_todays_defaults(), settled, before)
+
+    # What the rule asks
+
+    def is_edited(self) -> bool:
+        """Judged with today's rules on both sides, so that a change of the rules is no edit."""
+        if self.stored is None or self.item is self.stored:
+            return False
+        try:
+            before = template_of(normalize(self.stored.manifest)) or {}
+        except InvalidInput:
+            return True
+        return differs_beyond_stamps(dig(self.item.form, *self.fields), before, self.table)
+
+    def stamps(self, *, rolls: bool) -> Stamps:
+        """A stamp only ever moves forward, so removing a request for a restart restarts nothing."""
+        stamps = self.table.on(template_of(self.stored.form)) if self.stored else dict(self.restored)
+        earlier = self.table.on(template_of(self.stored.manifest)) if self.stored else {}
+        asked = [
+            it for it in self.table.on(template_of(self.item.manifest)).items() if earlier.get(it[0]) != it[1]
+        ]
+        if not kind_of(self.item.form).runs_once:
+            # A restart of the Render from before it had this workload, or before a restore, was not meant for it.
+            of_render, before = (
+                it.annotation(names.RESTARTED_AT) for it in (self.listing, self.stored_listing)
+            )
+            is_new = bool(self.stored_listing.render) and of_render != before
+            of_item = annotations_of(self.item.manifest).get(names.RESTARTED_AT)
+            asked += [(names.RESTARTED_AT, it) for it in (of_item, (rolls or is_new) and of_render) if it]
+        for name, value in asked:
+            stamps[name] = newest(stamps.get(name), value) or value
+        return stamps
+
+    def freshness(self, stored: Stored) -> Freshness:
+        if self.stored is None:
+            # Never compared with the live digest: the answer would say whether a guess at a Secret is right.
+            return Freshness.FRESH if stored.digests.running else Freshness.UNRECORDED
+        scope = self._scope(stored.template)
+        covers_as_before = _names(scope) == annotations_of(self.stored.form).get(names.CONFIG_IN_RENDER)
+        if scope and self._follows_config(self.stored_listing) and (current := self.digest(stored.template)):
+            if covers_as_before and scope.covers(stored.digests.running):
+                return scope.freshness(stored.digests.running, current)
+            # The digests cannot be compared, but both versions of the Render are at hand.
+            if any(self._has_changed(source, scope.key) for source in scope.sources):
+                return Freshness.CHANGED
+        return Freshness.FRESH if covers_as_before else Freshness.UNRECORDED
+
+    def with_todays_defaults(self) -> Object:
+        template: Object = dig(self._with_todays_defaults(), *self.fields)
+        return template
+
+    def digest(self, template: Object) -> str | None:
+        scope = self._scope(template)
+        return scope.digest(lambda config: self.listing.fingerprint(config, scope.key)) if scope else None
+
+    # A workload that is new to the Render
+
+    def _running(self, backup: Object | None) -> Stored | None:
+        """It may be running already: adopted, or left behind by an earlier Render of this name."""
+        form = self._with_todays_defaults()
+        could_roll = (
+            form is not self.item.form
+            or self._scope(dig(form, *self.fields))
+            or self.listing.annotation(names.RESTARTED_AT)
+        )
+        live = self._live() if could_roll or backup or self.listing.adopts else None
+        if live is None and (
+            self.key in self.admission.context.objects or not (backup or self.listing.adopts)
+        ):
+            return None
+        # Where it cannot be read, the form that a backup brings is the best evidence of what runs.
+        running = template_of(live or backup)
+        as_it_runs = running and site.as_in(running, dig(self._without_site_defaults(), *self.fields))
+        template, digests = as_it_runs or dig(form, *self.fields), Digests()
+        if live is None and as_it_runs:
+            self.restored, digests = self.table.on(running), Digests.of(backup, names.CONFIG_DIGEST)
+        return Stored(template, self.stamps(rolls=False), digests)
+
+    def _is_adopted_now(self) -> bool:
+        """It was listed before `spec.adopt` was set, so its stored form has never been written."""
+        if not self.listing.adopts or self.stored_listing.adopts:
+            return False
+        live = self._live()
+        return live is not None and holder_of(live) != "{}/{}".format(*self.listing.place)
+
+    def _live(self) -> Object | None:
+        is_near = self.key.namespace == self.listing.place[0]
+        return self.admission.read(self.key) if is_near else None
+
+    # Site defaults
+
+    def _without_site_defaults(self) -> Object:
+        is_stored = self.item is self.stored_listing.items.get(self.key)
+        return normalize(self.item.manifest, namespace=self.key.namespace) if is_stored else self.item.form
+
+    def _with_todays_defaults(self) -> Object:
+        if self.renewed is None:
+            form = self._without_site_defaults()
+            listed = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.key.namespace}}
+            selected = site.selecting(
+                form, self.admission, self.listing.form(key_in(self.listing.render, listed))
+            )
+            template = dig(form, *self.fields)
+            filled = site.fill(template, form, selected, self.admission, self.path)
+            # Once more, because an API default can depend on a site default, as a Job's labels do.
+            self.renewed = form if filled is template else normalize(replaced(form, self.fields, filled))
+        return self.renewed
+
+    # Config inside the Render
+
+    def _opt_in(self, listing: Listing) -> str | None:
+        own = annotations_of(listing.items[self.key].manifest).get(names.RESTART_ON_CHANGE)
+        return own or (
+            None if kind_of(self.item.form).runs_once else listing.annotation(names.RESTART_ON_CHANGE)
+        )
+
+    def _follows_config(self, listing: Listing) -> bool:
+        return self._opt_in(listing) == "true" and not kind_of(self.item.form).runs_once
+
+    def _scope(self, template: Object) -> Scope | None:
+        sources = sources_of(template, self.key.namespace) if self.follows_config else ()
+        inside = [source for source in sources if self.listing.decides(source.object)]
+        holder = (names.RENDER_KIND, *self.listing.place, self.key)
+        return Scope(holder, inside, self.admission.context.key) if inside else None
+
+    def _has_changed(self, source: Source, key: bytes) -> bool:
+        if not self.stored_listing.decides(source.object):
+            # Config that only moves into the Render is no change. Config that is new to the cluster is one,
+            # unless it is required: then no pod has started without it.
+            is_new = source.object not in self.stored_listing.items and not self.listing.adopts
+            if not is_new or not source.optional:
+                return False
+        before, after = (each.fingerprint(source.object, key) for each in (self.stored_listing, self.listing))
+        return used_by(source, before) != used_by(source, after)
+
+    def _placed(self, form: Object, settled: Stored, before: Stored | None) -> Object:
+        template, stamps, digests = settled
+        for name, was, now, reason in (
+            (
+                names.RESTARTED_AT,
+                before and before.stamps.get(names.RESTARTED_AT),
+                stamps.get(names.RESTARTED_AT),
+                "the restart",
+            ),
+            (names.CONFIG_DIGEST, before and before.digests.stamp, digests.stamp, "its config in the Render"),
+        ):
+            if was != now:
+                self.admission.step(STAMPS, (*self.path, "metadata", "annotations", name), f"stamps {reason}")
+        template = stamped(template, {**stamps, **dict.fromkeys(DIGESTS), names.CONFIG_DIGEST: digests.stamp})
+        config = _names(self._scope(template))
+        marks = {
+            names.RESTART_ON_CHANGE: self._opt_in(self.listing),
+            names.CONFIG_IN_RENDER: config,
+            names.CONFIG_DIGEST: config and digests.waiting,
+        }
+        return annotated(replaced(form, self.fields, template), _NOT_THE_AUTHORS | marks)
+
+
+def _names(scope: Scope | None) -> str | None:
+    return ",".join(dict.fromkeys(str(source.object) for source in scope.sources)) if scope else None

@@ -1,0 +1,80 @@
+"""What a Render is refused for, before any work is done on it. A message names the item and the remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from trimtab import names
+from trimtab.admission import shapes
+from trimtab.admission.items import key_in, manifests_in
+from trimtab.admission.limits import check_depth
+from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.times import parse_time
+from trimtab.render.model import MAX_ITEMS
+
+_TIME = shapes.must(parse_time, "be an RFC 3339 time, such as 2026-01-05T10:00:00Z")
+_SWITCH = shapes.must(lambda value: value in ("true", "false"), 'be "true" or "false", in quotes')
+_API_VERSION = shapes.text(r"([a-z0-9][-a-z0-9.]{0,252}/)?[a-z][-a-z0-9]{0,62}", "like v1 or apps/v1")
+_KIND = shapes.text(r"[A-Za-z][-A-Za-z0-9]{0,62}", "a kind, such as Deployment")
+# What the server asks of any name. Most kinds ask more, which their own write then reports.
+_NAME = shapes.text(r"(?!\.\.?$)[^/%\x00-\x1f\x7f-\x9f]{1,253}", "at most 253 characters, without '/' or '%'")
+_NAMESPACE = shapes.text(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?", "the name of a namespace")
+
+
+def check_annotations(obj: Object) -> None:
+    for name, shape in ((names.RESTARTED_AT, _TIME), (names.RESTART_ON_CHANGE, _SWITCH)):
+        if (value := annotations_of(obj).get(name)) is not None:
+            shape(value, f"annotation {name}")
+
+
+def checked_manifests(render: Object) -> list[Object]:
+    manifests = manifests_in(render)
+    shapes.LIST(manifests, "spec.resources")
+    if len(manifests) > MAX_ITEMS:
+        raise InvalidInput(
+            f"spec.resources has {len(manifests)} items, and a Render takes {MAX_ITEMS}. Split it into several."
+        )
+    for index, manifest in enumerate(manifests):
+        with blaming(index, manifest):
+            _check_identity(manifest)
+            check_depth(manifest)
+            if _is_itself(manifest, render):
+                raise InvalidInput("a Render cannot hold itself. Apply it as it is, or leave it out.")
+    return list(manifests)
+
+
+def _check_identity(manifest: object) -> None:
+    if not isinstance(manifest, dict):
+        raise InvalidInput("must be a whole manifest, with apiVersion, kind and metadata.name")
+    if isinstance(manifest.get("items"), list) and str(manifest.get("kind")).endswith("List"):
+        raise InvalidInput("is a list. Put its items into spec.resources one by one, as trimtab wrap does.")
+    for path, shape in ((("apiVersion",), _API_VERSION), (("kind",), _KIND), (("metadata", "name"), _NAME)):
+        if not dig(manifest, *path):
+            raise InvalidInput(f"has no {'.'.join(path)}. Give it one.")
+        shape(dig(manifest, *path), ".".join(path))
+    _NAMESPACE(manifest["metadata"].get("namespace") or "", "metadata.namespace")
+    for field in ("annotations", "labels"):
+        shapes.MAP(manifest["metadata"].get(field) or {}, f"metadata.{field}")
+
+
+def _is_itself(manifest: Object, render: Object) -> bool:
+    """As when a folder is wrapped that holds the last Render. Applying that would prune every child."""
+    group, kind, namespace, name = key_in(render, manifest)
+    is_namesake = (group, kind, name) == (names.GROUP, names.RENDER_KIND, dig(render, "metadata", "name"))
+    return is_namesake and dig(render, "metadata", "namespace") in (None, namespace)
+
+
+@contextmanager
+def blaming(index: int, manifest: object) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{place_of(index, manifest)}: {error}") from None
+
+
+def place_of(index: int, manifest: object) -> str:
+    kind, name = dig(manifest, "kind"), dig(manifest, "metadata", "name")
+    label = f"{kind}/{name}" if isinstance(kind, str) and isinstance(name, str) else ""
+    return f"spec.resources[{index}]" + (
+        f" ({label})" if label.isprintable() and 0 < len(label) < 320 else ""
+    )

@@ -1,0 +1,126 @@
+"""Admission of a Render: `spec.normalized` and `spec.digest`, whatever the client sent for them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trimtab import names
+from trimtab.admission import shapes, strays
+from trimtab.admission.context import (
+    API_DEFAULTS,
+    CANONICAL_FORM,
+    OFFLINE,
+    STAMPS,
+    Admission,
+    Admitted,
+    Context,
+)
+from trimtab.admission.items import Item, Listing, key_in, manifests_in
+from trimtab.admission.limits import check_size
+from trimtab.admission.listed import ListedWorkload
+from trimtab.admission.refusals import blaming, check_annotations, checked_manifests, place_of
+from trimtab.admission.workloads import replaced, template_of
+from trimtab.child.policy import policy_of
+from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, same
+from trimtab.kinds import kind_of
+from trimtab.normal import normalize
+from trimtab.render.model import paused_until, render_digest
+
+_SECRETS_NAMED = 5
+
+
+def admit_render(new: Object, old: Object | None = None, context: Context = OFFLINE) -> Admitted:
+    """What to store for a write of `new` over `old`. Raises InvalidInput for a Render that must be refused."""
+    admission = Admission(context)
+    for field in ("metadata", "spec"):
+        shapes.MAP(new.get(field) or {}, field)
+    shapes.MAP(annotations_of(new), "metadata.annotations")
+    if old is not None and is_terminating(old):
+        new = _without_pruning_if_orphaned(new, old, admission)
+        if same(manifests_in(new), manifests_in(old)):
+            return admission.result(new)  # nothing may hold up a deletion
+
+    check_annotations(new)
+    if annotations_of(new).get(names.PAUSE_UNTIL) != annotations_of(old).get(names.PAUSE_UNTIL):
+        shapes.TEXT(annotations_of(new).get(names.PAUSE_UNTIL, ""), f"annotation {names.PAUSE_UNTIL}")
+        paused_until(new)
+    manifests = checked_manifests(new)
+    admission.warnings += strays.about_render(new, manifests)
+    admitted = replaced(new, ("spec", "normalized"), None)
+    check_size(admitted, len(manifests))  # before the work, if the manifests alone are too much
+
+    admitted["spec"]["normalized"] = _normalized(new, manifests, Listing.stored_in(old), admission)
+    admitted["spec"]["digest"] = render_digest(admitted)
+    if admitted["spec"]["digest"] != dig(old, "spec", "digest"):
+        check_size(admitted, len(manifests))
+    admission.step(
+        CANONICAL_FORM, ("spec", "normalized"), "spec.resources, as the API server will store them"
+    )
+    admission.step(STAMPS, ("spec", "digest"), "ties spec.normalized to what it was made from")
+    return admission.result(admitted)
+
+
+def _without_pruning_if_orphaned(new: Object, old: Object, admission: Admission) -> Object:
+    """Once `orphan` is gone, nothing else would tell the controller that the children are to stay."""
+    finalizers = dig(new, "metadata", "finalizers") or []
+    was_orphaning = names.ORPHAN_FINALIZER in (dig(old, "metadata", "finalizers") or ())
+    if not was_orphaning or names.ORPHAN_FINALIZER in finalizers or names.FINALIZER not in finalizers:
+        return new
+    admission.step(STAMPS, ("metadata", "finalizers"), "an orphaning delete prunes nothing")
+    return replaced(new, ("metadata", "finalizers"), [each for each in finalizers if each != names.FINALIZER])
+
+
+def _normalized(
+    render: Object, manifests: Sequence[Object], stored: Listing, admission: Admission
+) -> list[Object]:
+    own = [manifest for manifest in manifests if manifest["kind"] == "CustomResourceDefinition"]
+    admission.context = replace(admission.context, definitions=[*own, *admission.context.definitions])
+
+    listing = Listing(render, {})
+    indexes: dict[Key, int] = {}
+    secrets = []
+    for index, manifest in enumerate(manifests):
+        with blaming(index, manifest):
+            item = stored.items.get(key_in(render, manifest))
+            if item is None or not same(item.manifest, manifest):
+                item = _fresh(index, manifest, render, admission)
+                secrets += [place_of(index, manifest)] if kind_of(manifest).secret else []
+            # By its normal form: there, a cluster-scoped object has lost the namespace that it was given.
+            if (first := indexes.setdefault(key_in(render, item.form), index)) != index:
+                raise InvalidInput(f"is a duplicate of spec.resources[{first}]. Remove one of the two.")
+            listing.items[key_in(render, manifest)] = item
+    _warn_of_secrets(secrets, admission)
+
+    # Workloads come second: their stamps depend on the config among the other items.
+    backup = Listing.stored_in(None if stored.render else render)
+    forms = []
+    for index, (key, item) in enumerate(listing.items.items()):
+        with blaming(index, item.manifest):
+            is_workload = dig(template_of(item.form), "spec")
+            forms.append(
+                ListedWorkload(index, key, listing, stored, admission).form(backup)
+                if is_workload
+                else item.form
+            )
+    return forms
+
+
+def _fresh(index: int, manifest: Object, render: Object, admission: Admission) -> Item:
+    namespace = dig(render, "metadata", "namespace")
+    form = normalize(manifest, namespace=namespace, definitions=admission.context.definitions)
+    check_annotations(form)
+    policy_of(form)
+    admission.step(
+        API_DEFAULTS, ("spec", "normalized", index), f"{place_of(index, manifest)} is new or changed"
+    )
+    return Item(manifest, form)
+
+
+def _warn_of_secrets(places: Sequence[str], admission: Admission) -> None:
+    if len(places) > _SECRETS_NAMED:
+        places = [f"each of {len(places)} Secrets in spec.resources"]
+    admission.warnings += (
+        f"{place} is stored in the Render, outside Secret encryption, and whoever can read the Render can read "
+        "it. Prefer a Secret made by other means."
+        for place in places
+    )

@@ -1,0 +1,70 @@
+"""Which filled-in values have since become the author's, by appearing in a manifest that was applied.
+
+managedFields holds some maps and lists only as a whole, such as `nodeSelector` and `tolerations`. An apply
+replaces those, so only the apply itself shows which members are the author's. A note on the workload carries
+that to the next rollout: on the template, it would cause one.
+"""
+
+import json
+from typing import NamedTuple
+
+from trimtab import names
+from trimtab.admission.site.fillings import Filling, Places, recorded
+from trimtab.admission.writers import is_apply
+from trimtab.fields.digests import digest
+from trimtab.fields.managers import Owners, entries_of
+from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.paths import Named, Segment
+from trimtab.kinds.kind import Fields
+from trimtab.kinds.template import CONTAINER_LISTS
+
+
+class Applied(NamedTuple):
+    named: list[Filling]
+    """The author's for certain."""
+
+    among: list[Filling]
+    """In a whole that the author applied. A second call for one write finds its own values here, too."""
+
+    @property
+    def note(self) -> str | None:
+        return ",".join(sorted(map(_token, self.among))) or None
+
+
+def applied_by_author(new: Object, old: Object, path: Fields, field_manager: str) -> Applied:
+    applied = Applied([], [])
+    if not (fillings := recorded(dig(new, *path))):
+        return applied
+    sent, last_applied = Places(dig(new, *path)), Places(_last_applied(new, path))
+    owners = Owners.of(new, [it for it in entries_of(new) if it.operation == "Apply" and not it.subresource])
+    applier = field_manager if is_apply(new, field_manager) else None
+    noted = set(annotations_of(old).get(names.APPLIED_DEFAULTS, "").split(","))
+    for filling in filter(sent.holds, fillings):
+        holder = owners.at(*path, *_path(filling.place))
+        member = holder.at(filling.key or Named(str(dig(filling.value, "name"))))
+        if member.naming or last_applied.holds(filling):
+            applied.named.append(filling)
+            continue
+        any_member = holder.at(filling.key or 0)
+        wholly = {entry.manager for entry in any_member.entries if entry not in any_member.naming}
+        if wholly and (applier in wholly or _token(filling) in noted):
+            applied.among.append(filling)
+    return applied
+
+
+def _token(filling: Filling) -> str:
+    return digest(filling[1:])[:8]
+
+
+def _path(place: Fields) -> list[Segment]:
+    return [
+        Named(name) if holder in CONTAINER_LISTS else name
+        for holder, name in zip(("", *place), place, strict=False)
+    ]
+
+
+def _last_applied(workload: Object, path: Fields) -> Object:
+    try:
+        return dig(json.loads(annotations_of(workload).get(names.LAST_APPLIED, "{}")), *path) or {}
+    except (ValueError, RecursionError):
+        return {}

@@ -1,0 +1,102 @@
+"""Admission of a Deployment, StatefulSet, DaemonSet, CronJob or Job."""
+
+from trimtab import names
+from trimtab.admission import reach, strays
+from trimtab.admission.context import API_DEFAULTS, OFFLINE, STAMPS, Admission, Admitted, Context
+from trimtab.admission.workloads import template_path
+from trimtab.admission.write import Write
+from trimtab.admission.writers import as_no_op
+from trimtab.child.drift import hand_edits
+from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating
+from trimtab.fields.paths import format_path
+from trimtab.kinds import kind_of
+from trimtab.kinds.kind import Fields
+from trimtab.kinds.stamps import annotated
+from trimtab.normal import normalize
+
+# Counters that controllers keep in annotations. Dropping the revision bumps a Deployment's generation, the
+# Deployment controller puts it back, and the operator that dropped it writes again.
+COUNTERS = (names.REVISION, "deprecated.daemonset.template.generation")
+
+
+def admit_workload(
+    new: Object, old: Object | None = None, context: Context = OFFLINE, *, field_manager: str = ""
+) -> Admitted:
+    """What to store for a write of `new` over `old`. Any other kind comes back as it is."""
+    path = template_path(new)
+    if not path or _is_left_alone(new, old, context):
+        return Admitted(new)
+    admission = Admission(context)
+    workload = _with_api_defaults(new, path)
+    if workload is not new:
+        admission.step(API_DEFAULTS, ("spec",), "spelt and defaulted as the API server would store it")
+    if dig(workload, *path) is None:
+        return admission.result(workload)
+    if old is not None:
+        old = _with_api_defaults(old, path) if dig(old, *path) is not None else None
+
+    admitted = Write(workload, old, path, field_manager, admission).settled()
+    admission.warnings += strays.about_workload(workload, dig(workload, *path))
+    if old is not None:
+        admitted = _with_counters(admitted, old, admission)
+        _warn_of_hand_edit(admitted, old, field_manager, admission)
+        if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
+            admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
+            admitted = no_op
+    return admission.result(admitted)
+
+
+def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:
+    if is_terminating(old or new) or reach.is_exempt(new, context):
+        return True
+    if not kind_of(new).runs_once:
+        return False
+    # A Job's template cannot change, and one from a CronJob or a Render was admitted there.
+    from_cron_job = dig(controller_of(new), "kind") == "CronJob"
+    return old is not None or from_cron_job or names.RENDER in annotations_of(new)
+
+
+def _with_api_defaults(workload: Object, path: Fields) -> Object:
+    """Defaults a bare manifest, as `curl` brings it.
+
+    What an API server sends is already defaulted, by the only rules that count. Ours may be those of another
+    version, and adding one value of ours would restart every workload at its next write.
+    """
+    pod = dig(workload, *path, "spec")
+    containers = dig(pod, "containers")
+    if (
+        isinstance(containers, list)
+        and {"dnsPolicy", "schedulerName", "securityContext", "terminationGracePeriodSeconds"} <= pod.keys()
+        and all(dig(container, "terminationMessagePolicy") for container in containers)
+    ):
+        return workload
+    normalized = normalize(workload)
+    return {**workload, "spec": normalized["spec"]} if "spec" in normalized else workload
+
+
+def _with_counters(workload: Object, old: Object, admission: Admission) -> Object:
+    offered, stored = annotations_of(workload), annotations_of(old)
+    for name in COUNTERS:
+        if name not in stored or (value := offered.get(name, "")) == stored[name]:
+            continue
+        # Numbers without leading zeros are in order by length, then by text.
+        if not value.isdecimal() or (len(value), value) < (len(stored[name]), stored[name]):
+            workload = annotated(workload, {name: stored[name]})
+            admission.step(STAMPS, ("metadata", "annotations", name), "kept: Kubernetes would write it back")
+    return workload
+
+
+def _warn_of_hand_edit(workload: Object, old: Object, field_manager: str, admission: Admission) -> None:
+    render = annotations_of(old).get(names.RENDER)
+    if not render or names.RENDER not in annotations_of(workload):
+        return
+    if field_manager in (names.FIELD_MANAGER, names.RESTARTER, names.CONFIG_RECORDER) or not (
+        edits := hand_edits(old, workload)
+    ):
+        return
+    namespace, _, name = render.partition("/")
+    more = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
+    admission.warnings.append(
+        f"Render {render} will revert this edit of {format_path(edits[0].path)}{more}, unless it is paused. "
+        f"Edit the Render, or run: trimtab pause {name} -n {namespace} --for 2h"
+    )
