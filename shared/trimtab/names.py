@@ -22,6 +22,10 @@ FAILED_WHEN = f"{GROUP}/failed-when"
 REPORT = f"{GROUP}/report"
 GENERATE = f"{GROUP}/generate"
 
+# Annotations that `trimtab wrap` writes.
+RELEASE_DIGEST = f"{GROUP}/release-digest"  # on a hook's pods: a changed release runs the hook again
+YIELD_TO_HELM = f"{GROUP}/yield-to-helm"  # on a child: Helm may take it back
+
 # Labels that people write. RESTART_ON_CHANGE is one too, on a namespace.
 ADMISSION = f"{GROUP}/admission"  # on a namespace or a workload: "disabled", "observe" or "enabled"
 RESTARTS = f"{GROUP}/restarts"  # on a namespace: "give-way"
@@ -55,6 +59,9 @@ KUBECTL_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 REVISION = "deployment.kubernetes.io/revision"
 ORPHAN_FINALIZER = "orphan"
+
+# Helm's claim on an object.
+HELM_RELEASE = "meta.helm.sh/release-name"
 
 # Pod-template annotations whose change restarts pods. Of two restart stamps the newer wins.
 RESTART_STAMPS = (KUBECTL_RESTARTED_AT, RESTARTED_AT)
@@ -111,6 +118,7 @@ class Reason(StrEnum):
     INVALID = "Invalid"
     FORBIDDEN = "Forbidden"
     UNKNOWN_KIND = "UnknownKind"
+    UNSAFE = "Unsafe"
 
     SUSPENDED = "Suspended"
     NOT_ADMITTED = "NotAdmitted"

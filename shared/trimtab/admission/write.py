@@ -235,7 +235,7 @@ class Write:
             if len(self.kept) <= _STAMPS_NAMED:
                 self.admission.warnings.append(
                     f"kept {ascii(name[:320])[1:-1]} on the pod template: dropping it or setting it back would "
-                    "restart the pods again. A `rollout undo` that would only remove it does nothing: use kubectl patch."
+                    "restart the pods again. A `rollout undo` that would only remove it does nothing: patch it off."
                 )
 
     def _step(self, stamp: str, reason: str) -> None:

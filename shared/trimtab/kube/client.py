@@ -53,6 +53,12 @@ class Client:
         other._write_query = _write_query(field_manager)
         return other
 
+    def for_metadata(self) -> Self:
+        """A client that is answered with only the metadata of an object, on the same connections."""
+        other = copy(self)
+        other._headers = {**self._headers, "Accept": _METADATA.format("")}
+        return other
+
     async def resource(self, api_version: str, kind: str) -> Resource:
         """Asks the server only about a kind that it has not seen. Raises `UnknownKind`."""
         return await self._discovery.resource(api_version, kind)
