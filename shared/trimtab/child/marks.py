@@ -62,6 +62,11 @@ def obstacle(child: Child, live: Object, *, abandoned: bool) -> str | None:
             f"it exists and {reference['kind']}/{reference['name']} controls it. "
             "Give this one another name, or remove it from one of the two."
         )
+    if policy.is_back_with_helm(child.form, live):
+        return (
+            "Helm has taken it back. Finish that rollback or upgrade, or upgrade with Trimtab's post-renderer, "
+            "which says how to hand it over again."
+        )
     holder = holder_of(live)
     if is_ours(child.owner, live) or (holder and child.policy.shared and policy.is_shared(live)):
         return None

@@ -9,7 +9,7 @@ from trimtab.fields.paths import Path, parse_path
 from trimtab.kinds import kind_of
 from trimtab.names import UpdatePolicy
 
-ANNOTATIONS = (names.UPDATE, names.SHARED, names.PRUNE, names.IGNORE)
+ANNOTATIONS = (names.UPDATE, names.SHARED, names.PRUNE, names.YIELD_TO_HELM, names.IGNORE)
 
 _MANAGER = "manager:"
 _IDENTITY = {("apiVersion",), ("kind",), ("metadata",), ("metadata", "name"), ("metadata", "namespace")}
@@ -47,7 +47,13 @@ def is_create_only(obj: Object) -> bool:
 
 def may_prune(live: Object) -> bool:
     """Read from the live object, since a dropped one has no manifest. Anything but a clear yes is a no."""
-    return annotations_of(live).get(names.PRUNE, _default_prune(live)) == "true"
+    is_wished = annotations_of(live).get(names.PRUNE, _default_prune(live)) == "true"
+    return is_wished and not is_back_with_helm(live, live)
+
+
+def is_back_with_helm(manifest: Object, live: Object) -> bool:
+    """A rollback to before the Render claims it for Helm, then deletes the Render. It must not go along."""
+    return names.YIELD_TO_HELM in annotations_of(manifest) and names.HELM_RELEASE in annotations_of(live)
 
 
 def _default_prune(obj: Object) -> str:
