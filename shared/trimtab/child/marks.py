@@ -43,7 +43,15 @@ def is_ours(owner: Owner, live: Object) -> bool:
 
 def is_copy(live: Object) -> bool:
     """Whether its marks were made for another object, as when a child is exported and applied under a new name."""
-    return _record(live).get("object") not in (None, _identity(key_of(live)))
+    marked_for = _record(live).get("object")
+    if marked_for is None:
+        return False
+    return not live["metadata"].get("name") or marked_for != _identity(key_of(live))
+
+
+def is_child(obj: Object) -> bool:
+    """Whether it has a Render's marks in its own right. Operators copy a parent's annotations to what they make."""
+    return holder_of(obj) is not None and not is_copy(obj)
 
 
 def other_controller(live: Object, owner: Owner, listed: list[Object] | None = None) -> Object | None:

@@ -11,6 +11,7 @@ from trimtab.fields.objects import Key, Object, annotations_of, key_of
 from trimtab.fields.paths import Path
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Kind
+from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 
 BOOKKEEPING = frozenset(
     {
@@ -34,6 +35,7 @@ class Owner:
     uid: str = ""
     adopt: bool = False
     shard: str = names.DEFAULT_SHARD
+    stamps: StampTable = field(default=RESTART_STAMPS, repr=False)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
