@@ -21,14 +21,14 @@ def test_normalize_prints_the_stored_form_as_yaml_or_one_list(trimtab):
 
 
 @pytest.mark.parametrize("command", [["normalize"], ["wrap", "shop"], ["diff", "--against", []]])
-def test_a_field_of_the_wrong_type_is_named_with_its_file_and_line(trimtab, command):
+def test_a_field_of_the_wrong_type_is_named_with_its_place(trimtab, command):
     text = to_yaml([build.config_map(), build.deployment(spec={"replicas": "many"})])
     error = trimtab(*command, "-f", "-", stdin=text, code=2).err
     assert error.startswith("error: <stdin>:8")
     assert "spec.replicas" in error
 
 
-def test_wrap_holds_the_manifests_as_written_and_nothing_that_was_not_asked_for(trimtab):
+def test_wrap_holds_only_the_manifests_as_written(trimtab):
     manifests = [build.deployment(), build.config_map()]
     done = trimtab("wrap", "shop", "-f", manifests)
     assert (done.manifests, done.err) == ([build.render("shop", manifests)], "")
@@ -74,7 +74,6 @@ def test_wrap_refuses_what_admission_would(trimtab, name, second, expected):
     [
         (build.secret(), "outside Secret encryption"),
         (build.crd(), "needs --service-account"),
-        (build.bare_pod(annotations={"helm.sh/hook": "test"}), "--no-hooks"),
         (build.config_map(data={"large": "x" * 300_000}), "--server-side"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -119,7 +118,7 @@ def test_review_is_of_a_create_or_with_old_of_an_update(trimtab):
     assert update["oldObject"] == build.deployment(namespace="shop")
 
 
-def test_review_takes_one_object_and_the_same_one_on_both_sides(trimtab):
+def test_review_refuses_anything_but_one_object(trimtab):
     assert "trimtab wrap" in trimtab("review", "-f", [build.deployment(), build.service()], code=2).err
     assert (
         "one object"

@@ -1,7 +1,10 @@
 """`trimtab wrap`."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
 import orjson
@@ -10,24 +13,29 @@ import typer
 from trimtab.admission import admit_render
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import name_fields
-from trimtab.fields.objects import Key, Object, dig, key_of
+from trimtab.fields.objects import Key, Object, key_of
 from trimtab.manifests import Located
 from trimtab.names import Mode
-from trimtab.normal import is_namespaced
+from trimtab.normal import canonical, is_namespaced
+from trimtab.render import hooks
 from trimtab.render.authoring import build_render
-from trimtab_cli import exports, inputs
-from trimtab_cli.options import Filenames, Format, ManifestOutput, Recursive, namespace_option
-from trimtab_cli.output import emit, note
+from trimtab_cli import exports, helm, inputs
+from trimtab_cli.options import Context, Format, Kubeconfig, ManifestOutput, Recursive, namespace_option
+from trimtab_cli.output import emit, emit_manifests, note
 
 _NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _ITEM = r"spec\.resources\[(\d+)\]"
 _MOST_ANNOTATED = 256 * 1024  # client-side apply keeps a copy in an annotation
-_HELM_HOOK = "helm.sh/hook"
 
 
 def wrap(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The Render's name.")],
-    filenames: Filenames,
+    filenames: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."
+        ),
+    ] = None,
     recursive: Recursive = False,
     namespace: Annotated[str | None, namespace_option("The Render's namespace.")] = None,
     mode: Annotated[
@@ -40,66 +48,132 @@ def wrap(
     restart_on_change: Annotated[
         bool, typer.Option("--restart-on-change", help="Restart workloads when their config changes.")
     ] = False,
+    occasion: Annotated[
+        hooks.Occasion | None,
+        typer.Option(
+            "--hooks", case_sensitive=False, help="Take Helm's hooks for this alone, and not for both."
+        ),
+    ] = None,
+    post_renderer: Annotated[
+        bool, typer.Option("--post-renderer", help="Serve Helm: read standard input, and check the cluster.")
+    ] = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
     output: ManifestOutput = Format.YAML,
 ) -> None:
-    """Print a Render that holds the manifests. Needs no cluster."""
+    """Print a Render that holds the manifests. Only --post-renderer needs a cluster."""
+    if not (filenames or post_renderer):
+        raise InvalidInput("--filename is missing. Pass -f PATH, or -f - for standard input.")
+    given = inputs.read(filenames or ["-"], recursive=recursive)
+    is_helm_4 = any(helm.is_from_helm_4(manifest) for manifest, _ in given)
+    with helm.failing_visibly() if is_helm_4 else nullcontext():
+        _check_flags(name, service_account, namespace, post_renderer=post_renderer)
+        for_helm: list[Object] = []
+        if post_renderer or is_helm_4:
+            for_helm = [manifest for manifest, _ in given if hooks.is_helm_hook(manifest)]
+            given = [located for located in given if not hooks.is_helm_hook(located.manifest)]
+        if not given:
+            return emit_manifests(for_helm, output)
+
+        found = _resources(given, occasion, yields=post_renderer)
+        definitions = inputs.definitions_in(found)
+        keys = [_key(manifest, definitions) for manifest, _ in found]
+        namespace = namespace or _common_namespace(keys)
+        render = build_render(
+            name,
+            (manifest for manifest, _ in found),
+            namespace=namespace,
+            mode=mode,
+            adopt=adopt,
+            service_account_name=service_account,
+            restart_on_change=restart_on_change,
+        )
+        _rehearse_admission(render, found)
+        for problem in () if service_account else _out_of_reach(keys, namespace):
+            if post_renderer:  # Helm shows no warning, and would report success
+                raise InvalidInput(problem)
+            note(f"warning: {problem}")
+        if post_renderer and namespace:
+            _check_cluster([key for key, _ in keys], namespace, adopt, kubeconfig, context)
+        elif adopt:
+            _warn_of_release(given)
+        return emit_manifests([render, *for_helm], output) if for_helm else emit(render, output)
+
+
+def _check_flags(
+    name: str, service_account: str | None, namespace: str | None, *, post_renderer: bool
+) -> None:
     for flag, value in (("NAME", name), ("--service-account", service_account)):
         if value is not None and not _NAME.fullmatch(value):
             raise InvalidInput(
                 f"{flag}: {value!r} is not a valid name. Use lower-case letters, digits and -."
             )
-    found = _resources(inputs.read(filenames, recursive=recursive))
-    definitions = inputs.definitions_in(found)
-    keys = [_key(manifest, definitions) for manifest, _ in found]
-    namespace = namespace or _common_namespace(keys)
-    render = build_render(
-        name,
-        (manifest for manifest, _ in found),
-        namespace=namespace,
-        mode=mode,
-        adopt=adopt,
-        service_account_name=service_account,
-        restart_on_change=restart_on_change,
-    )
-    with inputs.placing(_ITEM, found):  # refuse now what the webhook would refuse later
+    if post_renderer and not namespace:
+        raise InvalidInput(
+            "Helm does not tell a post-renderer the release's namespace. Add --post-renderer-args=--namespace=NAME."
+        )
+
+
+def _rehearse_admission(render: Object, found: Sequence[Located]) -> None:
+    """Refuse now what the webhook would refuse later."""
+    with inputs.placing(_ITEM, found):
         admitted = admit_render(render)
     for warning in admitted.warnings:
         note(f"warning: {inputs.with_places(warning, _ITEM, found)}")
-    if not service_account:
-        _warn_of_reach(keys, namespace)
     if len(orjson.dumps(render)) > _MOST_ANNOTATED:
         note("warning: this Render is too large for client-side apply. Use kubectl apply --server-side.")
-    emit(render, output)
 
 
-def _resources(found: Sequence[Located]) -> list[Located]:
-    resources = []
-    for located in found:
-        manifest, place = exports.authored(located), located.place
+def _resources(given: Sequence[Located], occasion: hooks.Occasion | None, *, yields: bool) -> list[Located]:
+    found = []
+    for located in given:
+        manifest, place = hooks.named(exports.authored(located)), located.place
         with inputs.at(place):
             inputs.require_name(manifest)
+            canonical(manifest)  # only to refuse a field of the wrong type
         if maker := exports.maker_of(located.manifest):
             note(f"warning: {place}: left out {key_of(manifest)}, which {maker} controls.")
-            continue
-        if dig(manifest, "metadata", "annotations", _HELM_HOOK):
-            note(
-                f"warning: {place}: {key_of(manifest)} is a Helm hook, which a Render keeps like any "
-                "other object. To leave hooks out: helm template --no-hooks"
-            )
-        resources.append(Located(manifest, place))
-    if not resources:
+        elif yields or helm.is_from_helm_4(manifest):
+            found.append(Located(helm.as_child(manifest, yields=yields), place))
+        else:
+            found.append(Located(manifest, place))
+    if not found:
         raise InvalidInput("nothing is left to wrap. Export the objects that control these instead.")
+    resources, warnings = hooks.translate(found, occasion)
+    for warning in warnings:
+        note(f"warning: {warning}")
+    if not resources:
+        raise InvalidInput("nothing is left to wrap: all of these are hooks for another occasion.")
     return resources
 
 
-def _warn_of_reach(keys: Sequence[tuple[Key, bool]], namespace: str | None) -> None:
+def _warn_of_release(given: Sequence[Located]) -> None:
+    if held := [key_of(hooks.named(manifest)) for manifest, _ in given if helm.is_of_a_release(manifest)]:
+        note(
+            f"warning: if a Helm release still holds {name_fields(held)}, helm upgrade will report success and be "
+            "reverted, and helm uninstall will delete them. Move the release in with helm upgrade --post-renderer "
+            'instead: see "Helm" in docs/recipes.md.'
+        )
+
+
+def _check_cluster(
+    keys: Sequence[Key], namespace: str, adopt: bool, kubeconfig: Path | None, context: str | None
+) -> None:
+    from trimtab_cli import cluster
+
+    context = context or os.environ.get("HELM_KUBECONTEXT") or None
+    existing = cluster.run(lambda client: helm.read_existing(client, keys, namespace), kubeconfig, context)
+    helm.check_handed_over(existing, adopt=adopt)
+
+
+def _out_of_reach(keys: Sequence[tuple[Key, bool]], namespace: str | None) -> Iterator[str]:
     remedy = "outside its namespace a Render needs --service-account."
     elsewhere = {key.namespace for key, namespaced in keys if namespaced} - {"", namespace}
     beyond = [key for key, namespaced in keys if not namespaced or (namespace and key.namespace in elsewhere)]
     if beyond:
-        note(f"warning: {name_fields(beyond)} will be Blocked: {remedy}")
+        yield f"{name_fields(beyond)} will be Blocked: {remedy}"
     if namespace is None and len(elsewhere) > 1:
-        note(f"warning: the manifests are in namespaces {name_fields(sorted(elsewhere))}: {remedy}")
+        yield f"the manifests are in namespaces {name_fields(sorted(elsewhere))}: {remedy}"
 
 
 def _key(manifest: Object, definitions: Sequence[Object]) -> tuple[Key, bool]:
