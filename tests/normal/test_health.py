@@ -1,3 +1,7 @@
+import json
+import random
+from collections import Counter
+
 import pytest
 
 from tests.support import build
@@ -123,3 +127,119 @@ def test_nothing_is_ready_while_it_is_being_deleted():
     live = build.config_map()
     live["metadata"]["deletionTimestamp"] = "2026-01-05T10:00:00Z"
     assert health(live) == (PROGRESSING, "it is being deleted")
+
+
+def conditions(**states):
+    """Each as `Type="Status"` or `Type="Status Reason"`."""
+    entries = [
+        dict(zip(("type", "status", "reason"), (name, *state.split()), strict=False))
+        for name, state in states.items()
+    ]
+    return {"conditions": entries}
+
+
+def widget(status, spec=None):
+    live = build.manifest(*WIDGET.split(), "a", spec=spec, status=status)
+    live["metadata"]["generation"] = 2
+    return live
+
+
+@pytest.mark.parametrize(
+    ("status", "state"),
+    [
+        ({"observedGeneration": "1", "phase": "Healthy"}, PROGRESSING),
+        ({"observedGeneration": "2", "phase": "Healthy"}, READY),
+        ({"observedGeneration": "5d8f7c", "phase": "Healthy"}, READY),
+        ({"phase": "Degraded"} | conditions(Available="False"), FAILED),
+        ({"phase": "ScalingUp"} | conditions(Ready="True"), PROGRESSING),
+        ({"phase": "Cloning"}, PROGRESSING),
+        ({"phase": "Serving"}, READY),
+        ({"phase": "ProvisioningSucceeded"}, READY),
+        ({"phase": "Hibernated", "reason": "Night"}, READY),
+        ({"state": "NOT_READY"}, PROGRESSING),
+        ({"health": {"status": "red"}}, FAILED),
+        ({"syncStatus": "SyncFailed"}, FAILED),
+        ({"ready": False}, PROGRESSING),
+        ({"readyToUse": False}, PROGRESSING),
+        ({"errorMessage": "no such bucket"}, FAILED),
+        ({"errors": [], "error": ""}, READY),
+        ({"state": 2, "reason": "the route has no host"}, PROGRESSING),
+        ({"lastBackup": {"phase": "Failed"}, "runs": [{"phase": "Failed"}]}, READY),
+        ({"lastOperation": {"state": "Error"}}, FAILED),
+        ({"replicas": 3, "readyReplicas": 2}, PROGRESSING),
+        ({"replicas": 3}, READY),
+        ({"desiredMembers": 3, "readyMembers": 1, "phase": "Running"}, PROGRESSING),
+        (conditions(Ready="False Creating"), PROGRESSING),
+        (conditions(Ready="False BuildFailed"), FAILED),
+        (conditions(Ready="False BuildFailed", Reconciling="True"), PROGRESSING),
+        (conditions(Ready="True", BackupReady="False", FetchFailed="True"), READY),
+        (conditions(Ready="True", Degraded="True"), FAILED),
+        (conditions(Ready="True", Synced="False ReconcileError"), FAILED),
+        (conditions(Available="True", InvalidSpec="True"), FAILED),
+        (conditions(Available="True", Progressing="True NewReplicaSetAvailable", Degraded="False"), READY),
+        (conditions(Available="True", Progressing="False ProgressDeadlineExceeded"), FAILED),
+        (conditions(NotReady="True"), PROGRESSING),
+        (conditions(AllMembersReady="False"), PROGRESSING),
+        (conditions(Active="False", Paused="False", NoWarnings="False", Warning="True"), READY),
+        ({"phase": "Running"} | conditions(Uploaded="Unknown Pending"), PROGRESSING),
+        ({"parents": [conditions(Accepted="True"), conditions(Accepted="False")]}, PROGRESSING),
+        ({"parents": [conditions(Accepted="True")]}, READY),
+        (condition("Accepted", observedGeneration=1), PROGRESSING),
+        (
+            {"conditions": [{"type": "Failed", "status": "True"}, {"type": "Failed", "status": "False"}]},
+            READY,
+        ),
+    ],
+    ids=str,
+)
+def test_a_custom_status_is_read_by_convention(status, state):
+    found = health(widget(status))
+    assert (found.state, bool(found.message)) == (state, state != READY)
+
+
+def test_a_custom_resource_scaled_to_zero_need_not_be_available():
+    assert health(widget(conditions(Available="False"), {"replicas": 0})).state == READY
+
+
+def test_a_status_of_any_shape_gets_a_verdict():
+    rng = random.Random(1)
+    fields = "conditions type status reason message phase state ready error replicas readyReplicas observedGeneration é"
+    scalars = [
+        None,
+        True,
+        False,
+        0,
+        1.5,
+        "",
+        "Ready",
+        "True",
+        "Failed",
+        "Reconciling",
+        "Progressing",
+        "9" * 5000,
+    ]
+
+    def value(depth):
+        shape = rng.randrange(4) if depth else 0
+        if shape < 2:
+            return rng.choice(scalars)
+        return [value(depth - 1) for _ in range(2)] if shape == 2 else mapping(depth - 1)
+
+    def mapping(depth):
+        return {field: value(depth) for field in rng.sample(fields.split(), 5)}
+
+    found = [health(widget(mapping(3) | {"conditions": [mapping(1), mapping(0)]})) for _ in range(2000)]
+    assert {each.state for each in found} == {READY, PROGRESSING, FAILED}
+    assert all(isinstance(each.message, str) for each in found)
+
+
+def test_labelled_custom_resources_are_mostly_read_as_labelled(labelled, record_property):
+    rows = [json.loads(line) for file in labelled.glob("*.jsonl") for line in file.read_text().splitlines()]
+    total = Counter(row["label"] == "Healthy" for row in rows)
+    ready = Counter(row["label"] == "Healthy" for row in rows if health(row["object"]).state == READY)
+    record_property(
+        "summary",
+        f"Ready: {ready[True]} of {total[True]} healthy, {ready[False]} of {total[False]} unhealthy",
+    )
+    assert ready[True] / total[True] >= 0.92
+    assert ready[False] / total[False] <= 0.15
