@@ -56,7 +56,7 @@ def test_a_post_renderer_refuses_what_helm_would_hide(trimtab, flags, remedy):
     assert remedy in done.err
 
 
-def test_the_refusal_of_a_move_gives_the_command_that_allows_it(online, api, sandbox):
+def test_the_refusal_of_a_move_gives_the_command_that_allows_it(online, api, sandbox, tmp_path):
     manifests = [build.deployment(), build.config_map()]
     for manifest in manifests:
         api.create(
@@ -67,7 +67,11 @@ def test_the_refusal_of_a_move_gives_the_command_that_allows_it(online, api, san
         return online("wrap", "shop", "--post-renderer", *flags, stdin=to_yaml(manifests), code=code)
 
     command = wrap("--adopt", code=2).err.partition("--adopt: ")[2]
-    environment = {"PATH": str(sandbox.plane.binaries), "KUBECONFIG": str(sandbox.kubeconfig)}
+    environment = {
+        "PATH": str(sandbox.plane.binaries),
+        "KUBECONFIG": str(sandbox.kubeconfig),
+        "HOME": str(tmp_path),
+    }
     subprocess.run(command, shell=True, env=environment, check=True, capture_output=True)
     assert api.get("ConfigMap", "config")["metadata"]["annotations"] == {"helm.sh/resource-policy": "keep"}
     assert "add --post-renderer-args=--adopt" in wrap(code=2).err
