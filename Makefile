@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: help demo sandbox test chaos bench lint format generate pins
+.PHONY: help demo sandbox test interop chaos bench lint format generate pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '%-12s %s\n' "$$name" "$$text"; done
@@ -20,6 +20,12 @@ sandbox: $(VENV)/installed ## Run a local cluster with Trimtab in it
 JOBS ?= 3
 test: $(VENV)/installed-dev ## Run the tests in JOBS processes; ARGS goes to pytest
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
+
+interop: $(VENV)/installed-dev ## Pass `trimtab check` on the example operators; this one needs Go
+	cd examples/go-operator && go build -trimpath -o ../../build/site-operator .
+	$(BIN)/trimtab check -f examples/go-operator/crd.yaml -f examples/go-operator/site.yaml -- build/site-operator
+	$(BIN)/trimtab check -f examples/operator/crd.yaml -f examples/operator/server.yaml -- \
+		$(BIN)/kopf run --standalone --all-namespaces examples/operator/server_operator.py
 
 SEED ?= 1
 STEPS ?= 1000

@@ -20,6 +20,7 @@ _SECTIONS = {
     "Work with manifests": ("normalize", "wrap", "diff", "review"),
     "Look at a cluster": ("status", "loops", "doctor"),
     "Act on a Render": ("pause", "resume", "restart", "release"),
+    "Test an operator": ("check",),
     "Run Trimtab": ("sandbox", "webhook", "controller"),
     "Set up": ("completion",),
 }

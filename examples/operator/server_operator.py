@@ -5,6 +5,9 @@ kopf run --standalone --all-namespaces server_operator.py
 kubectl apply -f server.yaml
 """
 
+import json
+import threading
+
 import kopf
 import kubernetes
 
@@ -13,9 +16,7 @@ import trimtab
 SERVERS = ("example.trimtab.dev", "v1", "servers")
 RENDERS = ("trimtab.dev", "v1", "renders")
 RESTARTED_AT = "trimtab.dev/restarted-at"
-GENERATION = (
-    "example.trimtab.dev/generation"  # on a Render: the generation of the Server that it was made from
-)
+MANAGED_BY = {"app.kubernetes.io/managed-by": "server-operator"}
 
 
 def resources(name, spec):
@@ -63,58 +64,73 @@ def resources(name, spec):
 def connect(memo, settings, **_):
     kubernetes.config.load_config()
     memo.api = kubernetes.client.CustomObjectsApi()
+    memo.lock = threading.Lock()
     settings.scanning.disabled = True  # so that it needs no right to watch CRDs and namespaces
 
 
 @kopf.on.resume(*SERVERS)
 @kopf.on.create(*SERVERS)
 @kopf.on.update(*SERVERS)
-def apply_render(body, memo, **_):
-    metadata = body["metadata"]
-    render = trimtab.build_render(
-        metadata["name"],
-        resources(metadata["name"], body["spec"]),
-        owner=body,
-        restart_on_change=True,
-        restarted_at=metadata.get("annotations", {}).get(RESTARTED_AT),
-    )
-    render["metadata"]["annotations"][GENERATION] = str(metadata["generation"])
-    memo.api.patch_namespaced_custom_object(
-        *address(RENDERS, metadata),
-        render,
-        field_manager="server-operator",
-        force=True,
-        _content_type="application/apply-patch+yaml",
-    )
-
-
-@kopf.on.event(*RENDERS, annotations={GENERATION: kopf.PRESENT})
-def mirror_readiness(type, body, memo, **_):
-    try:
-        server = memo.api.get_namespaced_custom_object(*address(SERVERS, body["metadata"]))
-    except kubernetes.client.ApiException as error:
-        if error.status != 404:
-            raise
-        return
-    if type == "DELETED":
+@kopf.on.event(*RENDERS, labels=MANAGED_BY)
+def reconcile(name, namespace, memo, **_):
+    """Whichever of the two has changed, it reads the present Server and applies the whole Render."""
+    with memo.lock:  # kopf takes a Server's events and its Render's side by side
+        try:
+            server = memo.api.get_namespaced_custom_object(*address(SERVERS, namespace, name))
+        except kubernetes.client.ApiException as error:
+            if error.status != 404:
+                raise
+            return
         if "deletionTimestamp" not in server["metadata"]:
-            apply_render(body=server, memo=memo)
-        return
-    readiness = trimtab.readiness(body)
-    ready = {
+            set_ready(memo.api, server, *apply_render(memo.api, server))
+
+
+def apply_render(api, server):
+    """Returns whether the Server is ready, a reason and a message. An unchanged Render is not stored again."""
+    metadata = server["metadata"]
+    try:
+        render = trimtab.build_render(
+            metadata["name"],
+            resources(metadata["name"], server["spec"]),
+            owner=server,
+            labels=MANAGED_BY,
+            restart_on_change=True,
+            restarted_at=metadata.get("annotations", {}).get(RESTARTED_AT),
+        )
+        stored = api.patch_namespaced_custom_object(
+            *address(RENDERS, metadata["namespace"], metadata["name"]),
+            render,
+            field_manager="server-operator",
+            force=True,
+            _content_type="application/apply-patch+yaml",
+        )
+    except trimtab.InvalidInput as error:
+        return False, "RenderRefused", str(error)
+    except kubernetes.client.ApiException as error:
+        if error.status not in (400, 403, 422):
+            raise
+        # The stored Render may still be ready, but it describes an earlier Server.
+        return False, "RenderRefused", json.loads(error.body)["message"]
+    readiness = trimtab.readiness(stored)
+    return readiness.ready, readiness.reason, readiness.message
+
+
+def set_ready(api, server, ready, reason, message):
+    metadata = server["metadata"]
+    condition = {
         "type": "Ready",
-        "status": str(readiness.ready),
-        "reason": readiness.reason,
-        "message": readiness.message,
-        "observedGeneration": int(body["metadata"]["annotations"][GENERATION]),
+        "status": str(ready),
+        "reason": reason,
+        "message": message,
+        "observedGeneration": metadata["generation"],
     }
-    memo.api.patch_namespaced_custom_object_status(
-        *address(SERVERS, body["metadata"]),
-        {"status": {"conditions": [ready]}},
+    api.patch_namespaced_custom_object_status(
+        *address(SERVERS, metadata["namespace"], metadata["name"]),
+        {"status": {"conditions": [condition]}},
         _content_type="application/merge-patch+json",
     )
 
 
-def address(resource, metadata):
+def address(resource, namespace, name):
     group, version, plural = resource
-    return group, version, metadata["namespace"], plural, metadata["name"]
+    return group, version, namespace, plural, name

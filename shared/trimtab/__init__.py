@@ -3,6 +3,7 @@
 The names below are the public API. Everything in a submodule may change between releases.
 """
 
+from trimtab.admission.offline import Admission, admit
 from trimtab.child.decisions import Situation, decide
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.child.refusals import Refusal
@@ -13,6 +14,7 @@ from trimtab.normal import normalize
 from trimtab.render.authoring import Readiness, build_render, readiness
 
 __all__ = [
+    "Admission",
     "Blocked",
     "Change",
     "Child",
@@ -29,6 +31,7 @@ __all__ = [
     "Trial",
     "Update",
     "Wait",
+    "admit",
     "build_render",
     "child_of",
     "decide",

@@ -1,5 +1,6 @@
 """Trimtab's requests, as the API server's audit log records them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -23,6 +24,7 @@ _WRITE_VERBS = frozenset({"create", "update", "patch", "delete", "deletecollecti
 @dataclass(frozen=True)
 class Request:
     verb: str
+    group: str
     resource: str  # the plural, with any subresource: "deployments", "renders/status"; "" for discovery
     namespace: str
     name: str
@@ -53,6 +55,11 @@ class Requests:
         self._seen: list[Request] = []
 
     def all(self) -> list[Request]:
+        self._seen += self.news()
+        return list(self._seen)
+
+    def news(self) -> Iterator[Request]:
+        """Those that have not been read yet. They are not kept."""
         with self._audit_log.open("rb") as log:
             log.seek(self._offset)
             for line in log:
@@ -60,9 +67,9 @@ class Requests:
                     break  # still being written
                 self._offset += len(line)
                 # The first offset may lie inside a line that was being written then.
-                if line.startswith(b'{"kind":"Event"'):
-                    self._add(orjson.loads(line))
-        return list(self._seen)
+                request = _request_of(orjson.loads(line)) if line.startswith(b'{"kind":"Event"') else None
+                if request and self._namespace in (None, request.namespace):
+                    yield request
 
     def writes(self) -> list[Request]:
         """Real writes, refused ones too, apart from the Leases."""
@@ -76,19 +83,19 @@ class Requests:
             request for request in self.all() if request.verb in ("get", "list") and not request.is_upkeep
         ]
 
-    def _add(self, event: Object) -> None:
-        if event["verb"] == "watch" and event["stage"] != "ResponseStarted":
-            return  # a watch is logged when it starts and again when it ends
-        target = event.get("objectRef", {})
-        request = Request(
-            verb=event["verb"],
-            resource="/".join(target[part] for part in ("resource", "subresource") if part in target),
-            namespace=target.get("namespace", ""),
-            name=target.get("name", ""),
-            code=dig(event, "responseStatus", "code") or 0,
-            dry_run="dryRun" in parse_qs(urlsplit(event["requestURI"]).query),
-            account=event["user"]["username"].rpartition(":")[2],
-            acting_as=dig(event, "impersonatedUser", "username") or "",
-        )
-        if self._namespace in (None, request.namespace):
-            self._seen.append(request)
+
+def _request_of(event: Object) -> Request | None:
+    if event["verb"] == "watch" and event["stage"] != "ResponseStarted":
+        return None  # a watch is logged when it starts and again when it ends
+    target = event.get("objectRef", {})
+    return Request(
+        verb=event["verb"],
+        group=target.get("apiGroup", ""),
+        resource="/".join(target[part] for part in ("resource", "subresource") if part in target),
+        namespace=target.get("namespace", ""),
+        name=target.get("name", ""),
+        code=dig(event, "responseStatus", "code") or 0,
+        dry_run="dryRun" in parse_qs(urlsplit(event["requestURI"]).query),
+        account=event["user"]["username"].rpartition(":")[2],
+        acting_as=dig(event, "impersonatedUser", "username") or "",
+    )

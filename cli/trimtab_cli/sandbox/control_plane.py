@@ -59,9 +59,10 @@ class ControlPlane:
         cache = self.state / "kubectl-cache"
         return [str(self.binaries / "kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={cache}"]
 
-    def write_kubeconfig(self, path: Path, token: str) -> Path:
+    def write_kubeconfig(self, path: Path, token: str, namespace: str = "") -> Path:
         authority = base64.b64encode(self.certificate.read_bytes()).decode()
         name = "trimtab-sandbox"
+        context = {"cluster": name, "user": name} | ({"namespace": namespace} if namespace else {})
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -69,19 +70,21 @@ class ControlPlane:
                 {"name": name, "cluster": {"server": self.url, "certificate-authority-data": authority}}
             ],
             "users": [{"name": name, "user": {"token": token}}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "contexts": [{"name": name, "context": context}],
             "current-context": name,
         }
         path.touch(mode=0o600)
         path.write_text(yaml.safe_dump(config))
         return path
 
-    def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
-        """A kubeconfig that logs in as an existing ServiceAccount."""
+    def kubeconfig_for(self, namespace: str, service_account: str, *, default: str = "") -> Path:
+        """A kubeconfig that logs in as an existing ServiceAccount. `default` is its context's namespace."""
         token = self.kubectl(
             "create", "token", service_account, f"--namespace={namespace}", "--duration=8760h"
         )
-        return self.write_kubeconfig(self.state / f"{namespace}.{service_account}.kubeconfig", token.strip())
+        return self.write_kubeconfig(
+            self.state / f"{namespace}.{service_account}.kubeconfig", token.strip(), default
+        )
 
     def start(self, *, durable: bool) -> None:
         self._write_server_files()

@@ -8,7 +8,7 @@ from the children, so the parent can stop them in order.
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from trimtab_cli.sandbox.errors import SandboxError
@@ -26,6 +26,7 @@ class Process:
         self.name = name
         self.command = list(command)
         self.log_file = log_file
+        self.environment: Mapping[str, str] | None = None  # this process's own, unless it is set
         self._cwd = cwd
         self._group = group
         self._child: subprocess.Popen[bytes] | None = None
@@ -51,6 +52,7 @@ class Process:
                 stdout=log,
                 stderr=log,
                 cwd=self._cwd,
+                env=self.environment,
                 process_group=self._group,
             )
 
@@ -88,9 +90,11 @@ class Process:
                 raise self._failure(f"was not ready after {_START_SECONDS} s")
             time.sleep(0.1)
 
+    def log_tail(self) -> str:
+        return "\n".join(self.log().splitlines()[-_LOG_LINES_IN_ERRORS:])
+
     def _failure(self, what: str) -> SandboxError:
-        tail = "\n".join(self.log().splitlines()[-_LOG_LINES_IN_ERRORS:])
-        return SandboxError(f"{self.name} {what}. The end of {self.log_file}:\n{tail}")
+        return SandboxError(f"{self.name} {what}. The end of {self.log_file}:\n{self.log_tail()}")
 
 
 class ProcessGroup:

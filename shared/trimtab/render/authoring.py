@@ -1,7 +1,7 @@
 """For those who leave the comparing to Trimtab: build a Render, and read how it is doing."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from trimtab import names
 from trimtab.errors import InvalidInput
@@ -10,12 +10,19 @@ from trimtab.fields.times import parse_time
 from trimtab.names import Mode
 
 
+class Model(Protocol):
+    """A model of the `kubernetes` package, such as `V1Deployment`. Trimtab does not import that package."""
+
+    attribute_map: ClassVar[dict[str, str]]
+
+
 def build_render(
     name: str,
-    resources: Iterable[Object],
+    resources: Iterable[Object | Model],
     *,
     namespace: str | None = None,
-    owner: Mapping[str, Any] | None = None,
+    owner: Mapping[str, Any] | Model | None = None,
+    labels: Mapping[str, str] | None = None,
     mode: str = Mode.ENFORCE,
     adopt: bool = False,
     service_account_name: str | None = None,
@@ -28,11 +35,15 @@ def build_render(
     """
     if not name:
         raise InvalidInput("a Render needs a name.")
-    manifests = list(resources)  # of one manifest, or of YAML text, this makes a list of strings
+    # Of one manifest, or of YAML text, this makes a list of strings.
+    manifests = [None] if _is_model(resources) else [_manifest_of(resource) for resource in resources]
     if not all(isinstance(manifest, dict) for manifest in manifests):
         raise InvalidInput(
-            "resources must be a list of manifests, each a dict. Put a single one in a list too."
+            "resources must be a list of manifests, each a dict or a model. Put a single one in a list too."
         )
+    if not all(isinstance(word, str) for label in (labels or {}).items() for word in label):
+        raise InvalidInput("labels and their values must be text. Put numbers and booleans in quotes.")
+    stored: Mapping[str, Any] | None = _plain(owner)
     if mode not in tuple(Mode):
         raise InvalidInput(f"mode must be {Mode.ENFORCE} or {Mode.REPORT}.")
     if restarted_at is not None and parse_time(restarted_at) is None:
@@ -43,9 +54,10 @@ def build_render(
     }
     metadata = {
         "name": name,
-        "namespace": namespace if owner is None else _namespace_under(owner, namespace),
+        "namespace": namespace if stored is None else _namespace_under(stored, namespace),
+        "labels": dict(labels or {}),
         "annotations": _given(annotations),
-        "ownerReferences": None if owner is None else [_reference_to(owner)],
+        "ownerReferences": None if stored is None else [_reference_to(stored)],
     }
     spec = {
         "mode": None if mode == Mode.ENFORCE else str(mode),
@@ -58,6 +70,31 @@ def build_render(
         "metadata": _given(metadata),
         "spec": {**_given(spec), "resources": clone(manifests)},
     }
+
+
+def _is_model(value: object) -> bool:
+    return hasattr(type(value), "attribute_map")
+
+
+def _manifest_of(resource: Object | Model) -> Any:
+    manifest = _plain(resource)
+    if _is_model(resource) and not (manifest.get("apiVersion") and manifest.get("kind")):
+        raise InvalidInput(
+            f"a {type(resource).__name__} does not know its type. Pass it api_version and kind."
+        )
+    return manifest
+
+
+def _plain(value: Any) -> Any:
+    """With each model, at any depth, as the JSON that its client would send."""
+    if _is_model(value):
+        members = {key: getattr(value, attribute) for attribute, key in value.attribute_map.items()}
+        return {key: _plain(member) for key, member in members.items() if member is not None}
+    if isinstance(value, dict):
+        return {key: _plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value
 
 
 def _given(fields: Object) -> Object:

@@ -1,0 +1,139 @@
+"""Repeats a suspicious edit from a clean state, with more patience, and reports what still differs."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from trimtab.fields.changes import Change, name_fields
+from trimtab.fields.objects import Key, Object, key_of
+from trimtab.fields.paths import graft
+from trimtab.kube import ApiError
+from trimtab_cli.check.edits import Edit, compact, merge_patch, value_at
+from trimtab_cli.check.findings import Outcome, Probe
+from trimtab_cli.check.lab import Copy, Lab, kubectl
+from trimtab_cli.check.probes import prune, update
+from trimtab_cli.check.snapshot import Noise, Snapshot, is_complete, noise_between
+
+
+@dataclass(frozen=True)
+class State:
+    """A resource, and the children that it gets when it is created."""
+
+    manifest: Object
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True)
+class Move:
+    """Some edits, made or taken back."""
+
+    origin: State
+    target: State
+    edits: list[Edit]
+    is_undo: bool = False
+
+    def reversed(self) -> "Move":
+        return Move(self.target, self.origin, self.edits, not self.is_undo)
+
+    @property
+    def is_removal(self) -> bool:
+        return any(value_at(self.target.manifest, edit.field.pointer) is None for edit in self.edits)
+
+    def faults(self, lab: Lab, found: Snapshot, noise: Noise) -> tuple[dict[Key, list[Change]], list[Key]]:
+        """The children that are stale, and those that are left over."""
+        origin, target, probes = self.origin.snapshot, self.target.snapshot, lab.options.probes
+        made_up = not self.is_undo and any(edit.is_made_up for edit in self.edits)
+        may_prune = Probe.PRUNE in probes and is_complete(origin, target, made_up=made_up)
+        return (
+            update.stale(origin, target, found, noise, removal=self.is_removal)
+            if Probe.UPDATE in probes
+            else {},
+            prune.leftovers(origin, target, found, noise) if may_prune else [],
+        )
+
+
+@dataclass
+class _Attempt:
+    created: Snapshot
+    edited: Snapshot | None = None
+    """None if the server refused the edit."""
+    seconds: float = 0
+    immutable: set[Key] = field(default_factory=set)
+
+
+async def confirm(lab: Lab, move: Move) -> Outcome:
+    """`move` is of one field. Each direction gets a new copy, which is also the other's second opinion."""
+    there, back = await asyncio.gather(_attempt(lab, move), _attempt(lab, move.reversed()))
+    twins = (move.origin.snapshot, there.created), (move.target.snapshot, back.created)
+    if any(first.kinds() != second.kinds() for first, second in twins):
+        return Outcome.UNSTEADY
+    noise = lab.noise | noise_between(*twins[0]) | noise_between(*twins[1])
+    reported: set[tuple[Probe, Key]] = set()
+    for each, attempt in ((move, there), (move.reversed(), back)):
+        _report(lab, each, attempt, noise, reported)
+    return Outcome.ALONE if there.edited or back.edited else Outcome.IMMUTABLE
+
+
+async def _attempt(lab: Lab, move: Move) -> _Attempt:
+    async with lab.copy(move.origin.manifest) as copy:
+        await copy.rest(2 * lab.observer.quiet_seconds)
+        attempt = _Attempt(copy.snapshot(), seconds=lab.patience)
+        if await copy.edit(move.target.manifest):
+            await copy.until(lambda: not any(move.faults(lab, copy.snapshot(), lab.noise)), attempt.seconds)
+            attempt.edited = copy.snapshot()
+            stale, _ = move.faults(lab, attempt.edited, lab.noise)
+            expected = lab.noise.keyed(move.target.snapshot)
+            for key, changes in stale.items():
+                if await _is_immutable(lab, copy, key, expected[key], changes):
+                    attempt.immutable.add(key)
+    return attempt
+
+
+async def _is_immutable(lab: Lab, copy: Copy, key: Key, expected: Object, changes: list[Change]) -> bool:
+    """Whether Kubernetes would not let the operator make these changes in place."""
+    if (child := copy.child(key)) is None or key.kind == "ConfigMap":  # whose paths lead to lines
+        return False
+    for change in changes:
+        child = graft(child, expected, change.path)
+    try:
+        await lab.client.update(lab.observer.resource_of(key), child, dry_run=True)
+    except ApiError as error:
+        return error.status in (403, 422)
+    return False
+
+
+def _report(lab: Lab, move: Move, attempt: _Attempt, noise: Noise, reported: set[tuple[Probe, Key]]) -> None:
+    if (found := attempt.edited) is None:
+        return
+    stale, leftovers = move.faults(lab, found, noise)
+    name = move.edits[0].field.label
+    if (stale or leftovers) and not found.refused:
+        if declined := found.complaints - move.origin.snapshot.complaints - move.target.snapshot.complaints:
+            lab.coverage.note(f"The operator declines an edit of {name}, and says so ({min(declined)}).")
+            return
+        for key in attempt.immutable & stale.keys():
+            del stale[key]
+            lab.coverage.note(f"An edit of {name} does not reach {key}, which cannot take it in place.")
+
+    was_absent = value_at(move.origin.manifest, move.edits[0].field.pointer) is None
+    edit = f"{name} was {'removed' if move.is_removal else 'set' if was_absent else 'changed'}"
+    patch = compact(merge_patch(move.origin.manifest, move.target.manifest))
+    steps = [
+        lab.creation_step(move.origin.manifest),
+        kubectl("patch", key_of(lab.sample.manifest), "--type=merge", "-p", patch),
+    ]
+    faults: list[tuple[Probe, Key, list[Change]]] = [
+        *((Probe.UPDATE, key, changes) for key, changes in stale.items()),
+        *((Probe.PRUNE, key, []) for key in leftovers),
+    ]
+    for probe, key, changes in faults:
+        if (probe, key) not in reported:
+            reported.add((probe, key))
+            if probe is Probe.PRUNE:
+                what = "it stays, though a resource created that way does not get it"
+            elif changes:
+                what = f"it differs from that of a resource created that way, in {name_fields(changes)}"
+            else:
+                what = "it is missing, though a resource created that way gets it"
+            refusal = " The API server refuses the operator's write." if found.refused else ""
+            message = f"{attempt.seconds:.0f} s after {edit}, {what}.{refusal}"
+            lab.report(probe, key, message, [*steps, kubectl("get", key, "-o", "yaml")], changes, name)

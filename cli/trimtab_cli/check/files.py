@@ -1,0 +1,149 @@
+"""Sorts the files of a check into definitions, samples and whatever else the samples need."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from trimtab import names
+from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, clone, dig, group_of
+from trimtab.manifests import Located
+from trimtab_cli import inputs
+
+HOME = "default"
+_WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+_SHORTEST_SECRET = 6  # anything shorter also turns up in ordinary words
+
+
+@dataclass(frozen=True)
+class Sample:
+    manifest: Object
+    schema: Object
+    place: str
+
+    def __str__(self) -> str:
+        return f"{self.manifest['kind']}/{self.manifest['metadata']['name']}"
+
+    @property
+    def namespace(self) -> str:
+        """Empty if it is cluster-scoped."""
+        return str(self.manifest["metadata"].get("namespace", ""))
+
+
+@dataclass(frozen=True)
+class Files:
+    definitions: Sequence[Object]
+    webhooks: Sequence[Object]
+    prerequisites: Sequence[Object]
+    samples: Sequence[Sample]
+
+    def namespaces(self) -> set[str]:
+        everything = (*self.prerequisites, *(sample.manifest for sample in self.samples))
+        return {name for each in everything if (name := each["metadata"].get("namespace"))}
+
+    def companions(self, sample: Sample) -> list[Sample]:
+        """The other samples that it may depend on: those of other kinds, and those that it names."""
+        named = self.named_by(sample)
+        return [
+            other
+            for other in self.samples
+            if other in named or other.manifest["kind"] != sample.manifest["kind"]
+        ]
+
+    def named_by(self, sample: Sample) -> list[Sample]:
+        """The samples whose names stand in this one, or in one of those."""
+        found = [sample]
+        for each in found:
+            words = set(strings_in({key: value for key, value in each.manifest.items() if key != "metadata"}))
+            found += [
+                other
+                for other in self.samples
+                if other not in found and other.manifest["metadata"]["name"] in words
+            ]
+        return found[1:]
+
+    def secret_values(self) -> set[str]:
+        return {value for each in self.prerequisites for value in secret_values(each)}
+
+
+def sort_files(found: Sequence[Located]) -> Files:
+    for manifest, place in found:
+        with inputs.at(place):
+            inputs.require_name(manifest)
+    definitions = [manifest for manifest, _ in found if manifest["kind"] == "CustomResourceDefinition"]
+    by_kind = {(dig(each, "spec", "group"), dig(each, "spec", "names", "kind")): each for each in definitions}
+    webhooks, prerequisites, samples = [], [], []
+    for manifest, place in found:
+        definition = by_kind.get((group_of(manifest["apiVersion"]), manifest["kind"]))
+        if definition is not None:
+            with inputs.at(place):
+                samples.append(_sample(manifest, definition, place))
+        elif manifest["kind"] in _WEBHOOK_KINDS:
+            webhooks.append(manifest)
+        elif manifest["kind"] != "CustomResourceDefinition":
+            prerequisites.append(_authored(manifest))
+    if not samples:
+        raise InvalidInput(
+            "the files hold no sample. Pass the operator's CustomResourceDefinition and a resource of that "
+            "kind: -f crd.yaml -f sample.yaml"
+        )
+    return Files(definitions, webhooks, prerequisites, samples)
+
+
+def _sample(manifest: Object, definition: Object, place: str) -> Sample:
+    version = manifest["apiVersion"].rpartition("/")[2]
+    served = {
+        each.get("name"): each for each in dig(definition, "spec", "versions") or () if each.get("served")
+    }
+    if version not in served:
+        raise InvalidInput(f"its definition does not serve {version}. Use one of: {', '.join(served)}.")
+    manifest = _authored(manifest)
+    namespace = manifest["metadata"].pop("namespace", None)
+    if dig(definition, "spec", "scope") != "Cluster":
+        manifest["metadata"]["namespace"] = namespace or HOME
+    return Sample(manifest, dig(served[version], "schema", "openAPIV3Schema") or {}, place)
+
+
+def _authored(manifest: Object) -> Object:
+    """Without what `kubectl get -o yaml` adds."""
+    manifest = {key: value for key, value in clone(manifest).items() if key != "status"}
+    kept = ("name", "namespace", "labels", "annotations")
+    manifest["metadata"] = {
+        key: value for key, value in manifest["metadata"].items() if key in kept and value
+    }
+    manifest["metadata"].get("annotations", {}).pop(names.LAST_APPLIED, None)
+    return manifest
+
+
+def with_local_webhooks(manifest: Object, port: int, authority: bytes) -> Object:
+    """A definition or webhook configuration whose webhooks are those of a process on this machine."""
+    manifest = clone(manifest)
+    for webhook in (*(manifest.get("webhooks") or ()), dig(manifest, "spec", "conversion", "webhook")):
+        if service := dig(webhook, "clientConfig", "service"):
+            webhook["clientConfig"] = {
+                "url": f"https://localhost:{port}{service.get('path', '')}",
+                "caBundle": base64.b64encode(authority).decode(),
+            }
+    return manifest
+
+
+def secret_values(obj: Object) -> set[str]:
+    """The values of a Secret, plain and encoded. Any other object has none."""
+    if (obj["apiVersion"], obj["kind"]) != ("v1", "Secret"):
+        return set()
+    values = {*strings_in(obj.get("stringData")), *strings_in(obj.get("data"))}
+    values |= {base64.b64encode(plain.encode()).decode() for plain in strings_in(obj.get("stringData"))}
+    for encoded in strings_in(obj.get("data")):
+        with suppress(ValueError):
+            values.add(base64.b64decode(encoded).decode().strip())
+    return {value for value in values if len(value) >= _SHORTEST_SECRET}
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(member)

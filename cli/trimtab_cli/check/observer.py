@@ -1,0 +1,293 @@
+"""What the operator writes, and when it has gone quiet.
+
+The audit log tells who asked for what, and so which objects are the operator's. Watches on the kinds that it
+writes tell what came of that. Quiet is judged for all copies at once: an operator with one worker is silent
+about one copy while it is busy with another.
+"""
+
+import asyncio
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from secrets import token_hex
+from typing import NamedTuple, NoReturn
+
+from trimtab.fields.changes import Change, diff
+from trimtab.fields.objects import Key, Object, controller_of, dig, group_of, key_of, labels_of
+from trimtab.kinds import kind_of
+from trimtab.kube import EVENTS, Cache, Client, Resource
+from trimtab_cli.check.snapshot import is_passing
+from trimtab_cli.sandbox.audit import Request, Requests
+
+ACCOUNT = "checked-operator"
+UNMARKED = ""
+"""The mark of a copy that has the sample's own name and namespace. Whatever has no other mark is its."""
+
+_WRITERS = (ACCOUNT, "trimtab-controller")  # the controller writes the children of an operator's Renders
+_NO_CHILDREN = re.compile(r"events|leases|.*reviews|.*peerings")
+_MARK = re.compile(r"chk[0-9a-f]{5}")
+_TICK = 0.05
+_LEAST_QUIET, _MOST_QUIET = 1.0, 15.0
+_LONGEST_SETTLING = 60.0
+_RESTLESS = 4  # so many like changes of one object, each asked for by the operator, are a loop
+_ENDLESS = 40
+
+
+def new_mark() -> str:
+    """A word for the namespace or the name of one copy, by which its children are known."""
+    return f"chk{token_hex(3)[:5]}"
+
+
+class Revision(NamedTuple):
+    """One change of an object. With no changes, it came or went."""
+
+    time: float
+    key: Key
+    changes: list[Change]
+
+
+@dataclass
+class Record:
+    """What has happened to one copy. The counts start again with each thing that is done to it."""
+
+    objects: dict[Key, Object] = field(default_factory=dict)
+    revisions: list[Revision] = field(default_factory=list)
+    writes: Counter[tuple[Key, str]] = field(default_factory=Counter)
+    """The operator's writes that succeeded, by object and subresource."""
+    refused: set[Key] = field(default_factory=set)
+    warnings: set[str] = field(default_factory=set)
+    repeats: Counter[Hashable] = field(default_factory=Counter)
+    looping: set[Key] = field(default_factory=set)
+    active: float = 0.0
+    longest_pause: float = 0.0
+
+    def note_progress(self) -> None:
+        now = time.monotonic()
+        self.active, self.longest_pause = now, max(self.longest_pause, now - self.active)
+
+    def begin(self) -> None:
+        for counted in (self.revisions, self.writes, self.refused, self.warnings, self.repeats, self.looping):
+            counted.clear()
+        self.active, self.longest_pause = time.monotonic(), 0.0
+
+
+class Observer:
+    def __init__(self, client: Client, requests: Requests, tasks: asyncio.TaskGroup) -> None:
+        self.records: defaultdict[str, Record] = defaultdict(Record)
+        self.read: set[tuple[str, str]] = set()
+        """The groups and plurals that the operator has asked for."""
+        self._client, self._requests, self._tasks = client, requests, tasks
+        self._caches: dict[tuple[str, str], Cache] = {}
+        self._resources: dict[tuple[str, str], Resource] = {}
+        self._marks: dict[str, str] = {}  # by uid
+        self._created: set[Key] = set()
+        self._loops: set[Hashable] = set()
+        self._listings: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
+        self._samples: set[tuple[str, str]] = set()
+        self._quiet_seconds = _LEAST_QUIET
+        self._active = time.monotonic()
+        self._settled = asyncio.Event()
+        self._running: list[asyncio.Task[NoReturn]] = []
+
+    def start(self, samples: list[Resource], check: Callable[[], None]) -> None:
+        """`check` is called all the time, and ends the run by raising."""
+        for resource in samples:
+            self._samples.add((resource.group, resource.plural))
+            self._watch(resource)
+        warnings = Cache(self._client, EVENTS, field_selector="type=Warning", on_change=self._on_warning)
+        self._running += [self._tasks.create_task(warnings.run()), self._tasks.create_task(self._run(check))]
+
+    def stop(self) -> None:
+        for task in self._running:
+            task.cancel()
+
+    @property
+    def quiet_seconds(self) -> float:
+        """How long a silence must last. An operator that polls is silent between two polls."""
+        polls = [
+            min(later - earlier for earlier, later in pairwise(times))
+            for times in self._listings.values()
+            if len(times) > 2
+        ]
+        return min(max(self._quiet_seconds, 1.5 * min(polls, default=0)), _MOST_QUIET)
+
+    def allow_for(self, pause: float) -> None:
+        """The operator has been seen to pause for so long in the middle of its work."""
+        self._quiet_seconds = max(self._quiet_seconds, 1.5 * pause)
+
+    def touch(self) -> None:
+        self._active = time.monotonic()
+
+    async def settle(self) -> None:
+        """Waits for quiet. All who wait go on together, so that none of them keeps the others waiting."""
+        self.touch()
+        await self._settled.wait()
+
+    def resource_of(self, key: Key) -> Resource:
+        return self._resources[key.group, key.kind]
+
+    def children(self, mark: str) -> list[Object]:
+        """What the operator has created for a copy, oldest first."""
+        return [obj for obj in self.records[mark].objects.values() if self._is_child(obj)]
+
+    def disregard_unmarked(self) -> None:
+        """What the operator has made so far, it has made for itself or for other resources."""
+        self._created = {key for key in self._created if _mark_in(key.namespace, key.name)}
+
+    def _is_child(self, obj: Object) -> bool:
+        if key_of(obj) in self._created:
+            return True
+        # The audit log may not know a name that the server generated.
+        by_kubernetes = group_of(dig(controller_of(obj), "apiVersion") or "") in ("apps", "batch")
+        return (
+            "generateName" in obj["metadata"]
+            and not by_kubernetes
+            and key_of(obj)._replace(name="") in self._created
+        )
+
+    async def _run(self, check: Callable[[], None]) -> NoReturn:
+        released = time.monotonic()
+        while True:
+            check()
+            for request in list(self._requests.news()):
+                await self._on_request(request)
+            now = time.monotonic()
+            is_quiet = now - self._active > self.quiet_seconds and not self._is_behind()
+            if is_quiet or now - released > _LONGEST_SETTLING:
+                released = now
+                self._settled.set()
+                self._settled.clear()
+            await asyncio.sleep(_TICK)
+
+    def _is_behind(self) -> bool:
+        """Whether a watch has yet to start, or Kubernetes has yet to look at a workload."""
+        return not all(cache.synced.is_set() for cache in self._caches.values()) or any(
+            kind_of(obj).rolls and dig(obj, "status", "observedGeneration") != obj["metadata"]["generation"]
+            for record in self.records.values()
+            if time.monotonic() - record.active < 5 * self.quiet_seconds
+            for key, obj in record.objects.items()
+            if key not in record.looping
+        )
+
+    async def _on_request(self, request: Request) -> None:
+        plural, _, subresource = request.resource.partition("/")
+        kind = request.group, plural
+        if request.account not in _WRITERS or not plural or _NO_CHILDREN.fullmatch(plural):
+            return
+        if not request.is_write:
+            if request.account == ACCOUNT:
+                self._on_read(request, kind)
+            return
+        if kind not in self._caches:
+            for resource in await self._client.resources():
+                if (resource.group, resource.plural) == kind:
+                    self._watch(resource)
+            if kind not in self._caches:
+                return
+        resource = self._caches[kind].resource
+        key = Key(
+            resource.group, resource.kind, request.namespace if resource.namespaced else "", request.name
+        )
+        record = self.records[_mark_in(key.namespace, key.name)]
+        if request.code == 201 and not subresource:
+            self._created.add(key)
+            if record.repeats[request.verb, key, subresource] == 0:
+                record.note_progress()
+        if request.code < 300:
+            record.writes[key, subresource] += 1
+            record.refused.discard(key)
+        elif request.code in (400, 403, 422) and not subresource:
+            record.refused.add(key)
+        record.repeats[request.verb, key, subresource] += 1
+        if record.repeats[request.verb, key, subresource] == 1:
+            self.touch()
+
+    def _on_read(self, request: Request, kind: tuple[str, str]) -> None:
+        if kind not in self.read:
+            self.read.add(kind)
+            self.touch()
+        if request.verb == "list" and kind in self._samples:
+            times = self._listings[*kind, request.namespace]
+            if not times or time.monotonic() - times[-1] > 0.5:
+                times[:] = [*times[-4:], time.monotonic()]
+
+    def _watch(self, resource: Resource) -> None:
+        if (resource.group, resource.plural) not in self._caches:
+            cache = Cache(self._client, resource, on_change=self._on_change, watch_seconds=300)
+            self._caches[resource.group, resource.plural] = cache
+            self._resources[resource.group, resource.kind] = resource
+            self._running.append(self._tasks.create_task(cache.run()))
+
+    def _on_change(self, old: Object | None, new: Object | None) -> None:
+        obj = new or old
+        assert obj is not None
+        key, mark, now = key_of(obj), self._mark_of(obj), time.monotonic()
+        record = self.records[mark]
+        if new is None:
+            record.objects.pop(key, None)
+        else:
+            record.objects[key] = new
+        is_sample = (key.group, self.resource_of(key).plural) in self._samples
+        if mark == UNMARKED and not is_sample and not self._is_child(obj):
+            return
+        changes = diff(_content(old), _content(new)) if old and new else []
+        if old and new and not changes:
+            changes = [Change(("metadata", "resourceVersion"), *map(_version, (old, new)))]
+        record.revisions.append(Revision(now, key, changes))
+
+        # A loop never ends, so it must not count as work in progress.
+        pattern = key.kind, tuple(change.path for change in changes)
+        repeated = (key if changes else key.kind, pattern)
+        record.repeats[repeated] += 1
+        asked = record.writes[key, ""] + record.writes[key, "status"]
+        if changes and min(record.repeats[repeated], asked) >= _RESTLESS:
+            record.looping.add(key)
+            self._loops.add(pattern)
+        elif record.repeats[repeated] == 1 or (
+            pattern not in self._loops and record.repeats[repeated] < _ENDLESS
+        ):
+            if record.repeats[repeated] == 1 and not is_sample and not _is_status(changes):
+                record.note_progress()
+            record.active = now
+            self.touch()
+
+    def _mark_of(self, obj: Object) -> str:
+        metadata = obj["metadata"]
+        if metadata["uid"] not in self._marks:
+            owners = [self._marks.get(owner["uid"], "") for owner in metadata.get("ownerReferences", ())]
+            words = metadata.get("namespace", ""), metadata["name"], *owners, *labels_of(obj).values()
+            self._marks[metadata["uid"]] = _mark_in(*words)
+        return self._marks[metadata["uid"]]
+
+    def _on_warning(self, _: Object | None, event: Object | None) -> None:
+        about = dig(event, "involvedObject") or {}
+        kind = group_of(about.get("apiVersion", "")), about.get("kind", "")
+        is_sample = kind in self._resources and (kind[0], self._resources[kind].plural) in self._samples
+        if event and is_sample and not is_passing(event.get("message", "")):
+            mark = _mark_in(about.get("namespace", ""), about.get("name", ""))
+            self.records[mark].warnings.add(f"event {event.get('reason')}")
+
+
+def _mark_in(*words: str) -> str:
+    found = _MARK.search(" ".join(words))
+    return found[0] if found else UNMARKED
+
+
+def _content(obj: Object) -> Object:
+    metadata = {
+        key: value
+        for key, value in obj["metadata"].items()
+        if key not in ("resourceVersion", "managedFields")
+    }
+    return obj | {"metadata": metadata}
+
+
+def _version(obj: Object) -> str:
+    return str(obj["metadata"]["resourceVersion"])
+
+
+def _is_status(changes: list[Change]) -> bool:
+    return bool(changes) and all(change.path[0] == "status" for change in changes)

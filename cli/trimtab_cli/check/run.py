@@ -1,0 +1,277 @@
+"""The whole check, from the files to the report."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from trimtab import names
+from trimtab.fields.objects import Object, labels_of
+from trimtab.kube import ApiError, Client, connect
+from trimtab_cli.check import baseline
+from trimtab_cli.check.edits import field_names, resolve, root_of
+from trimtab_cli.check.files import HOME, Files, Sample, with_local_webhooks
+from trimtab_cli.check.findings import (
+    CheckError,
+    Coverage,
+    Finding,
+    Options,
+    Outcome,
+    Probe,
+    Report,
+    distinct,
+    is_within,
+)
+from trimtab_cli.check.lab import Lab, delete
+from trimtab_cli.check.observer import ACCOUNT, Observer
+from trimtab_cli.check.operator import Operator, prepared
+from trimtab_cli.check.probes import at_rest, restart, restore
+from trimtab_cli.check.search import Search
+from trimtab_cli.check.snapshot import renamed
+from trimtab_cli.diff.masking import HIDDEN
+from trimtab_cli.sandbox.audit import Requests
+from trimtab_cli.sandbox.cluster import run_sandbox
+from trimtab_cli.sandbox.control_plane import ControlPlane
+from trimtab_cli.sandbox.errors import SandboxError
+
+_START_SECONDS = 120  # `go run` compiles first
+_PROGRESS_SECONDS = 10
+_ADMISSION_OF_RENDERS = ("renders", "workloaddefaults")
+
+
+@contextmanager
+def check_sandbox(progress: Callable[[str], object] = lambda step: None) -> Iterator[ControlPlane]:
+    """A sandbox in which Renders work, and in which Trimtab mends nothing that an operator writes itself."""
+    try:
+        with (
+            TemporaryDirectory(prefix="trimtab-check-") as folder,
+            run_sandbox(Path(folder), durable=False, progress=progress) as sandbox,
+        ):
+            _prepare(sandbox.plane)
+            yield sandbox.plane
+    except SandboxError as error:
+        raise CheckError(str(error)) from None
+
+
+def _prepare(plane: ControlPlane) -> None:
+    configuration = f"mutatingwebhookconfiguration/{names.WEBHOOK_CONFIGURATION}"
+    webhooks = plane.kubectl("get", configuration, "--output=jsonpath={.webhooks[*].name}").split()
+    off = [name for name in webhooks if name.partition(".")[0] not in _ADMISSION_OF_RENDERS]
+    patch = {"webhooks": [{"name": name, "$patch": "delete"} for name in off]}
+    plane.kubectl("patch", configuration, f"--patch={json.dumps(patch)}")
+    # Among Trimtab's own accounts, since the audit log records those.
+    plane.kubectl("create", "serviceaccount", ACCOUNT, f"--namespace={names.DEFAULT_NAMESPACE}")
+    account = f"--serviceaccount={names.DEFAULT_NAMESPACE}:{ACCOUNT}"
+    plane.kubectl("create", "clusterrolebinding", ACCOUNT, "--clusterrole=cluster-admin", account)
+
+
+def coverage_for(files: Files, options: Options) -> list[Coverage]:
+    """For each sample, the fields that are to be tried. Raises `InvalidInput` for one that no sample has."""
+    known = [list(dict.fromkeys(field_names(root_of(each.schema), each.manifest))) for each in files.samples]
+    everything = [name for fields in known for name in fields]
+    wanted = [resolve(name, everything) for name in options.fields] or [""]
+    skipped = [resolve(name, everything) for name in options.skipped_fields]
+    if not {Probe.UPDATE, Probe.PRUNE} & set(options.probes):
+        wanted = []
+    return [
+        Coverage(
+            str(sample),
+            fields={
+                name: Outcome.NOT_REACHED
+                for name in fields
+                if any(is_within(name, each) for each in wanted)
+                and not any(is_within(name, each) for each in skipped)
+            },
+        )
+        for sample, fields in zip(files.samples, known, strict=True)
+    ]
+
+
+def run_check(
+    plane: ControlPlane,
+    files: Files,
+    command: Sequence[str],
+    options: Options,
+    progress: Callable[[str], object] = lambda step: None,
+) -> Report:
+    """Checks an operator in a `check_sandbox`, which can serve another check afterwards."""
+    started, coverage = time.monotonic(), coverage_for(files, options)
+    kubeconfig = plane.kubeconfig_for(names.DEFAULT_NAMESPACE, ACCOUNT, default=files.samples[0].namespace)
+    try:
+        with prepared(command, kubeconfig, files.samples[0].namespace or HOME) as operator:
+            progress("Applying the files")
+            with _applied(plane, files, operator, options):
+                run = _Run(plane, files, operator, options, progress)
+                asyncio.run(run.run(coverage))
+    except* (CheckError, SandboxError, ApiError) as errors:
+        raise CheckError(
+            renamed(_first_message(errors), dict.fromkeys(files.secret_values(), HIDDEN))
+        ) from None
+    findings = distinct(run.findings)
+    accepted = [each for each in findings if any(entry.matches(each) for entry in options.accepted)]
+    findings = [each for each in findings if each not in accepted]
+    return Report(findings, accepted, coverage, options.probes, options.seed, time.monotonic() - started)
+
+
+def _first_message(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return f"{error}: {error.message}" if isinstance(error, ApiError) else str(error)
+
+
+@contextmanager
+def _applied(plane: ControlPlane, files: Files, operator: Operator, options: Options) -> Iterator[None]:
+    def kubectl(objects: Sequence[Object], *arguments: str) -> None:
+        if objects:
+            items = [with_local_webhooks(each, options.webhook_port, operator.authority) for each in objects]
+            listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+            plane.kubectl(*arguments, "--filename=-", stdin=listing)
+
+    apply = ("apply", "--server-side", "--force-conflicts")
+    namespaces = [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in files.namespaces()
+    ]
+    kubectl([*namespaces, *files.definitions], *apply)
+    kubectl(files.definitions, "wait", "--for=condition=Established", "--timeout=60s")
+    kubectl(files.prerequisites, *apply)
+    kubectl(files.webhooks, *apply)
+    try:
+        yield
+    finally:
+        kubectl(files.webhooks, "delete", "--ignore-not-found")
+
+
+@dataclass
+class _Run:
+    plane: ControlPlane
+    files: Files
+    operator: Operator
+    options: Options
+    progress: Callable[[str], object]
+    findings: list[Finding] = field(default_factory=list)
+
+    async def run(self, coverage: Sequence[Coverage]) -> None:
+        async with connect(self.plane.kubeconfig, field_manager="trimtab-check") as client:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    observer = Observer(client, Requests(self.plane.audit_log), tasks)
+                    await self._start(client, observer)
+                    await self._check_samples(client, observer, coverage)
+                    observer.stop()
+            finally:
+                self.operator.process.kill()
+                await self._remove_samples(client)
+
+    async def _start(self, client: Client, observer: Observer) -> None:
+        self.progress("Starting the operator")
+        manifests = [sample.manifest for sample in self.files.samples]
+        resources = [await client.resource(each["apiVersion"], each["kind"]) for each in manifests]
+        self.operator.start()
+        observer.start(resources, self.operator.check)
+        deadline = time.monotonic() + min(_START_SECONDS, max(self.options.budget, 10))
+        while not observer.read & {(resource.group, resource.plural) for resource in resources}:
+            if time.monotonic() > deadline:
+                raise self.operator.failure(f"created nothing: it never asked for any {resources[0].plural}")
+            await asyncio.sleep(0.1)
+        for sample, resource in zip(self.files.samples, resources, strict=True):
+            while True:
+                try:
+                    await client.create(resource, sample.manifest, dry_run=True)
+                    break
+                except ApiError as error:
+                    if not error.transient:
+                        raise CheckError(f"{sample.place}: {sample} is refused: {error.message}") from None
+                    if time.monotonic() > deadline:
+                        raise self.operator.failure(f"serves no webhook: {error.message}") from None
+                await asyncio.sleep(0.5)
+        await observer.settle()
+
+    async def _check_samples(self, client: Client, observer: Observer, coverage: Sequence[Coverage]) -> None:
+        end, samples = time.monotonic() + self.options.budget, self.files.samples
+        for index, (sample, covered) in enumerate(zip(samples, coverage, strict=True)):
+            self.progress(f"{sample}: learning what the operator makes of it")
+            share = (end - time.monotonic()) / (len(samples) - index)
+            lab = await self._lab(client, observer, sample, covered, time.monotonic() + share)
+            companions = [other.manifest for other in self.files.companions(sample)]
+            for each in companions:
+                await client.create(await client.resource(each["apiVersion"], each["kind"]), each)
+            if companions:
+                await observer.settle()
+            if await baseline.learn(lab):
+                await self._probe(lab)
+            else:
+                covered.note("The operator creates nothing for it, so it was not probed.")
+            if index + 1 < len(samples):
+                for each in companions:
+                    await delete(client, each)
+                await observer.settle()
+                await self._remove_samples(client)
+        if not any(covered.children for covered in coverage):
+            raise self.operator.failure(f"created nothing for {', '.join(map(str, samples))}")
+
+    async def _lab(
+        self, client: Client, observer: Observer, sample: Sample, coverage: Coverage, deadline: float
+    ) -> Lab:
+        neighbours, labels = [], {}
+        for each in (*self.files.prerequisites, *(other.manifest for other in self.files.named_by(sample))):
+            resource = await client.resource(each["apiVersion"], each["kind"])
+            if resource.namespaced and each["metadata"].get("namespace", HOME) == sample.namespace:
+                neighbours.append(each)
+            elif (each["kind"], each["metadata"]["name"]) == ("Namespace", sample.namespace):
+                labels = labels_of(each)
+        return Lab(
+            client,
+            observer,
+            self.options,
+            sample,
+            await client.resource(sample.manifest["apiVersion"], sample.manifest["kind"]),
+            neighbours,
+            labels,
+            self.files.secret_values(),
+            coverage,
+            self.findings.append,
+            deadline,
+        )
+
+    async def _probe(self, lab: Lab) -> None:
+        probes = self.options.probes
+        trials = [
+            *([lambda: at_rest.probe(lab)] if Probe.AT_REST in probes else []),
+            *(restart.trials(lab) if Probe.RESTART in probes else []),
+            *(restore.trials(lab) if Probe.RESTORE in probes else []),
+        ]
+        async with asyncio.TaskGroup() as outer:
+            reporting = outer.create_task(self._report_progress(lab))
+            async with asyncio.TaskGroup() as tasks:
+                for_the_fields = lab.time_left / 2 if lab.coverage.fields else 0
+                for number, trial in enumerate(trials):
+                    if lab.is_parallel:
+                        tasks.create_task(trial())
+                    elif lab.time_left > for_the_fields or number < 4:
+                        await trial()
+                    else:
+                        lab.coverage.note("The budget ran out before every child was deleted and edited.")
+                if lab.coverage.fields:
+                    await Search(lab).run()
+            reporting.cancel()
+
+    async def _report_progress(self, lab: Lab) -> None:
+        while True:
+            fields = lab.coverage.fields.values()
+            tried = sum(outcome is not Outcome.NOT_REACHED for outcome in fields)
+            self.progress(
+                f"{lab.sample}: probing {len(lab.coverage.children)} children; {tried} of {len(fields)} fields "
+                f"tried, {len(distinct(self.findings))} found, {max(0, lab.time_left):.0f} s left"
+            )
+            await asyncio.sleep(_PROGRESS_SECONDS)
+
+    async def _remove_samples(self, client: Client) -> None:
+        for api_version, kind in {
+            (each.manifest["apiVersion"], each.manifest["kind"]) for each in self.files.samples
+        }:
+            async for obj in client.list(await client.resource(api_version, kind), metadata_only=True):
+                await delete(client, obj, force=True)
