@@ -76,3 +76,10 @@ def test_the_refusal_of_a_move_gives_the_command_that_allows_it(online, api, san
     assert api.get("ConfigMap", "config")["metadata"]["annotations"] == {"helm.sh/resource-policy": "keep"}
     assert "add --post-renderer-args=--adopt" in wrap(code=2).err
     assert wrap("--adopt", code=0).manifests[0]["spec"]["adopt"]
+
+
+def test_adopting_warns_of_an_install_hook_that_would_run_again(trimtab):
+    manifests = [build.service(), build.workload("Job", "seed", annotations={"helm.sh/hook": "post-install"})]
+    assert "Job/seed will run" in trimtab("wrap", "shop", "--adopt", "-f", manifests).err
+    done = trimtab("wrap", "shop", "--adopt", "--hooks", "upgrade", "-f", manifests)
+    assert (done.manifests[0]["spec"]["resources"], done.err) == ([build.service()], "")

@@ -97,6 +97,7 @@ def wrap(
             _check_cluster([key for key, _ in keys], namespace, adopt, kubeconfig, context)
         elif adopt:
             _warn_of_release(given)
+            _warn_of_second_install(found, occasion)
         return emit_manifests([render, *for_helm], output) if for_helm else emit(render, output)
 
 
@@ -153,6 +154,14 @@ def _warn_of_release(given: Sequence[Located]) -> None:
             f"warning: if a Helm release still holds {name_fields(held)}, helm upgrade will report success and be "
             "reverted, and helm uninstall will delete them. Move the release in with helm upgrade --post-renderer "
             'instead: see "Helm" in docs/recipes.md.'
+        )
+
+
+def _warn_of_second_install(found: Sequence[Located], occasion: hooks.Occasion | None) -> None:
+    again = [key_of(manifest) for manifest, _ in found if hooks.runs_only_at_install(manifest)]
+    if again and not occasion:
+        note(
+            f"warning: {name_fields(again)} will run as at an install. If that is past, add --hooks upgrade."
         )
 
 

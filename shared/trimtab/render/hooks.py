@@ -5,6 +5,7 @@ or after the rest. One that runs to an end is made anew whenever the release cha
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
@@ -88,6 +89,11 @@ def is_never_run(manifest: Object) -> bool:
 
 def is_kept_by_helm(obj: Object) -> bool:
     return _words(obj, HELM_POLICY) == {"keep"}
+
+
+def runs_only_at_install(manifest: Object) -> bool:
+    is_hook = _phase_on(manifest, Occasion.INSTALL) is not None
+    return is_hook and _is_install_only(manifest) and key_of(manifest)[:2] in (_JOB, _POD)
 
 
 def named(manifest: Object) -> Object:
@@ -182,18 +188,15 @@ def _without_repeats(steps: list[_Step]) -> list[_Step]:
     """Hooks come and go, so a chart can use one name for several, or for a hook and a lasting object."""
     distinct: list[_Step] = []
     positions: dict[Key, int] = {}
-    repeats: dict[Key, int] = {}
+    repeats: Counter[Key] = Counter()
     for step in steps:
-        first = (
-            distinct[position]
-            if (position := positions.setdefault(step.key, len(distinct))) < len(distinct)
-            else None
-        )
+        position = positions.setdefault(step.key, len(distinct))
+        first = distinct[position] if position < len(distinct) else None
         if first is None or not (first.is_hook or step.is_hook):
             distinct.append(step)  # a plain duplicate is for admission to refuse
         elif first.runs and step.runs:
-            repeats[step.key] = count = repeats.get(step.key, 1) + 1
-            step.manifest["metadata"]["name"] = f"{step.key.name[:58].rstrip('.-')}-{count}"
+            repeats[step.key] += 1
+            step.manifest["metadata"]["name"] = f"{step.key.name[:58].rstrip('.-')}-{repeats[step.key] + 1}"
             distinct.append(step)
         else:
             phase, weight = min((first.phase, first.weight), (step.phase, step.weight))
@@ -201,17 +204,21 @@ def _without_repeats(steps: list[_Step]) -> list[_Step]:
     return distinct
 
 
+def _turns(steps: list[_Step]) -> dict[Key, int]:
+    """Helm runs the hooks of one weight one at a time, by name. What they use is there for the first of them."""
+    taken: Counter[tuple[_Phase, int]] = Counter()
+    turns = {}
+    for step in sorted(steps, key=lambda step: step.key.name):
+        if step.runs and is_helm_hook(step.manifest):
+            turns[step.key] = taken[step.phase, step.weight]
+            taken[step.phase, step.weight] += 1
+    return turns
+
+
 def _waves(steps: list[_Step]) -> list[int]:
     """A sync wave keeps its number. Hooks count on from the first and the last of those, in their order."""
-    # Helm runs the hooks of one weight one at a time, by name. What they use is ready with the first of them.
-    in_turn = sorted(
-        (s.phase, s.weight, s.key.name, n) for n, s in enumerate(steps) if s.runs and is_helm_hook(s.manifest)
-    )
-    turns: dict[int, int] = {}
-    for previous, (phase, weight, _, position) in zip([None, *in_turn], in_turn, strict=False):
-        turns[position] = turns[previous[3]] + 1 if previous and previous[:2] == (phase, weight) else 0
-    orders = [(step.phase, step.weight, turns.get(position, 0)) for position, step in enumerate(steps)]
-
+    turns = _turns(steps)
+    orders = [(step.phase, step.weight, turns.get(step.key, 0)) for step in steps]
     during = [0, *(_number(s.manifest, names.WAVE) or s.weight for s in steps if s.phase is _Phase.DURING)]
     before = sorted({order for order in orders if order[0] is _Phase.BEFORE})
     after = sorted({order for order in orders if order[0] is _Phase.AFTER})
