@@ -14,13 +14,13 @@ from trimtab import names
 from trimtab.admission import admit_render
 from trimtab.child.drift import new_body
 from trimtab.child.memory import Memory
-from trimtab.child.model import Owner, child_of
+from trimtab.child.model import Owner
 from trimtab.fields.objects import Object, key_of
 from trimtab.fields.times import format_time
 from trimtab.kube import EVENTS, RENDERS, Client, connect
-from trimtab.render.model import items_of
-from trimtab_controller.inventory import Entry
-from trimtab_controller.status import status_of, summarize
+from trimtab.render.inventory import Entry
+from trimtab.render.model import parse_render
+from trimtab.render.status import status_change, summarize
 
 _SOME_UID = "00000000-0000-0000-0000-000000000000"
 
@@ -64,7 +64,10 @@ async def send_plans(author: Client, controller_kubeconfig: Path, plans: Sequenc
 def _plan(render: Object, status_writes: int) -> Plan:
     _, _, namespace, name = key_of(render)
     owner, now = Owner(namespace, name, _SOME_UID), datetime.now(UTC)
-    children = [child_of(owner, *item) for item in items_of(admit_render(render).object)]
+    parsed = parse_render(
+        admit_render({**render, "metadata": {**render["metadata"], "generation": 1}}).object
+    )
+    children = [item.child(owner) for item in parsed.items.values()]
     ready = [
         Entry(it.form["apiVersion"], it.key, names.State.READY, memory=Memory(_SOME_UID, it.digest))
         for it in children
@@ -74,10 +77,12 @@ def _plan(render: Object, status_writes: int) -> Plan:
         [*ready[:-1], ready[-1].now(names.State.PROGRESSING, f"step {step}")]
         for step in range(1, status_writes)
     ]
-    statuses = [status_of({"metadata": {"generation": 1}}, summarize(it), it, now) for it in (*steps, ready)]
+    statuses = [
+        status_change(parsed, summarize(parsed, it, {}), it, now).patch[-1]["value"] for it in (*steps, ready)
+    ]
     events = [
         {
-            "metadata": {"namespace": namespace, "name": f"{name}.{index}"},
+            "metadata": {"namespace": namespace, "name": f"{name}.0"},
             "involvedObject": {
                 "apiVersion": names.API_VERSION,
                 "kind": names.RENDER_KIND,
@@ -87,13 +92,12 @@ def _plan(render: Object, status_writes: int) -> Plan:
             },
             "type": "Normal",
             "reason": names.Reason.CREATED.value,
-            "message": str(child.key),
+            "message": ", ".join(str(child.key) for child in children),
             "source": {"component": "trimtab-controller"},
             "reportingComponent": "trimtab-controller",
             "firstTimestamp": format_time(now),
             "lastTimestamp": format_time(now),
             "count": 1,
         }
-        for index, child in enumerate(children)
     ]
     return Plan(render, [new_body(child) for child in children], events, statuses)

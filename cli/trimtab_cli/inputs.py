@@ -12,6 +12,7 @@ from trimtab.fields.objects import Object, dig, group_of
 from trimtab.manifests import MAX_BYTES, Located, parse_located
 from trimtab.normal import normalize
 from trimtab.normal.schema import check_spelling
+from trimtab.render.storage import manifests_in
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _SETTINGS = (
@@ -22,17 +23,21 @@ _SETTINGS = (
 
 
 def read(filenames: Sequence[str], *, recursive: bool = False, may_be_empty: bool = False) -> list[Located]:
-    found = [located for filename in filenames for located in _read(filename, recursive)]
-    if not found and not may_be_empty:
-        # A failed `helm template` prints nothing. That must not become a Render that prunes everything.
-        where = ", ".join("standard input" if filename == "-" else filename for filename in filenames)
-        raise InvalidInput(
-            f"no manifests in {where}. Check the command or the files that should supply them."
-        )
+    found: list[Located] = []
+    for filename in filenames:
+        count = len(found)
+        found += _read(filename, recursive, may_be_empty)
+        if len(found) == count and not may_be_empty:
+            raise _empty("standard input" if filename == "-" else filename)
     for manifest, place in found:
         with at(place):
             _check_kind(group_of(manifest["apiVersion"]), manifest["kind"])
     return found
+
+
+def _empty(where: object) -> InvalidInput:
+    """A failed `helm template` prints nothing. That must not become a Render that prunes what it should hold."""
+    return InvalidInput(f"no manifests in {where}. Check the command or the files that should supply them.")
 
 
 def _check_kind(group: str, kind: str) -> None:
@@ -96,13 +101,14 @@ def is_render(manifest: Object) -> bool:
 def definitions_in(found: Sequence[Located]) -> list[Object]:
     """The CRDs among the manifests, and among the resources of Renders."""
     candidates = [manifest for manifest, _ in found]
-    for manifest, _ in found:
-        if is_render(manifest) and isinstance(resources := dig(manifest, "spec", "resources"), list):
-            candidates += resources
+    for manifest, place in found:
+        with at(place):
+            if is_render(manifest) and isinstance(resources := manifests_in(manifest), list):
+                candidates += resources
     return [candidate for candidate in candidates if dig(candidate, "kind") == "CustomResourceDefinition"]
 
 
-def _read(filename: str, recursive: bool) -> Iterator[Located]:
+def _read(filename: str, recursive: bool, may_be_empty: bool) -> Iterator[Located]:
     if filename.startswith(("http://", "https://")):
         raise InvalidInput("-f does not fetch URLs. Pipe the file in: curl -fsSL URL | trimtab ... -f -")
     try:
@@ -112,7 +118,12 @@ def _read(filename: str, recursive: bool) -> Iterator[Located]:
         path = Path(filename)
         for file in _files_in(path, recursive) if filename and path.is_dir() else [path]:
             with file.open("rb") as stream:
-                yield from parse_located(stream.read(MAX_BYTES + 1), str(file))
+                data = stream.read(MAX_BYTES + 1)
+            located = parse_located(data, str(file))
+            # In a folder, a file of comments is someone's choice. One with nothing at all is a failure.
+            if not (located or b"#" in data or may_be_empty):
+                raise _empty(file)
+            yield from located
     except OSError as error:
         raise InvalidInput(f"{error.filename or filename}: {error.strerror}.") from None
 

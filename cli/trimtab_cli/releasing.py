@@ -20,8 +20,11 @@ from trimtab import names
 from trimtab.child import marks
 from trimtab.child.policy import is_shared
 from trimtab.fields.objects import Key, Object, controller_of, dig, is_terminating, key_of
-from trimtab.kube import RENDERS, ApiError, Client, Resource, UnknownKind
-from trimtab.render.model import is_identified, lists, owner_of
+from trimtab.kube import RENDERS, ApiError, Client, Resource, UnknownKind, retrying
+from trimtab.render.claims import Claims
+from trimtab.render.inventory import Entry
+from trimtab.render.model import Render, parse_render
+from trimtab.render.results import carry_over
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target
 
@@ -41,7 +44,7 @@ async def release(client: Client, target: Target) -> None:
     render = await client.patch(RENDERS, key.namespace, key.name, suspension)
     render = await _until(client, render, _is_observed, _CONTROLLER_SECONDS) or render
     released = await _unmark_children(client, render)
-    await _retrying(partial(_orphan, client, render))
+    await _afresh(partial(_orphan, client, render))
     lingering = await _until(client, render, lambda _: False, _COLLECTOR_SECONDS)
     released += await _unmark_children(client, render)
 
@@ -100,57 +103,51 @@ async def _orphan(client: Client, render: Object) -> None:
         )
 
 
-async def _unmark_children(client: Client, render: Object, *, dry_run: bool = False) -> list[Key]:
-    listed = [
-        (item["apiVersion"], item["kind"], item["metadata"].get("namespace"), item["metadata"]["name"])
-        for item in filter(is_identified, dig(render, "spec", "resources") or ())
-    ]
-    inventory = [
-        (entry["apiVersion"], entry["kind"], entry.get("namespace"), entry["name"])
-        for entry in dig(render, "status", "resources") or ()
-    ]
-    places = dict.fromkeys(
-        (api_version, kind, namespace or render["metadata"]["namespace"], name)
-        for api_version, kind, namespace, name in [*listed, *inventory]
-    )
+async def _unmark_children(client: Client, stored: Object, *, dry_run: bool = False) -> list[Key]:
+    render = parse_render(stored)
+    entries = {key: Entry.of(item) for key, item in render.items.items()}
+    entries |= {key: result.entry for key, result in carry_over(render, {}).items()}
+    claims = await _claims(client) if any(entry.shared for entry in entries.values()) else Claims()
     released = []
-    for api_version, kind, namespace, name in places:
+    for entry in entries.values():
         try:
-            resource = await client.resource(api_version, kind)
+            resource = await client.resource(entry.api_version, entry.key.kind)
         except UnknownKind:
             continue  # and so there is no such object
-        if key := await _retrying(partial(_unmark, client, render, resource, namespace, name, dry_run)):
+        if key := await _afresh(partial(_unmark, client, render, resource, entry, claims, dry_run)):
             released.append(key)
     return released
 
 
 async def _unmark(
-    client: Client, render: Object, resource: Resource, namespace: str, name: str, dry_run: bool
+    client: Client, render: Render, resource: Resource, entry: Entry, claims: Claims | None, dry_run: bool
 ) -> Key | None:
-    owner, live = owner_of(render), await client.get(resource, namespace, name)
-    if live is None or not marks.is_ours(owner, live):
+    live = await client.get(resource, entry.key.namespace or render.owner.namespace, entry.key.name)
+    if live is None or not marks.is_ours(render.owner, live):
         return None
-    if is_shared(live) and await _is_listed_elsewhere(client, render, live):
+    if is_shared(live) and (claims is None or claims.others(render, key_of(live))):
         return None  # the next Render takes over only an object that has a mark
     metadata = {
         "annotations": {names.RENDER: None, names.APPLIED: None},
         "labels": {names.MANAGED: None},
-        "ownerReferences": marks.without_reference(live, owner)["metadata"]["ownerReferences"],
+        "ownerReferences": marks.without_reference(live, render.owner)["metadata"]["ownerReferences"],
     }
     await _patch_metadata(client, resource, live, metadata, dry_run=dry_run)
     return key_of(live)
 
 
-async def _is_listed_elsewhere(client: Client, render: Object, live: Object) -> bool:
+async def _claims(client: Client) -> Claims | None:
+    """None if they may not be read. A mark left behind then does less harm than one taken away."""
+    claims = Claims()
     try:
-        renders = [other async for other in client.list(RENDERS)]
+        async for obj in client.list(RENDERS):
+            other = parse_render(obj)
+            claims.set_render(other.name, other)
     except ApiError as error:
         if error.status != 403:
             raise
-        return True  # it may be, and a mark left behind does less harm than one taken away
-    return any(
-        other["metadata"]["uid"] != render["metadata"]["uid"] and lists(other, live) for other in renders
-    )
+        return None
+    return claims
 
 
 async def _patch_metadata(
@@ -161,12 +158,6 @@ async def _patch_metadata(
     await client.patch(resource, key.namespace, key.name, patch, dry_run=dry_run)
 
 
-async def _retrying(step: Callable[[], Awaitable[_Result]]) -> _Result:
+async def _afresh(step: Callable[[], Awaitable[_Result]]) -> _Result:
     """A step reads, then writes what it read. If the object changed or went in between, it starts over."""
-    for _ in range(_ATTEMPTS - 1):
-        try:
-            return await step()
-        except ApiError as error:
-            if error.status not in (404, 409):
-                raise
-    return await step()
+    return await retrying(step, when=lambda error: error.status in (404, 409), attempts=_ATTEMPTS)

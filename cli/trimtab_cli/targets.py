@@ -5,9 +5,8 @@ from typing import NamedTuple
 from trimtab import names
 from trimtab.fields.objects import Object, controller_of, dig, key_of
 from trimtab.kube import RENDERS, Client, Resource
-from trimtab.render.model import lists
+from trimtab.render.model import marked_render, parse_render
 from trimtab_cli.output import Failure
-from trimtab_cli.standing import marked_render
 
 _MOST_OWNERS = 4  # Pod, Job, CronJob is the longest chain in Kubernetes itself; references can form a ring
 
@@ -40,7 +39,7 @@ async def find_target(client: Client, namespace: str, text: str) -> Target:
 async def _holder(client: Client, live: Object) -> Object | None:
     key = marked_render(live)
     render = await client.get(RENDERS, key.namespace, key.name) if key else None
-    return render if render is not None and lists(render, live) else None
+    return render if render is not None and parse_render(render).lists(key_of(live)) else None
 
 
 async def _through(client: Client, live: Object) -> Target | None:

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from trimtab import names
+from trimtab.child.marks import is_ours
 from trimtab.fields.objects import Object, annotations_of, dig, key_of
 from trimtab.fields.times import format_time, parse_time
-from trimtab.kinds import kind_of
+from trimtab.kinds import kind_for, kind_of
 from trimtab.kube import RENDERS, ApiError, Client, Resource
-from trimtab.render.model import is_active, items_of
+from trimtab.names import Reason, State
+from trimtab.render.item import Item
+from trimtab.render.model import Render, parse_render
 from trimtab_cli.output import Failure, note, say
-from trimtab_cli.standing import restraint_of
 from trimtab_cli.targets import Target
 
 
@@ -23,12 +25,12 @@ async def pause(client: Client, target: Target, duration: timedelta) -> None:
 async def resume(client: Client, target: Target) -> None:
     render = target.render
     patch = _annotation(names.PAUSE_UNTIL, None) if names.PAUSE_UNTIL in annotations_of(render) else {}
-    if dig(render, "spec", "suspend"):
+    if parse_render(render).suspended:
         patch["spec"] = {"suspend": False}
     if patch:
         render = await _patch(client, RENDERS, render, patch)
     say(f"{key_of(render)} {'resumed' if patch else 'was not paused'}")
-    if not is_active(render):
+    if not parse_render(render).is_active:
         note(f"warning: it still writes nothing, since spec.mode is {names.Mode.REPORT}.")
 
 
@@ -39,16 +41,50 @@ async def restart(client: Client, target: Target) -> None:
         await _restart_child(client, target.child, target.render)
 
 
-async def _restart_render(client: Client, render: Object) -> None:
-    workloads = [form for _, form in items_of(render) if kind_of(form).rolls]
+async def _restart_render(client: Client, stored: Object) -> None:
+    render = parse_render(stored)
+    workloads = [item for item in render.items.values() if kind_for(*item.key[:2]).rolls]
     if not workloads:
-        raise Failure(f"{key_of(render)} has no Deployment, StatefulSet or DaemonSet to restart.")
-    running = [await _live(client, render, form) for form in workloads]  # one may have been restarted alone
-    stamp = _stamp_after([render, *map(_template, [*workloads, *filter(None, running)])])
-    await _patch(client, RENDERS, render, _annotation(names.RESTARTED_AT, stamp))
-    say(f"{key_of(render)} restarted: {', '.join(str(key_of(form)) for form in workloads)}")
-    if restraint := restraint_of(render):
+        raise Failure(f"{render.key} has no Deployment, StatefulSet or DaemonSet to restart.")
+    running = [await _live(client, item) for item in workloads]  # one may have been restarted alone
+    obstacles = {
+        item.key: _obstacle(render, item, live) for item, live in zip(workloads, running, strict=True)
+    }
+    stamp = _stamp_after(
+        [stored, *map(_template, [*(item.form for item in workloads), *filter(None, running)])]
+    )
+    await _patch(client, RENDERS, stored, _annotation(names.RESTARTED_AT, stamp))
+    restraint = render.restraint(datetime.now(UTC))
+    if restarted := ", ".join(str(key) for key, obstacle in obstacles.items() if not obstacle):
+        say(f"{render.key} {'will restart' if restraint else 'restarted'}: {restarted}")
+    for key, obstacle in obstacles.items():
+        if obstacle:
+            note(f"warning: {key} is not restarted yet: {obstacle}.")
+    if restraint:
         note(f"warning: the Render is {restraint}. Pods restart once it enforces again.")
+
+
+def _obstacle(render: Render, item: Item, live: Object | None) -> str | None:
+    """Why a new stamp in the Render would replace no pod of this workload."""
+    entry = render.status.entries.get(item.key)
+    if live and not is_ours(render.owner, live):
+        return "this Render does not write it. Restart it with kubectl rollout restart"
+    if entry and (entry.state is State.DEFERRED or entry.reason in (Reason.NOT_OURS, Reason.FORBIDDEN)):
+        return entry.message.rstrip(".")
+    earlier = (it for it in render.status.entries.values() if it.wave < item.rank.wave and not it.is_ready)
+    if awaited := next(earlier, None):
+        return f"it waits for {awaited.key} of wave {awaited.wave} to be Ready"
+    return _held_rollout(live or item.form)
+
+
+def _held_rollout(workload: Object) -> str | None:
+    strategy = dig(workload, "spec", "updateStrategy")
+    if dig(workload, "spec", "paused"):
+        return "its rollout is paused"
+    if dig(strategy, "type") == "OnDelete":
+        return "under OnDelete its pods are replaced only when you delete them"
+    partition = dig(strategy, "rollingUpdate", "partition")
+    return f"its partition holds back the first {partition} pods" if partition else None
 
 
 async def _restart_child(client: Client, child: Object, render: Object) -> None:
@@ -63,14 +99,15 @@ async def _restart_child(client: Client, child: Object, render: Object) -> None:
     for field in reversed(kind.template):
         patch = {field: patch}
     await _patch(client, await client.resource(child["apiVersion"], child["kind"]), child, patch)
-    say(f"{key_of(child)} restarted")
+    if held := _held_rollout(child):
+        note(f"warning: {key_of(child)} is not restarted yet: {held}.")
+    else:
+        say(f"{key_of(child)} restarted")
 
 
-async def _live(client: Client, render: Object, form: Object) -> Object | None:
-    key = key_of(form)
+async def _live(client: Client, item: Item) -> Object | None:
     try:
-        resource = await client.resource(form["apiVersion"], key.kind)
-        return await client.get(resource, key.namespace or key_of(render).namespace, key.name)
+        return await client.get(await client.resource(item.api_version, item.key.kind), *item.key[2:])
     except ApiError as error:
         if error.status != 403:  # the right to restart a Render is enough
             raise

@@ -1,1 +1,1 @@
-"""The controller: event in, decide, act, status out."""
+"""The controller: it carries out the library's plans. Event in, plan, act, status out."""

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -16,12 +15,14 @@ from trimtab import logs
 from trimtab.errors import InvalidInput
 from trimtab.kube import RENDERS, ApiError, Client, LeaseLost, connect, digest_key, lead, retrying
 from trimtab_controller import metrics
-from trimtab_controller.cluster import Cluster
 from trimtab_controller.pacing import AFTER_FAILURE
 from trimtab_controller.reconcile import reconcile
 from trimtab_controller.settings import Settings
+from trimtab_controller.store import Store
 
 logger = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 1
 
 
 def run(settings: Settings) -> None:
@@ -36,7 +37,7 @@ class _Program:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._ready = False
-        self._cluster: Cluster | None = None
+        self._store: Store | None = None
 
     async def run(self) -> None:
         async with connect(self._settings.kubeconfig) as client, self._serving():
@@ -74,14 +75,14 @@ class _Program:
         metrics.LEADER.set(1)
         try:
             async with asyncio.TaskGroup() as tasks:
-                cluster = self._cluster = Cluster(client, self._settings, key, tasks)
-                await cluster.start()
+                store = self._store = Store(client, self._settings, key, tasks)
+                await store.start()
                 self._ready = True
                 for _ in range(self._settings.workers):
-                    tasks.create_task(_work(cluster))
+                    tasks.create_task(_work(store, tasks))
         finally:
             metrics.LEADER.set(0)
-            ended, self._cluster = self._cluster, None
+            ended, self._store = self._store, None
             if ended is not None:
                 await ended.recorder.flush()
 
@@ -115,24 +116,27 @@ class _Program:
         return web.Response(text="ok") if self._ready else web.Response(status=503, text="starting")
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        cluster = self._cluster
-        metrics.QUEUE_DEPTH.set(len(cluster.queue) if cluster else 0)
-        counts = Counter(notes.reason for notes in cluster.notes.values()) if cluster else Counter()
+        store = self._store
+        metrics.QUEUE_DEPTH.set(len(store.queue) if store else 0)
+        counts = Counter(state.reason for state in store.renders.values()) if store else Counter()
         for reason in metrics.RENDER_REASONS:
             metrics.RENDERS.labels(reason).set(counts[reason])
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
-async def _work(cluster: Cluster) -> NoReturn:
+async def _work(store: Store, tasks: asyncio.TaskGroup) -> NoReturn:
+    """A turn that hangs gives its worker back. It still counts against its own namespace."""
     while True:
-        name = await cluster.queue.take()
-        try:
-            with metrics.PASSES.time():
-                again_in = await reconcile(cluster, name)
-        except Exception:
-            metrics.ERRORS.inc()
-            logger.exception("a pass failed", extra={"render": name})
-            again_in = cluster.notes[name].retry.failed(AFTER_FAILURE, time.monotonic())
-        cluster.queue.done(name, again_in)
-        # A pass at rest awaits nothing, and a long backlog of them would starve the Lease.
-        await asyncio.sleep(0)
+        turn = tasks.create_task(_turn(store, await store.queue.take()))
+        await asyncio.wait([turn], timeout=_PATIENCE_SECONDS)
+
+
+async def _turn(store: Store, name: str) -> None:
+    try:
+        with metrics.PASSES.time():
+            again_in = await reconcile(store, name)
+    except Exception:
+        metrics.ERRORS.inc()
+        logger.exception("a turn failed", extra={"render": name})
+        again_in = AFTER_FAILURE.longest
+    store.queue.done(name, again_in)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trimtab import names
 from trimtab.errors import InvalidInput
+from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 
 _SHARD = re.compile(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?")
 
@@ -21,6 +22,7 @@ class Settings:
     selector: str = ""
     watch_namespaces: Sequence[str] = ()
     require_service_account: bool = False
+    stamps: StampTable = RESTART_STAMPS
     workers: int = 8
     log_level: str = "info"
 

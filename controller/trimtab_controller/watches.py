@@ -6,43 +6,13 @@ through a second, metadata-only watch of its kind in its namespace, so that noth
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from trimtab import names
 from trimtab.fields.objects import Key, Object, labels_of
 from trimtab.kube import Cache, Client, Resource
-
-_Thing = TypeVar("_Thing", bound=Hashable)
-
-
-class Interests(Generic[_Thing]):
-    """Which Renders care about which things."""
-
-    def __init__(self) -> None:
-        self._renders: dict[_Thing, set[str]] = {}
-        self._things: dict[str, set[_Thing]] = {}
-
-    def renders(self, thing: _Thing) -> Iterable[str]:
-        return self._renders.get(thing, ())
-
-    def add(self, render: str, thing: _Thing) -> None:
-        self._renders.setdefault(thing, set()).add(render)
-        self._things.setdefault(render, set()).add(thing)
-
-    def keep_only(self, render: str, things: set[_Thing]) -> list[_Thing]:
-        """Ends the Render's other interests, and returns what nobody cares about any more."""
-        held = self._things.get(render, set())
-        unwanted = []
-        for thing in held - things:
-            held.remove(thing)
-            self._renders[thing].remove(render)
-            if not self._renders[thing]:
-                del self._renders[thing]
-                unwanted.append(thing)
-        if not held:
-            self._things.pop(render, None)
-        return unwanted
 
 
 class Scope(NamedTuple):
@@ -52,60 +22,80 @@ class Scope(NamedTuple):
 
 
 class Watches:
+    """`on_change(old, new, by)` is told of each change. `by` is the Render whose own request brought it."""
+
     def __init__(
         self,
         client: Client,
         shard: str,
         tasks: asyncio.TaskGroup,
-        on_change: Callable[[Object | None, Object | None], None],
+        on_change: Callable[[Object | None, Object | None, str | None], None],
     ) -> None:
-        self.keys: Interests[Key] = Interests()
-        self.writer: str | None = None
-        """Set while `on_change` is told of a Render's own read or write, which is no news to that Render."""
         self._client, self._shard, self._tasks, self._on_change = client, shard, tasks, on_change
-        self._scopes: Interests[Scope] = Interests()
+        self._followers: dict[Key, dict[str, tuple[Scope, ...]]] = {}
+        self._uses: Counter[Scope] = Counter()
         self._running: dict[Scope, tuple[Cache, asyncio.Task[None]]] = {}
+        self._putting: str | None = None
+
+    def followers(self, key: Key) -> Iterable[str]:
+        """The Renders that a change of the object concerns."""
+        return self._followers.get(key, ())
 
     def cached(self, render: str, resource: Resource, key: Key) -> Object | None:
         """The child, if a working watch holds it. None proves nothing. Its changes now wake the Render."""
-        self.keys.add(render, key)
-        cache = self._cache(render, Scope(resource))
+        scope = Scope(resource)
+        if scope not in self._followers.get(key, {}).get(render, ()):
+            self._follow(render, key, (scope,))
+        cache = self._running[scope][0]
         return cache.get(key.namespace, key.name) if cache.synced.is_set() and not cache.error else None
 
-    def saw(self, render: str, resource: Resource, key: Key, live: Object | None) -> Scope:
-        """Takes in the object as a Render last read or wrote it, and returns the watch that will see it change."""
-        labelled = labels_of(live).get(names.MANAGED) == self._shard
-        scope = Scope(resource, None if labelled else key.namespace)
-        cache = self._cache(render, scope)
+    def saw(self, render: str, resource: Resource, key: Key, live: Object | None) -> None:
+        """Takes in the object as a Render last read or wrote it, and watches wherever it will change."""
+        is_labelled = labels_of(live).get(names.MANAGED) == self._shard
+        scopes = (Scope(resource),) if is_labelled else (Scope(resource), Scope(resource, key.namespace))
+        self._follow(render, key, scopes)
         if live is not None:
-            self.writer = render
-            cache.put(live)
-            self.writer = None
-        return scope
+            self._putting = render
+            self._running[scopes[-1]][0].put(live)
+            self._putting = None
 
-    def keep_only(self, render: str, keys: set[Key], scopes: set[Scope]) -> None:
-        self.keys.keep_only(render, keys)
-        for scope in self._scopes.keep_only(render, scopes):
-            self._running.pop(scope)[1].cancel()
+    def unfollow(self, render: str, key: Key) -> None:
+        self._follow(render, key, ())
 
-    def _cache(self, render: str, scope: Scope) -> Cache:
-        self._scopes.add(render, scope)
-        if scope not in self._running:
-            labelled = scope.unlabelled_in is None
-            cache = Cache(
-                self._client,
-                scope.resource,
-                namespace=scope.unlabelled_in or "",
-                selector=f"{names.MANAGED}={self._shard}" if labelled else "",
-                metadata_only=not labelled,
-                keep=None if labelled else _identity_only,
-                on_change=self._on_change,
-            )
-            self._running[scope] = cache, self._tasks.create_task(cache.run())
-        return self._running[scope][0]
+    def _follow(self, render: str, key: Key, scopes: tuple[Scope, ...]) -> None:
+        followers = self._followers.setdefault(key, {})
+        if (before := followers.get(render, ())) != scopes:
+            followers[render] = scopes
+            for scope in scopes:
+                self._uses[scope] += 1
+                if scope not in self._running:
+                    self._start(scope)
+            for scope in before:
+                self._uses[scope] -= 1
+                if not self._uses[scope]:
+                    del self._uses[scope]
+                    self._running.pop(scope)[1].cancel()
+        if not scopes:
+            followers.pop(render, None)
+        if not followers:
+            del self._followers[key]
+
+    def _start(self, scope: Scope) -> None:
+        labelled = scope.unlabelled_in is None
+        cache = Cache(
+            self._client,
+            scope.resource,
+            namespace=scope.unlabelled_in or "",
+            selector=f"{names.MANAGED}={self._shard}" if labelled else "",
+            metadata_only=not labelled,
+            keep=None if labelled else identity_only,
+            on_change=lambda old, new: self._on_change(old, new, self._putting),
+        )
+        self._running[scope] = cache, self._tasks.create_task(cache.run())
 
 
-def _identity_only(obj: Object) -> Object:
+def identity_only(obj: Object) -> Object:
     """Other people's annotations can hold anything, a Secret's last applied manifest included."""
     kept = ("namespace", "name", "uid", "resourceVersion")
-    return {**obj, "metadata": {name: value for name, value in obj["metadata"].items() if name in kept}}
+    metadata = {name: value for name, value in obj["metadata"].items() if name in kept}
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}

@@ -20,7 +20,7 @@ from trimtab import names
 from trimtab.admission import admit_render, admit_workload
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import annotations_of, clone, key_of
-from trimtab.render.model import MAX_ITEMS, is_admitted, render_digest
+from trimtab.render.storage import MAX_ITEMS, is_admitted, render_digest
 
 
 def admit(resources, old=None, known=None, **options):

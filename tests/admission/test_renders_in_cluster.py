@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import Refused, build, eventually
 from trimtab import names
-from trimtab.render.model import is_admitted
+from trimtab.render.storage import is_admitted
 
 MARKER = "s3cr3t-marker"
 

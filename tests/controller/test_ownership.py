@@ -151,10 +151,10 @@ def test_a_render_without_far_children_has_no_finalizer(api, namespace, deployer
 
 def test_a_restore_with_new_uids_and_no_status_recovers_by_itself(sandbox, api, namespace):
     pod = annotated(build.bare_pod(), update="Recreate")
-    dropped = build.manifest("policy/v1", "PodDisruptionBudget", "dropped", spec={"maxUnavailable": 1})
-    render = settle(api, [WEB, pod, dropped])
+    unlisted = build.manifest("policy/v1", "PodDisruptionBudget", "unlisted", spec={"maxUnavailable": 1})
+    render = settle(api, [WEB, pod, unlisted])
     sandbox.controller.stop()
-    backup = [api.get(each) for each in (WEB, pod, dropped)]
+    backup = [api.get(each) for each in (WEB, pod, unlisted)]
     api.delete(render)
     eventually(lambda: not any(map(api.get, backup)))
 
@@ -166,7 +166,7 @@ def test_a_restore_with_new_uids_and_no_status_recovers_by_itself(sandbox, api, 
     sandbox.controller.start()
 
     wait_ready(api, render)
-    eventually(lambda: api.get(dropped) is None)
+    assert api.get(unlisted), "this Render never listed it, whatever its mark says"
     for before in restored:
         live = api.get(before)
         assert (live["metadata"]["uid"], content(live)) == (before["metadata"]["uid"], content(before))

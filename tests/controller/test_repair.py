@@ -146,7 +146,7 @@ def test_one_bad_child_holds_up_no_other(sandbox, api, namespace):
     assert "spec.ports[0].port" in entry(live, "Service", "bad")["message"]
     assert entry(live, "Gadget", "unknown")["reason"] == "UnknownKind"
     assert condition(live, "Stalled")["status"] == "True"
-    assert api.get("ConfigMap", "dropped") is None
+    assert "pruned once ConfigMap/misspelt is Ready" in entry(live, "ConfigMap", "dropped")["message"]
 
 
 def test_ignored_fields_and_managers_are_left_to_others(sandbox, api, namespace):

@@ -1,46 +1,56 @@
-"""The queue, back-off and status, which need no cluster. Time is simulated."""
+"""The queue and back-off, which need no cluster. Time is simulated."""
 
 import asyncio
-from datetime import UTC, datetime
 
-import orjson
-
-from trimtab.fields.objects import Key
-from trimtab.names import State
-from trimtab.render.model import MAX_ITEMS, status_allowance
-from trimtab_controller.inventory import Entry, inventory_of
 from trimtab_controller.pacing import Fight, Pace, Retry
 from trimtab_controller.queue import Queue
-from trimtab_controller.status import status_of, summarize
 
 
-def drain(queue):
-    async def taken():
-        return [await queue.take() for _ in range(len(queue))]
-
-    return "".join(asyncio.run(taken()))
-
-
-def test_a_name_waits_once_and_is_not_handed_out_while_it_is_worked_on():
-    queue = Queue()
-    for name in "aba":
+def queue_of(*names, per_namespace=99):
+    queue = Queue(per_namespace)
+    for name in names:
         queue.add(name)
-    assert drain(queue) == "ab"
-    queue.add("a")
-    queue.add("a")
+    return queue
+
+
+def take(queue, count=None):
+    async def taken():
+        return [await asyncio.wait_for(queue.take(), 5) for _ in range(count or len(queue))]
+
+    return " ".join(asyncio.run(taken()))
+
+
+def test_a_name_waits_only_once():
+    assert take(queue_of("n/a", "n/b", "n/a")) == "n/a n/b"
+
+
+def test_a_name_is_not_handed_out_while_it_is_worked_on():
+    queue = queue_of("n/a")
+    take(queue)
+    queue.add("n/a")
     assert len(queue) == 0
-    queue.done("a")
-    queue.done("b")
-    assert drain(queue) == "a"
+    queue.done("n/a")
+    assert take(queue) == "n/a"
 
 
 def test_urgent_names_overtake_the_backlog_without_starving_it():
-    queue = Queue()
-    for name in "12a":
-        queue.add(name)
+    queue = queue_of("n/1", "n/2", "n/a")
     for name in "abcdef":
-        queue.add(name, urgent=True)
-    assert drain(queue) == "abcd1ef2"
+        queue.add(f"n/{name}", urgent=True)
+    assert take(queue) == "n/a n/b n/c n/d n/1 n/e n/f n/2"
+
+
+def test_namespaces_take_turns():
+    assert take(queue_of("a/1", "a/2", "a/3", "b/1", "c/1", "b/2")) == "a/1 b/1 c/1 a/2 b/2 a/3"
+
+
+def test_a_namespace_with_all_its_turns_under_way_is_passed_over():
+    queue = queue_of("a/1", "a/2", "a/3", per_namespace=2)
+    assert take(queue, 2) == "a/1 a/2"
+    queue.add("b/1")
+    assert take(queue, 1) == "b/1"
+    queue.done("a/1")
+    assert take(queue) == "a/3"
 
 
 def test_pauses_grow_to_a_limit_and_early_failures_do_not_count():
@@ -62,19 +72,3 @@ def test_five_repairs_of_one_field_in_a_minute_are_a_fight_that_ends_in_peace():
     assert fight.holds_back(["fast"], 114) == 20
     fight.repaired(["fast"], 300)
     assert fight.holds_back(["fast"], 300) == 0
-
-
-def test_status_does_not_change_with_time_and_keeps_within_its_allowance():
-    drift = [{"path": "spec." + "x" * 200, "manager": "someone"}] * 10
-    entries = [
-        Entry("v1", Key("", "ConfigMap", "shop", f"config-{n}")).now(State.DRIFTED, "x" * 999, drift=drift)
-        for n in range(MAX_ITEMS)
-    ]
-    render = {"metadata": {"generation": 1}}
-    render["status"] = status_of(render, summarize(entries), entries, datetime(2026, 1, 1, tzinfo=UTC))
-
-    assert len(orjson.dumps(render["status"])) <= status_allowance(MAX_ITEMS)
-    assert list(inventory_of(render)) == [entry.key for entry in entries]
-    assert (
-        status_of(render, summarize(entries), entries, datetime(2027, 1, 1, tzinfo=UTC)) == render["status"]
-    )

@@ -8,7 +8,7 @@ import pytest
 from tests.controller.actions import annotated, apply, event_about, settle
 from tests.support import Refused, build, condition, entry, eventually, observed, wait_ready, wait_state
 from trimtab import names
-from trimtab.render.model import render_digest
+from trimtab.render.storage import render_digest
 
 RBAC = "rbac.authorization.k8s.io/v1"
 CONFIG = build.config_map()

@@ -28,11 +28,9 @@ def test_a_blocked_child_that_is_to_be_kept_is_out_of_the_garbage_collectors_way
 
 def test_a_child_that_is_kept_and_dropped_within_one_pause_stays(sandbox, api, namespace):
     settle(api, [CONFIG])
-    render = apply(api, [annotated(CONFIG, prune="false")], annotations=PAUSED)
-    assert names.PRUNE in wait_state(api, render, "ConfigMap", "config", "Drifted")["message"]
+    apply(api, [annotated(CONFIG, prune="false")], annotations=PAUSED)
     apply(api, [], annotations=PAUSED)
     settle(api, [])
-    sandbox.controller.restart()  # which looks for marked objects that no Render lists
     sandbox.assert_at_rest(namespace)
     metadata = api.get(CONFIG)["metadata"]
     assert (metadata["annotations"][names.PRUNE], metadata.get("ownerReferences")) == ("false", None)

@@ -13,11 +13,10 @@ import pytest
 from trimtab.admission import Context, admit_render, admit_workload, parse_defaults
 from trimtab.admission.config import Freshness, fingerprint, freshness
 from trimtab.child.decisions import Situation, decide
-from trimtab.child.model import child_of
 from trimtab.child.steps import Nothing
 from trimtab.fields.objects import clone, key_of
-from trimtab.render.model import is_admitted, items_of, owner_of
-from trimtab_controller.inventory import inventory_of
+from trimtab.render.model import parse_render
+from trimtab.render.storage import is_admitted
 
 
 @pytest.fixture(params=["0.1.0"])
@@ -49,10 +48,11 @@ def test_a_stored_config_digest_still_tells_the_same_config_from_other_config(st
 
 def test_stored_children_need_no_request_and_their_status_reads_back(stored):
     render, children, key = stored.render, stored.children, stored.key
-    inventory, live = inventory_of(render), {key_of(each): each for each in children}
+    parsed = parse_render(render)
+    inventory, live = parsed.status.entries, {key_of(each): each for each in children}
     assert [entry.stored() for entry in inventory.values()] == render["status"]["resources"]
-    for manifest, form in items_of(render):
-        child = child_of(owner_of(render), manifest, form, key=key)
+    for item in parsed.items.values():
+        child = item.child(parsed.owner, key)
         memory = inventory[child.key].memory
         decision = decide(child, live.get(child.key), Situation(memory=memory))
         assert isinstance(decision, Nothing) and memory.applied == child.digest

@@ -29,10 +29,17 @@ def controller(
     require_service_account: Annotated[
         bool, typer.Option("--require-service-account", help="Block Renders that name no ServiceAccount.")
     ] = False,
+    restart_stamp: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY", help="Another tool's restart stamp, as given to the webhook. Repeatable."
+        ),
+    ] = None,
     workers: Annotated[int, typer.Option(min=1, help="How many Renders are worked on at a time.")] = 8,
     log_level: Annotated[str, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = "info",
 ) -> None:
     """Run the controller, which keeps the children of Renders as they were rendered."""
+    from trimtab.kinds.stamps import RESTART_STAMPS
     from trimtab_controller.server import run
     from trimtab_controller.settings import Settings
 
@@ -46,6 +53,7 @@ def controller(
             selector=selector,
             watch_namespaces=watch_namespace or (),
             require_service_account=require_service_account,
+            stamps=RESTART_STAMPS.extended(restart_stamp or ()),
             workers=workers,
             log_level=log_level,
         )

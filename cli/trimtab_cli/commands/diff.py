@@ -45,12 +45,12 @@ def diff(
     else:
         from trimtab.kube import Client
         from trimtab_cli import cluster
-        from trimtab_cli.diff.in_cluster import Cluster
-        from trimtab_cli.diff.plan import Plan
+        from trimtab_cli.diff.comparison import Comparison
+        from trimtab_cli.diff.in_cluster import LiveCluster
 
         async def work(client: Client) -> tuple[str, list[Effect]]:
-            plan = Plan(Cluster(client), new, namespace or client.namespace)
-            return namespace or client.namespace, await plan.with_followers(await plan.effects())
+            comparison = Comparison(LiveCluster(client), new, namespace or client.namespace)
+            return namespace or client.namespace, await comparison.with_followers(await comparison.effects())
 
         home, effects = cluster.run(work, kubeconfig, context)
 
@@ -59,7 +59,7 @@ def diff(
     one_sided = (Action.CREATED, Action.PRUNED, Action.DROPPED)
     if left_out := [effect.key for effect in effects if effect.key in made and effect.action in one_sided]:
         note(f"warning: left out {name_fields(left_out)}: the cluster makes and removes such objects itself.")
-        effects = [effect for effect in effects if effect.key not in left_out]
+        effects = [effect for effect in effects if effect.key not in made or effect.action not in one_sided]
 
     if output is None:
         terminal.show(*report.as_lines(effects, home))

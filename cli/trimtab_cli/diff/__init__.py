@@ -1,5 +1,5 @@
-"""`trimtab diff`. It compares nothing itself: admission gives the forms, and `decide` the decisions.
+"""`trimtab diff`. It decides nothing itself: admission gives the forms, the planner the steps, and `decide` the rest.
 
-`plan` puts those questions to a `World`, which is a cluster (`in_cluster`) or a set of files (`in_files`).
+`comparison` and `rehearsal` put those questions to a `World`: a cluster (`in_cluster`) or files (`in_files`).
 `effects` says what each decision means to a person, and `report` prints that.
 """

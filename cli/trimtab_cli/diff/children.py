@@ -8,11 +8,13 @@ from trimtab.child import marks
 from trimtab.child.decisions import Situation, blocked_by, decide
 from trimtab.child.model import Child, child_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Create, DryRun, Trial, Update
+from trimtab.child.steps import Create, Delete, DryRun, Trial, Update
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, clone
 from trimtab.manifests import parse
 from trimtab.normal import normalize
+from trimtab.render import gate
+from trimtab.render.moves import leaves_pods
 from trimtab_cli.diff.effects import Effect, effect_of
 from trimtab_cli.diff.world import World
 
@@ -40,7 +42,14 @@ async def effect_on(world: World, child: Child, live: Object | None, situation: 
     if isinstance(decision, Create):
         answer = await try_out(Trial.REPLACEMENT, decision.body)
         if isinstance(answer, Refusal) and answer.status in _INVALID:
-            return effect_of(child, live, blocked_by(answer, decision.body), None)
+            return replace(effect_of(child, live, blocked_by(answer, decision.body), None), refusal=answer)
+    if isinstance(decision, Update | Delete) and live is not None and not is_plain:
+        is_delete = isinstance(decision, Delete)
+        claims = await world.list("v1", "PersistentVolumeClaim", child.key.namespace) if is_delete else ()
+        evidence = gate.Evidence(
+            update=child.policy.update, volume_claims=claims, orphans=leaves_pods(child, live)
+        )
+        decision = gate.objection(decision, live, evidence) or decision
     stored = answers[decision.trial] if isinstance(decision, Update) and decision.trial else None
     return effect_of(child, live, decision, None if isinstance(stored, Refusal) else stored)
 

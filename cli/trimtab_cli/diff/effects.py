@@ -8,11 +8,13 @@ from trimtab import names
 from trimtab.admission.config import fingerprint, scope_of, used_by, watched_config
 from trimtab.child import marks
 from trimtab.child.model import Child
+from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Blocked, Create, Delete, Nothing, Update, Wait
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.fields.paths import overlaps
 from trimtab.kinds import kind_of
+from trimtab.render.moves import leaves_pods
 
 _MARKS = (
     ("metadata", "annotations", names.RENDER),
@@ -45,6 +47,8 @@ class Effect:
     message: str = ""
     before: Object | None = field(default=None, repr=False)
     after: Object | None = field(default=None, repr=False)
+    refusal: Refusal | None = field(default=None, repr=False)
+    """What the server had against it, if that is why it is blocked."""
 
 
 def effect_of(
@@ -63,7 +67,10 @@ def effect_of(
         case Blocked(_, message, drift):
             return Effect(key, Action.BLOCKED, drift, message=message, before=live, after=child.form)
         case Delete(drift):
-            return Effect(key, Action.RECREATED, drift, _has_pods(live), before=live, after=child.form)
+            restarts = (
+                _restarts(live, child.form)[0] if live and leaves_pods(child, live) else _has_pods(live)
+            )
+            return Effect(key, Action.RECREATED, drift, restarts, before=live, after=child.form)
         case Update(body, drift) if live is not None:
             changes = [change for change in drift if not any(overlaps(change.path, mark) for mark in _MARKS)]
             is_new = not marks.is_ours(child.owner, live)

@@ -8,13 +8,13 @@ from trimtab.child.steps import Trial
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kube import RENDERS, ApiError, Client, UnknownKind
-from trimtab.render.model import is_admitted
+from trimtab.render.storage import is_admitted
 from trimtab_cli.diff.in_files import forecast
 from trimtab_cli.diff.world import Stale
 from trimtab_cli.output import note
 
 
-class Cluster:
+class LiveCluster:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._listed: dict[tuple[str, str, str], Sequence[Object]] = {}

@@ -8,12 +8,12 @@ from trimtab.child import marks
 from trimtab.child.model import Owner, child_of
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Trial
-from trimtab.fields.objects import Key, Object, ensure, group_of, key_of
+from trimtab.fields.objects import Key, Object, dig, ensure, group_of, key_of
 from trimtab.fields.paths import format_path
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located, to_json
 from trimtab.normal import is_namespaced
-from trimtab.render.model import items_of, owner_of
+from trimtab.render.model import parse_render
 from trimtab_cli import inputs
 
 _LONG_AGO = "1970-01-01T00:00:00Z"
@@ -47,9 +47,12 @@ class Files:
 
     def _store_render(self, render: Object) -> None:
         self.objects[key_of(render)] = render
-        for manifest, form in items_of(render):
-            namespaced = self._is_namespaced(form["apiVersion"], form["kind"])
-            child = child_of(owner_of(render), manifest, form, namespaced=namespaced)
+        kinds = [(dig(it, "spec", "group"), dig(it, "spec", "names", "kind")) for it in self._definitions]
+        parsed = parse_render(
+            render, scopes={it: is_namespaced(*it, self._definitions) is not False for it in kinds}
+        )
+        for item in parsed.items.values():
+            child = item.child(parsed.owner)
             self.objects.setdefault(child.key, marks.marked(child.form, child))
 
     def _is_namespaced(self, api_version: str, kind: str) -> bool:

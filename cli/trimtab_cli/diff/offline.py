@@ -6,10 +6,11 @@ from trimtab.admission import admit_render
 from trimtab.child.policy import may_prune
 from trimtab.fields.objects import Object, dig
 from trimtab.manifests import Located
+from trimtab.render.storage import manifests_in
 from trimtab_cli import inputs
+from trimtab_cli.diff.comparison import Comparison
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.in_files import Files
-from trimtab_cli.diff.plan import Plan
 
 
 async def compare(new: Sequence[Located], old: Sequence[Located], namespace: str) -> list[Effect]:
@@ -17,14 +18,14 @@ async def compare(new: Sequence[Located], old: Sequence[Located], namespace: str
     if not all(any(inputs.is_render(manifest) for manifest, _ in side) for side in (new, old)):
         new, old = _unwrapped(new, namespace), _unwrapped(old, namespace)
     files = Files(old, namespace, inputs.definitions_in([*old, *new]))
-    plan = Plan(files, new, namespace)
-    effects = await plan.effects()
+    comparison = Comparison(files, new, namespace)
+    effects = await comparison.effects()
     covered = {effect.key for effect in effects}
     for key, obj in files.objects.items():
         if key not in covered:
             kept = Effect(key, Action.DROPPED, message="it is left in place")
             effects.append(Effect(key, Action.PRUNED, before=obj) if may_prune(obj) else kept)
-    return await plan.with_followers(effects)
+    return await comparison.with_followers(effects)
 
 
 def only_namespace(found: Sequence[Located]) -> str:
@@ -49,7 +50,7 @@ def _unwrapped(found: Sequence[Located], namespace: str) -> list[Located]:
             render = _within(manifest, namespace)
             admit_render(render)  # only to refuse a malformed one
         home = render["metadata"]["namespace"]
-        plain += [Located(_within(item, home), place) for item in dig(render, "spec", "resources") or ()]
+        plain += [Located(_within(item, home), place) for item in manifests_in(render)]
     return plain
 
 

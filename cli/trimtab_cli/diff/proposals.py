@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from trimtab import names
 from trimtab.fields.objects import Key, Object, annotations_of, dig, group_of, labels_of
+from trimtab.render import storage
 
 
 def applied(manifest: Object, stored: Object | None) -> Object:
@@ -19,12 +20,17 @@ def applied(manifest: Object, stored: Object | None) -> Object:
         "labels": labels_of(stored) | labels_of(manifest),
     }
     kept = {
-        field: stored["spec"][field]
-        for field in ("suspend", "normalized", "digest")
-        if field in stored["spec"]
+        field: stored["spec"][field] for field in ("suspend", *storage.COMPUTED) if field in stored["spec"]
     }
     spec = manifest.get("spec")
     return {**manifest, "metadata": metadata, "spec": kept | spec if isinstance(spec, dict) else spec}
+
+
+def in_place_of(stored: Object | None, admitted: Object) -> Object:
+    """An admitted Render with what the API server would keep of the stored one, and make up for no new one."""
+    kept = {field: dig(stored, "metadata", field) for field in ("uid", "creationTimestamp")}
+    metadata = {**admitted["metadata"], **kept, "uid": kept["uid"] or ""}
+    return {**admitted, "metadata": metadata, "status": dig(stored, "status")}
 
 
 def edited(stored: Object, replacements: Mapping[Key, Object]) -> Object:
@@ -41,10 +47,7 @@ def edited(stored: Object, replacements: Mapping[Key, Object]) -> Object:
             metadata["namespace"] = item["metadata"]["namespace"]
         return {**replacement, "metadata": metadata}
 
-    return {
-        **stored,
-        "spec": {**stored["spec"], "resources": [current(item) for item in stored["spec"]["resources"]]},
-    }
+    return storage.with_manifests(stored, [current(item) for item in storage.manifests_in(stored)])
 
 
 def settings(render: Object) -> Object:

@@ -11,9 +11,11 @@ from rich.text import Text
 from trimtab.fields.changes import Change
 from trimtab.fields.objects import Object
 from trimtab_cli.diff.effects import Action, Effect
-from trimtab_cli.diff.masking import HIDDEN, visible
+from trimtab_cli.diff.masking import HIDDEN, Mask
 from trimtab_cli.terminal import text
 
+_MOST_WORK = 1_000_000
+_MOST_LINES = 20_000
 _LOOKS = {
     Action.CREATED: ("+", "green"),
     Action.UPDATED: ("~", "yellow"),
@@ -36,11 +38,16 @@ def as_data(effects: Sequence[Effect]) -> Object:
                 "action": effect.action.value,
                 "restartsPods": effect.restarts,
                 "message": effect.message,
-                "fields": [_field_data(change, *visible(effect.key, change)) for change in effect.changes],
+                "fields": [_field_data(*shown) for shown in _visible(effect)],
             }
             for effect in effects
         ],
     }
+
+
+def _visible(effect: Effect) -> list[tuple[Change, Any, Any]]:
+    mask = Mask({"kind": effect.key.kind}, effect.before, effect.after) if effect.changes else Mask()
+    return [(change, *mask.visible(change)) for change in effect.changes]
 
 
 def _field_data(change: Change, before: Any, after: Any) -> Object:
@@ -58,8 +65,8 @@ def as_lines(effects: Sequence[Effect], namespace: str) -> Iterator[Text]:
             (", pods will restart" if effect.restarts else "", "bold"),
             f": {effect.message}" if effect.message else "",
         )
-        for change in effect.changes:
-            yield from _field(change, *visible(effect.key, change))
+        for shown in _visible(effect):
+            yield from _field(*shown)
     yield text(_summary(effects))
 
 
@@ -69,10 +76,21 @@ def _field(change: Change, before: Any, after: Any) -> Iterator[Text]:
         yield text(f"    {change}:")
         old: list[str] = before.split("\n") if before else []
         new: list[str] = after.split("\n") if after else []
-        for line in list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]:
+        for line in _changed_lines(old, new):
             yield text("      ", (line, {"+": "green", "-": "red"}.get(line[0], "dim")))
     else:
         yield text(f"    {change}: ", (_value(before), "red"), " → ", (_value(after), "green"))
+
+
+def _changed_lines(old: list[str], new: list[str]) -> list[str]:
+    """difflib's time grows with the product of length and changes, so past a limit order is not compared."""
+    gone, added = Counter(old) - Counter(new), Counter(new) - Counter(old)
+    if (len(old) + len(new)) * (gone.total() + added.total()) < _MOST_WORK and len(old) + len(
+        new
+    ) < _MOST_LINES:
+        return list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]
+    lines = [*(f"-{line}" for line in gone.elements()), *(f"+{line}" for line in added.elements())]
+    return lines or [" the same lines, in another order"]
 
 
 def _value(value: Any) -> str:

@@ -10,7 +10,7 @@ from trimtab.fields.objects import Object, annotations_of, dig, key_of
 from trimtab.fields.times import format_time, parse_time
 from trimtab.kube import ApiError, Client, UnknownKind
 from trimtab.render.authoring import build_render, readiness
-from trimtab.render.model import is_admitted
+from trimtab.render.storage import is_admitted
 from trimtab_cli.cluster import explain
 from trimtab_cli.doctor import permissions
 from trimtab_cli.doctor.certificate import judge_certificate

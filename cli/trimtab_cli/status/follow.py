@@ -21,7 +21,18 @@ from trimtab_cli.targets import find_target
 
 # A status can lag behind what has just been put right, such as a permission or a pause.
 _STALLED_SECONDS = 5
-_SHOWN = ("apiVersion", "kind", "namespace", "name", "state", "reason", "message", "drift", "lastRepair")
+_SHOWN = (
+    "apiVersion",
+    "kind",
+    "namespace",
+    "name",
+    "state",
+    "reason",
+    "message",
+    "drift",
+    "lastRepair",
+    "values",
+)
 
 
 @dataclass(frozen=True)
@@ -92,9 +103,9 @@ async def wait(client: Client, selection: Selection, seconds: float, output: For
                     if (progress := _progress(renders)) != reported:
                         report(reported := progress)
     show(selection, renders, output)
-    unready = [standing for standing in map(readiness, renders) if not standing]
+    unready = [verdict for verdict in map(readiness, renders) if not verdict]
     if unready:
-        is_stalled = any(standing.stalled for standing in unready)
+        is_stalled = any(verdict.stalled for verdict in unready)
         note("Not ready, and waiting will not help." if is_stalled else f"Not ready after {seconds:g}s.")
     return not unready
 

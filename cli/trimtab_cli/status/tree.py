@@ -1,13 +1,14 @@
 """A Render's status as lines for people."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from rich.text import Text
 
 from trimtab.fields.objects import Object, dig
 from trimtab.names import State
 from trimtab.render.authoring import readiness
-from trimtab_cli.standing import restraint_of
+from trimtab.render.model import parse_render
 from trimtab_cli.terminal import text
 
 _STYLES: dict[str, str] = {
@@ -29,11 +30,11 @@ def draw(renders: Sequence[Object]) -> list[Text]:
 
 
 def _render(render: Object) -> Iterator[Text]:
-    metadata, standing = render["metadata"], readiness(render)
-    verdict = (State.READY, "green") if standing else ("Not ready", "red" if standing.stalled else _PENDING)
+    metadata, verdict = render["metadata"], readiness(render)
+    headline = (State.READY, "green") if verdict else ("Not ready", "red" if verdict.stalled else _PENDING)
     name = f"Render {metadata['namespace']}/{metadata['name']}"
-    restraint = f" ({why})" if (why := restraint_of(render)) else ""
-    yield text((name, "bold"), "  ", verdict, (restraint, _PENDING), _spaced(standing.message))
+    restraint = f" ({why})" if (why := parse_render(render).restraint(datetime.now(UTC))) else ""
+    yield text((name, "bold"), "  ", headline, (restraint, _PENDING), _spaced(verdict.message))
 
     entries = dig(render, "status", "resources") or []
     labels = [_label(entry, metadata["namespace"]) for entry in entries]

@@ -57,18 +57,36 @@ spec:
             spec:
               description: The objects to keep, and how to keep them.
               type: object
-              required: [resources]
+              anyOf: [{required: [resources]}, {required: [packedResources]}]
               properties:
                 resources:
                   description: >-
                     Whole manifests, as their author wrote them. Trimtab never changes this list. A
                     namespaced object that names no namespace goes into the Render's. The annotations
-                    trimtab.dev/update, shared, prune and ignore on a manifest say how to treat that object.
+                    under trimtab.dev/ on a manifest say how to treat that object.
                   type: array
                   x-kubernetes-list-type: atomic
                   # Not embedded resources: the API server would refuse a bad one without saying which.
                   items:
                     description: One manifest, with apiVersion, kind and metadata.name.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                packedResources:
+                  description: >-
+                    In place of resources, for a large Render: that list as JSON, packed with xz and then
+                    base64. `trimtab wrap` and `build_render` write it when the list would not fit.
+                  type: string
+                packedNormalized:
+                  description: In place of normalized and superseded, where they would not fit. The webhook sets this.
+                  type: string
+                superseded:
+                  description: >-
+                    Earlier forms of changed resources, which are kept true while their successors are held
+                    back. The webhook sets this.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    description: One earlier manifest and its normalized form.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 normalized:
@@ -86,6 +104,25 @@ spec:
                     Ties normalized to the inputs that it was made from. The webhook sets this. A Render
                     whose digest does not match is sent through admission again before anything is written.
                   type: string
+                dropped:
+                  description: >-
+                    The children that recent writes have dropped, as they were last listed. The webhook sets
+                    this. Only these, and those in the status, are ever pruned.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    description: One child, named as in the status.
+                    type: object
+                    required: [apiVersion, kind, name]
+                    properties:
+                      apiVersion: {description: The child's group and version., type: string}
+                      kind: {description: The child's kind., type: string}
+                      namespace: {description: The child's namespace., type: string}
+                      name: {description: The child's name., type: string}
+                      keep: {description: It was listed as one to keep., type: boolean}
+                      shared: {description: It was listed as shared., type: boolean}
+                      wave: {description: The wave that it was in., type: integer}
+                      generation: {description: The generation that dropped it., type: integer, format: int64}
                 mode:
                   description: Enforce repairs drift. Report shows it in the status and writes no child.
                   type: string
@@ -212,6 +249,13 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                             items: *field
+                      values:
+                        description: The values that the manifest names in trimtab.dev/report, by path.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      replicas:
+                        description: For the controller. The count that a child starts with once it is recreated.
+                        type: integer
                       applied:
                         description: For the controller. A digest of the form that it last wrote.
                         type: string
@@ -253,3 +297,6 @@ spec:
                       shared:
                         description: The Render lists it as shared, and prunes it if it is the last to leave.
                         type: boolean
+                      wave:
+                        description: The wave that the Render lists it in, if that is not 0.
+                        type: integer

@@ -37,6 +37,9 @@ spec:
             {{- if $.Values.controller.requireServiceAccount }}
             - --require-service-account
             {{- end }}
+            {{- range $.Values.restartStamps }}
+            - {{ printf "--restart-stamp=%s" . | quote }}
+            {{- end }}
             {{- with $shard.name }}
             - --shard={{ . }}
             {{- end }}

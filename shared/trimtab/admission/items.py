@@ -1,24 +1,19 @@
-"""The items of one version of a Render. This is all that admission reads of a Render's dict."""
+"""The items of one version of a Render, as admission works on them."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trimtab import names
 from trimtab.admission.config import fingerprint
 from trimtab.child.policy import is_create_only, is_shared
 from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
-from trimtab.render.model import is_admitted, is_identified
+from trimtab.render.item import is_identified
+from trimtab.render.storage import is_admitted, pairs_in
 
 
 class Item(NamedTuple):
     manifest: Object
     form: Object
-
-
-def manifests_in(render: Object) -> Any:
-    """`spec.resources`, not yet checked."""
-    manifests = dig(render, "spec", "resources")
-    return [] if manifests is None else manifests
 
 
 def key_in(render: Object, manifest: Object) -> Key:
@@ -36,12 +31,11 @@ class Listing:
     @classmethod
     def stored_in(cls, render: Object | None) -> "Listing":
         """Empty unless the Render's normalized forms can be believed."""
-        if render is None or not dig(render, "spec", "digest") or not is_admitted(render):
+        if render is None or not is_admitted(render):
             return cls({}, {})
-        pairs = zip(manifests_in(render), dig(render, "spec", "normalized") or (), strict=False)
         items = {
             key_in(render, manifest): Item(manifest, form)
-            for manifest, form in pairs
+            for manifest, form in pairs_in(render)
             if is_identified(manifest) and is_identified(form)
         }
         return cls(render, items)
@@ -66,7 +60,8 @@ class Listing:
         form = self.form(config)
         if form is None:
             return False
-        return not (is_create_only(form) or is_shared(form) or names.IGNORE in annotations_of(form))
+        is_left_open = not annotations_of(form).keys().isdisjoint((names.IGNORE, names.GENERATE))
+        return not (is_create_only(form) or is_shared(form) or is_left_open)
 
     def fingerprint(self, config: Key, key: bytes) -> Object | None:
         if config not in self._fingerprints and (form := self.form(config)):

@@ -1,18 +1,13 @@
 """How much a Render may hold."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import orjson
-
-from trimtab.admission.items import manifests_in
 from trimtab.errors import InvalidInput
+from trimtab.fields.encoding import dumps
 from trimtab.fields.objects import Object
 from trimtab.manifests.limits import MAX_DEPTH
-from trimtab.render.model import status_allowance
-
-ETCD_LIMIT = 1536 * 1024
-_SERVER_METADATA = 4 * 1024  # the UID and the like, and the managedFields entries still to come
-_LINE_SEPARATORS = ("\u2028".encode(), "\u2029".encode())
+from trimtab.render.storage import ETCD_LIMIT, PACKED_RESOURCES, size_of
 
 
 def check_depth(value: Any) -> None:
@@ -25,17 +20,14 @@ def check_depth(value: Any) -> None:
     raise InvalidInput(f"is nested more than {MAX_DEPTH} levels deep; flatten it")
 
 
-def check_size(render: Object, item_count: int) -> None:
+def check_size(render: Object, manifests: Sequence[Object], allowance: int) -> None:
     """etcd answers an oversized object with an opaque 500, and one just under its limit can get no status."""
-    text = orjson.dumps({**render, "status": None})
-    # The API server writes each of these as a six-byte escape.
-    escapes = 5 * sum(map(text.count, (b"<", b">", b"&"))) + 3 * sum(map(text.count, _LINE_SEPARATORS))
-    size = len(text) + escapes + status_allowance(item_count) + _SERVER_METADATA
-    if size <= ETCD_LIMIT:
+    if (size := size_of(render) + allowance) <= ETCD_LIMIT:
         return
-    sizes = [len(orjson.dumps(item)) for item in manifests_in(render)]
+    sizes = [len(dumps(item)) for item in manifests]
     largest = f" The largest item is spec.resources[{sizes.index(max(sizes))}]." if sizes else ""
+    pack = "" if PACKED_RESOURCES in render["spec"] else ", or let trimtab wrap or build_render pack it"
     raise InvalidInput(
         f"the Render is too large: with spec.normalized and status it needs at least {size // 1024} KiB, and "
-        f"etcd stores {ETCD_LIMIT // 1024} KiB (1.5 MiB). Split it into several Renders.{largest}"
+        f"etcd stores {ETCD_LIMIT // 1024} KiB (1.5 MiB). Split it into several Renders{pack}.{largest}"
     )

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from trimtab import names
 from trimtab.admission import shapes
-from trimtab.admission.items import key_in, manifests_in
+from trimtab.admission.items import key_in
 from trimtab.admission.limits import check_depth
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.times import parse_time
-from trimtab.render.model import MAX_ITEMS
+from trimtab.render.storage import MAX_ITEMS, manifests_in
 
 _TIME = shapes.must(parse_time, "be an RFC 3339 time, such as 2026-01-05T10:00:00Z")
 _SWITCH = shapes.must(lambda value: value in ("true", "false"), 'be "true" or "false", in quotes')

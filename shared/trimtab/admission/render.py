@@ -14,17 +14,18 @@ from trimtab.admission.context import (
     Admitted,
     Context,
 )
-from trimtab.admission.items import Item, Listing, key_in, manifests_in
+from trimtab.admission.items import Item, Listing, key_in
 from trimtab.admission.limits import check_size
 from trimtab.admission.listed import ListedWorkload
 from trimtab.admission.refusals import blaming, check_annotations, checked_manifests, place_of
 from trimtab.admission.workloads import replaced, template_of
-from trimtab.child.policy import policy_of
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, same
 from trimtab.kinds import kind_of
 from trimtab.normal import normalize
-from trimtab.render.model import paused_until, render_digest
+from trimtab.render import storage, succession
+from trimtab.render.item import check_form, reported_bytes
+from trimtab.render.model import parse_render, paused_until
 
 _SECRETS_NAMED = 5
 
@@ -37,27 +38,59 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
     shapes.MAP(annotations_of(new), "metadata.annotations")
     if old is not None and is_terminating(old):
         new = _without_pruning_if_orphaned(new, old, admission)
-        if same(manifests_in(new), manifests_in(old)):
+        if all(
+            same(dig(new, "spec", it), dig(old, "spec", it)) for it in ("resources", storage.PACKED_RESOURCES)
+        ):
             return admission.result(new)  # nothing may hold up a deletion
 
     check_annotations(new)
     if annotations_of(new).get(names.PAUSE_UNTIL) != annotations_of(old).get(names.PAUSE_UNTIL):
         shapes.TEXT(annotations_of(new).get(names.PAUSE_UNTIL, ""), f"annotation {names.PAUSE_UNTIL}")
         paused_until(new)
-    manifests = checked_manifests(new)
-    admission.warnings += strays.about_render(new, manifests)
-    admitted = replaced(new, ("spec", "normalized"), None)
-    check_size(admitted, len(manifests))  # before the work, if the manifests alone are too much
+    plain, sent = storage.unpacked(new), storage.without_computed(new)
+    manifests = checked_manifests(plain)
+    admission.warnings += strays.about_render(plain, manifests)
+    allowance = storage.status_allowance(len(manifests), sum(map(reported_bytes, manifests)))
+    check_size(sent, manifests, allowance)  # before the work, if the manifests alone are too much
 
-    admitted["spec"]["normalized"] = _normalized(new, manifests, Listing.stored_in(old), admission)
-    admitted["spec"]["digest"] = render_digest(admitted)
-    if admitted["spec"]["digest"] != dig(old, "spec", "digest"):
-        check_size(admitted, len(manifests))
+    admitted = storage.without_computed(plain)
+    admitted["spec"]["normalized"] = _normalized(plain, manifests, Listing.stored_in(old), admission)
+    admitted["spec"]["digest"] = storage.render_digest(admitted)
     admission.step(
         CANONICAL_FORM, ("spec", "normalized"), "spec.resources, as the API server will store them"
     )
     admission.step(STAMPS, ("spec", "digest"), "ties spec.normalized to what it was made from")
+    if (
+        old is not None
+        and admitted["spec"]["digest"] == dig(old, "spec", "digest")
+        and storage.is_admitted(old)
+    ):
+        return admission.result(storage.with_computed_of(old, sent))
+    if old is not None:
+        admitted = _succeeding(admitted, old, admission)
+    admitted = storage.packed(admitted, sent, allowance)
+    check_size(admitted, manifests, allowance)
     return admission.result(admitted)
+
+
+def _succeeding(admitted: Object, old: Object, admission: Admission) -> Object:
+    """The Render with what the controller must still know of the version that it replaces."""
+    after, before = parse_render(admitted), parse_render(old)
+    for field, records, reason in (
+        ("dropped", succession.dropped_by(after, before), "the evidence for pruning them"),
+        (
+            "superseded",
+            succession.superseded_by(after, before, admission.context.key),
+            "in force until replaced",
+        ),
+    ):
+        if records:
+            admitted = replaced(admitted, ("spec", field), records)
+            admission.step(STAMPS, ("spec", field), reason)
+    if succession.has_new_wish(after, before) and not (after.has_finalizer or before.deleting):
+        admission.step(STAMPS, ("metadata", "finalizers"), "until the wish to keep a child has reached it")
+        admitted = replaced(admitted, ("metadata", "finalizers"), [*after.finalizers, names.FINALIZER])
+    return admitted
 
 
 def _without_pruning_if_orphaned(new: Object, old: Object, admission: Admission) -> Object:
@@ -109,7 +142,7 @@ def _fresh(index: int, manifest: Object, render: Object, admission: Admission) -
     namespace = dig(render, "metadata", "namespace")
     form = normalize(manifest, namespace=namespace, definitions=admission.context.definitions)
     check_annotations(form)
-    policy_of(form)
+    check_form(form)
     admission.step(
         API_DEFAULTS, ("spec", "normalized", index), f"{place_of(index, manifest)} is new or changed"
     )

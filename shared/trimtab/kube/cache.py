@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from typing import NamedTuple, NoReturn, TypeAlias
 
-import orjson
-
+from trimtab.fields.encoding import dumps, loads
 from trimtab.fields.objects import Object, clone
 from trimtab.kube.client import Client
 from trimtab.kube.errors import NO_ANSWER, ApiError
@@ -34,6 +33,7 @@ class Cache:
     """`keep` trims an object before it is stored, and may change its argument.
 
     `on_change(old, new)` is called with trimmed objects whenever what is stored changes; None is absence.
+    `on_version(obj)` is given each new version whole, for a caller that keeps it in a form of its own.
     `watch_seconds` is the longest life of one watch, and so about how long a stalled one goes unnoticed.
     """
 
@@ -48,6 +48,7 @@ class Cache:
         metadata_only: bool = False,
         keep: Callable[[Object], Object] | None = None,
         on_change: Callable[[Object | None, Object | None], None] | None = None,
+        on_version: Callable[[Object], None] | None = None,
         watch_seconds: int = 30,
     ) -> None:
         self.resource = resource
@@ -62,6 +63,7 @@ class Cache:
         self._metadata_only = metadata_only
         self._keep = keep
         self._on_change = on_change
+        self._on_version = on_version
         self._watch_seconds = watch_seconds
         self._entries: dict[_Place, _Entry] = {}
         self._position = ""  # the resourceVersion up to which every change has been seen
@@ -72,10 +74,10 @@ class Cache:
     def get(self, namespace: str, name: str) -> Object | None:
         """A copy that the caller may change."""
         entry = self._entries.get((namespace, name))
-        return None if entry is None else orjson.loads(entry.data)
+        return None if entry is None else loads(entry.data)
 
     def values(self) -> Iterator[Object]:
-        return (orjson.loads(entry.data) for entry in list(self._entries.values()))
+        return (loads(entry.data) for entry in list(self._entries.values()))
 
     def put(self, obj: Object) -> None:
         """Takes in a server's answer ahead of the watch, so that a writer reads its own writes.
@@ -89,6 +91,11 @@ class Cache:
             if self._metadata_only:
                 obj = {field: obj[field] for field in ("apiVersion", "kind", "metadata")}
             self._store(clone(obj))
+
+    def skip_to(self, obj: Object) -> None:
+        """The caller knows this version of an object that is held here, so none up to it is reported."""
+        if (entry := self._entries.get(_place(obj))) and entry.version:
+            self._entries[_place(obj)] = entry._replace(version=max(entry.version, _version(obj)))
 
     async def run(self) -> NoReturn:
         failures, must_list = 0, True
@@ -160,10 +167,12 @@ class Cache:
         old = self._entries.get(place)
         if old is not None and 0 < version <= old.version:
             return
+        if self._on_version:
+            self._tell(self._on_version, obj)
         if self._keep:
             obj = self._keep(obj)
         # Copied, because orjson hands out its whole buffer, which can be several times the text.
-        data = bytes(memoryview(orjson.dumps(obj)))
+        data = bytes(memoryview(dumps(obj)))
         self._entries[place] = _Entry(version, data)
         if old is None or old.data != data:
             self._report(old, obj)
@@ -176,11 +185,14 @@ class Cache:
 
     def _report(self, old: _Entry | None, new: Object | None) -> None:
         if self._on_change:
-            try:
-                self._on_change(None if old is None else orjson.loads(old.data), new)
-            except Exception:
-                # One odd object must not blind a program to all the others.
-                logger.exception("failed to handle a change of a %s", self.resource.kind)
+            self._tell(self._on_change, None if old is None else loads(old.data), new)
+
+    def _tell(self, callback: Callable[..., None], *objects: Object | None) -> None:
+        try:
+            callback(*objects)
+        except Exception:
+            # One odd object must not blind a program to all the others.
+            logger.exception("failed to handle a change of a %s", self.resource.kind)
 
 
 def is_newer(obj: Object, *, than: Object) -> bool:

@@ -1,83 +1,119 @@
-"""Which of the Renders that list a shared object enforces it."""
+"""Who else has a say in a child: other Renders that list it, and autoscalers that take over one of its fields."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable
+from typing import Generic, NamedTuple, TypeVar
 
-from trimtab.child.policy import is_shared
-from trimtab.fields.objects import Key, Object, dig, group_of, is_terminating
+from trimtab.fields.objects import Key, Object, key_of
+from trimtab.fields.paths import Path
+from trimtab.kinds import kind_of
 from trimtab.names import Reason
-from trimtab.render.model import is_active, is_identified
+from trimtab.render.identity import Identity, identity_of
+from trimtab.render.item import Item
+from trimtab.render.model import Render
+
+_Claim = TypeVar("_Claim", bound=Hashable)
 
 
 class Listing(NamedTuple):
-    """One Render's interest in one shared object. Listings sort oldest first."""
+    """One Render's interest in an object that it shares or would adopt. Listings sort oldest first."""
 
     created: str
     render: str
-    key: Key
-    """With the Render's namespace where the manifest has none, even if the kind is cluster-scoped."""
+    shared: bool
+    adopts: bool
     active: bool
-    permitted: bool
-    """False once its identity was refused: listing an object must not be enough to hold it hostage."""
+    refused: bool
+    """Its identity lacks the right just now."""
+    has_read: bool
+    """Its identity once had the right. Without that, listing an object must give no hold on it."""
+    identity: Identity
 
-    def is_for(self, key: Key) -> bool:
-        return key in (self.key, self.key._replace(namespace=""))
 
+class Claims:
+    """An index over all Renders and autoscalers. Each change returns the keys whose claims it changed."""
 
-def listings_of(render: Object) -> list[Listing]:
-    metadata = render["metadata"]
-    shared = _shared_items(render)
-    if not shared or is_terminating(render):
-        return []
-    refused = {(entry.get("kind"), entry.get("name")) for entry in _refused(render)}
-    return [
-        Listing(
-            created=metadata["creationTimestamp"],
-            render=f"{metadata['namespace']}/{metadata['name']}",
-            key=Key(
-                group_of(item["apiVersion"]),
-                item["kind"],
-                item["metadata"].get("namespace") or metadata["namespace"],
-                item["metadata"]["name"],
-            ),
-            active=is_active(render),
-            permitted=(item["kind"], item["metadata"]["name"]) not in refused,
+    def __init__(self) -> None:
+        self._listings: _Index[Listing] = _Index()
+        self._scaled: _Index[Path] = _Index()
+
+    def set_render(self, name: str, render: Render | None) -> set[Key]:
+        listings: list[tuple[Key, Listing]] = []
+        scaled: list[tuple[Key, Path]] = []
+        if render and not render.deleting:
+            for item in render.items.values():
+                if item.shared or render.owner.adopt:
+                    listings.append((item.key, _listing(render, item)))
+                if item.scales and _listing(render, item).has_read:
+                    scaled += item.scales  # a listed autoscaler holds even while it is absent
+        return self._listings.replace(name, listings) | self._scaled.replace(name, scaled)
+
+    def set_autoscaler(self, autoscaler: Object, *, exists: bool = True) -> set[Key]:
+        claims = kind_of(autoscaler).claims
+        return self._scaled.replace(key_of(autoscaler), claims(autoscaler) if claims and exists else ())
+
+    def others(self, render: Render, key: Key) -> list[Listing]:
+        """The other Renders' listings of an object."""
+        return [listing for listing in self._listings.get(key) if listing.render != render.name]
+
+    def has_adopter(self, render: Render) -> bool:
+        """Whether another Render would adopt something that this one lists."""
+        return any(
+            listing.adopts
+            for key in (render.items if self._listings else ())
+            for listing in self.others(render, key)
         )
-        for item in shared
-    ]
+
+    def enforcer(self, render: Render, item: Item) -> str | None:
+        """The older Render that enforces a shared object. A paused one counts, or its hot fix would be undone."""
+        if not item.shared:
+            return None
+        contenders = (
+            it for it in self.others(render, item.key) if it.shared and it.active and not it.refused
+        )
+        oldest = min(contenders, default=None)
+        return oldest.render if oldest and oldest[:2] < (render.created, render.name) else None
+
+    def scaled(self, key: Key, render: Render | None = None) -> list[Path]:
+        """The fields that autoscalers have taken over. The Render's own count from the moment it lists them."""
+        own = render.resources.scaled.get(key, ()) if render else ()
+        return list(dict.fromkeys([*own, *self._scaled.get(key)]))
 
 
-def enforcer(listings: Iterable[Listing], asking: str) -> str:
-    """The oldest active Render. A paused one counts, or the next would undo the hot fix that it protects."""
-    contenders = (
-        listing for listing in listings if listing.render == asking or (listing.active and listing.permitted)
+def _listing(render: Render, item: Item) -> Listing:
+    entry, identity = render.status.entries.get(item.key), identity_of(render)
+    return Listing(
+        created=render.created,
+        render=render.name,
+        shared=item.shared,
+        adopts=render.owner.adopt,
+        active=render.is_active,
+        refused=bool(identity.objection(item.key) or (entry and entry.reason == Reason.FORBIDDEN)),
+        has_read=bool(entry and entry.memory.uid),
+        identity=identity,
     )
-    oldest = min(contenders, default=None)
-    return oldest.render if oldest else asking
 
 
-def sharing_only(render: Object) -> Object:
-    """As little of a Render as has the same listings, for a shard to keep of the Renders of all the others."""
-    spec = render.get("spec") or {}
-    shared = [
-        {"apiVersion": item["apiVersion"], "kind": item["kind"], "metadata": item["metadata"]}
-        for item in _shared_items(render)
-    ]
-    kept = ("namespace", "name", "creationTimestamp", "deletionTimestamp")
-    return {
-        "metadata": {name: render["metadata"].get(name) for name in kept},
-        "spec": {"mode": spec.get("mode"), "suspend": spec.get("suspend"), "resources": shared},
-        "status": {"resources": _refused(render) if shared else None},
-    }
+class _Index(Generic[_Claim]):
+    """Claims by the object that they are on, and by who makes them."""
 
+    def __init__(self) -> None:
+        self._on: dict[Key, dict[tuple[Hashable, _Claim], None]] = {}
+        self._by: dict[Hashable, set[tuple[Key, _Claim]]] = {}
 
-def _shared_items(render: Object) -> list[Object]:
-    return [
-        item for item in dig(render, "spec", "resources") or () if is_shared(item) and is_identified(item)
-    ]
+    def __bool__(self) -> bool:
+        return bool(self._on)
 
+    def get(self, key: Key) -> list[_Claim]:
+        return [claim for _, claim in self._on.get(key, ())]
 
-def _refused(render: Object) -> list[Object]:
-    return [
-        entry for entry in dig(render, "status", "resources") or () if entry.get("reason") == Reason.FORBIDDEN
-    ]
+    def replace(self, claimant: Hashable, claims: Iterable[tuple[Key, _Claim]]) -> set[Key]:
+        before, after = self._by.pop(claimant, set()), set(claims)
+        if after:
+            self._by[claimant] = after
+        for key, claim in before - after:
+            del self._on[key][claimant, claim]
+            if not self._on[key]:
+                del self._on[key]
+        for key, claim in after - before:
+            self._on.setdefault(key, {})[claimant, claim] = None
+        return {key for key, _ in before ^ after}

@@ -1,20 +1,22 @@
-"""What each way of ending a child's turn comes to: its entry in status, and the Event. All pure."""
+"""The words for each way in which a step can end: the child's entry in status, and the Event."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from trimtab.child.marks import is_ours
 from trimtab.child.memory import Memory, ending_of, remember
 from trimtab.child.model import Child
+from trimtab.child.readiness import criteria_of, health_by, reported
 from trimtab.child.steps import Blocked, Create, Delete, Update
 from trimtab.fields.changes import Change, name_fields
 from trimtab.fields.objects import Object
 from trimtab.fields.times import format_time
-from trimtab.kinds.health import health
 from trimtab.names import IGNORE, Reason, State
-from trimtab_controller.inventory import Entry, in_words, report
+from trimtab.render.inventory import Entry, in_words, report
+from trimtab.render.plan import Protect, Prune, Step
+from trimtab.render.results import Event, Result
 
 Write: TypeAlias = Create | Update | Delete
 
@@ -25,7 +27,11 @@ def in_sync(entry: Entry, child: Child, live: Object | None, admitted: Sequence[
             (State.FAILED, "failed") if entry.memory.finished == State.FAILED else (State.READY, "finished")
         )
         return entry.now(state, f"{ending}, and was removed. Change its manifest to run it again.")
-    state, message = health(live)
+    criteria = criteria_of(child.form)
+    state, message = health_by(criteria, live)
+    values = reported(criteria, live) if criteria.report and is_ours(child.owner, live) else None
+    if values != entry.values or entry.replicas is not None:
+        entry = replace(entry, values=values, replicas=None)
     if state is State.READY and admitted:
         message = f"in sync as admitted: the API server stores {name_fields(admitted)} differently"
     return entry.now(state, message, memory=remember(child, live, admitted))
@@ -39,6 +45,7 @@ def expired(entry: Entry, last_seen: Object) -> Entry:
 def left_alone(entry: Entry, live: Object | None, drift: Sequence[Change], enforcer: str | None) -> Entry:
     """It differs, and this Render does not write it. `enforcer` is the other Render that does, if any."""
     if live is None:
+        entry = replace(entry, values=None)
         if enforcer:
             return entry.now(State.PROGRESSING, f"waiting for Render {enforcer} to create it")
         return entry.now(State.DRIFTED, "it does not exist")
@@ -64,20 +71,52 @@ def contested(entry: Entry, live: Object | None, drift: Sequence[Change]) -> Ent
     return entry.now(State.CONTESTED, message, drift=fields)
 
 
+def never_run(entry: Entry) -> Entry:
+    return entry.now(State.READY, "it is a hook for a test, a rollback or a deletion, and is never run")
+
+
+def held_back(result: Result) -> Result:
+    """Its new form has yet to be written, however well it does with the old one."""
+    entry = result.entry
+    if entry.state in (State.READY, State.PROGRESSING):
+        entry = entry.now(State.PROGRESSING, "its new form is held back")
+    return replace(result, entry=entry, held=True, behind=True)
+
+
+def with_progress(result: Result, child: Child) -> Result:
+    """Adds whether the child's present form has yet to be written by this Render."""
+    entry = result.entry
+    is_anothers = entry.state is State.DEFERRED or entry.reason == Reason.NOT_OURS
+    return result if is_anothers or entry.memory.has_applied(child) else replace(result, behind=True)
+
+
+def unfinished(step: Step, result: Result) -> Result:
+    """The result of a step that could not get at its object."""
+    entry = result.entry
+    if isinstance(step, Protect):
+        return replace(result, entry=step.entry)
+    if not isinstance(step, Prune):
+        return replace(result, behind=True)
+    # What this identity was never allowed to read, it has not written either.
+    is_moot = entry.state is State.BLOCKED and entry.reason != Reason.UNKNOWN_KIND and not entry.memory.uid
+    return replace(
+        result, entry=replace(entry, message=f"it cannot be pruned: {entry.message}"), gone=is_moot
+    )
+
+
 def is_repair(entry: Entry, child: Child) -> bool:
     """Whether a write would put back what was there. Applying a changed form is no repair."""
     return entry.memory.applied == child.digest
 
 
-class Written(NamedTuple):
-    entry: Entry
-    event: tuple[Reason, str] | None
-
-
-def created(entry: Entry, child: Child, answer: Object, admitted: Sequence[Change], now: datetime) -> Written:
+def created(entry: Entry, child: Child, answer: Object, admitted: Sequence[Change], now: datetime) -> Result:
     repair = is_repair(entry, child)
     entry = _repaired(entry, [], now) if repair else entry
-    return Written(in_sync(entry, child, answer, admitted), (Reason.CREATED, "it had been deleted" * repair))
+    return Result(
+        in_sync(entry, child, answer, admitted),
+        [Event(Reason.CREATED, "it had been deleted" * repair)],
+        wrote=True,
+    )
 
 
 def updated(
@@ -88,24 +127,27 @@ def updated(
     answer: Object,
     admitted: Sequence[Change],
     now: datetime,
-) -> Written:
+) -> Result:
     fields = report([change for change in step.drift if change not in admitted], before)
-    event = None
+    events = []
     if not is_ours(child.owner, before):
-        event = Reason.ADOPTED, ""
+        events = [Event(Reason.ADOPTED)]
     elif fields and is_repair(entry, child):
-        entry, event = _repaired(entry, fields, now), (Reason.REPAIRED, in_words(fields))
+        entry, events = _repaired(entry, fields, now), [Event(Reason.REPAIRED, in_words(fields))]
     elif fields:
-        event = Reason.UPDATED, in_words(fields)
-    return Written(in_sync(entry, child, answer, admitted), event)
+        events = [Event(Reason.UPDATED, in_words(fields))]
+    return Result(in_sync(entry, child, answer, admitted), events, wrote=True)
 
 
-def deleted(entry: Entry, step: Delete, before: Object, now: datetime) -> Written:
+def deleted(entry: Entry, step: Delete, before: Object, now: datetime, *, left_pods: bool) -> Result:
     """The memory goes with the object, so the create that follows is not counted as a second repair."""
     fields = report(step.drift, before)
+    pods = " without its pods, which stay as they are until they restart" if left_pods else ""
     message = f"being recreated: {name_fields(step.drift)} differed"
     entry = _repaired(entry, fields, now).now(State.PROGRESSING, message, memory=Memory())
-    return Written(entry, (Reason.RECREATING, f"deleted, as it differed in {in_words(fields)}"))
+    return Result(
+        entry, [Event(Reason.RECREATING, f"deleted{pods}, as it differed in {in_words(fields)}")], wrote=True
+    )
 
 
 def _repaired(entry: Entry, fields: list[Object], now: datetime) -> Entry:

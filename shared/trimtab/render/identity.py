@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.fields.objects import Key, Object, dig
+from trimtab.fields.objects import Key
+from trimtab.render.model import Render
 
 _ACCOUNT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _REMEDY = "Set spec.serviceAccountName to a ServiceAccount that may manage it."
@@ -26,8 +27,8 @@ class Identity(NamedTuple):
         return f"it is {where}, and the built-in identity may only write in {self.confined_to}. {_REMEDY}"
 
 
-def identity_of(render: Object, *, require_account: bool) -> Identity:
-    namespace, account = render["metadata"]["namespace"], dig(render, "spec", "serviceAccountName")
+def identity_of(render: Render, *, require_account: bool = False) -> Identity:
+    namespace, account = render.owner.namespace, render.service_account
     if account and _ACCOUNT_NAME.fullmatch(account):
         return Identity(f"system:serviceaccount:{namespace}:{account}")
     if account:

@@ -1,0 +1,53 @@
+"""A Secret's values that are made once, at random, and exist only in the live object."""
+
+import base64
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from trimtab import names
+from trimtab.child.model import Child
+from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.kinds import kind_of
+from trimtab.names import UpdatePolicy
+
+_KEY = re.compile(r"(?!\.$|\.\.)[-._a-zA-Z0-9]{1,253}")
+_MOST_KEYS = 100
+
+
+def generated_keys(form: Object) -> list[str]:
+    """Raises InvalidInput for an annotation that cannot be followed."""
+    if (text := annotations_of(form).get(names.GENERATE)) is None:
+        return []
+    where, keys = (
+        f"annotation {names.GENERATE}",
+        list(dict.fromkeys(filter(None, map(str.strip, text.splitlines())))),
+    )
+    if not kind_of(form).secret:
+        raise InvalidInput(f"{where} works only on a Secret. Remove it.")
+    if not 0 < len(keys) <= _MOST_KEYS:
+        raise InvalidInput(f"{where} names {len(keys)} keys. Name 1 to {_MOST_KEYS}, one a line.")
+    for number, key in enumerate(keys, 1):
+        if not _KEY.fullmatch(key):  # not quoted: it may be KEY=VALUE
+            raise InvalidInput(
+                f"{where}: line {number} is no key. Write one a line, of letters, digits, '-', '_' and '.'."
+            )
+        if dig(form, "data", key):
+            raise InvalidInput(f"{where}: the manifest has a value for {key}. Remove the one or the other.")
+    return keys
+
+
+def with_generated(child: Child, live: Object | None, new_value: Callable[[], str]) -> Child:
+    """The child as if its manifest held the values that the live Secret has, and new ones where it has none."""
+    if not (keys := generated_keys(child.form)):
+        return child
+    values = {key: dig(live, "data", key) or base64.b64encode(new_value().encode()).decode() for key in keys}
+    # Deleting it would lose them, so it is updated wherever it can be.
+    update = (
+        UpdatePolicy.RECREATE_IF_IMMUTABLE
+        if child.policy.update is UpdatePolicy.RECREATE
+        else child.policy.update
+    )
+    form = {**child.form, "data": {**child.form.get("data", {}), **values}}
+    return replace(child, form=form, policy=replace(child.policy, update=update))

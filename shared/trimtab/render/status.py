@@ -1,0 +1,148 @@
+"""A Render's status, from the results of its children. The conditions are those that kstatus reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+import orjson
+
+from trimtab.fields.objects import Key, Object, dig
+from trimtab.fields.times import format_time
+from trimtab.names import Reason, State
+from trimtab.render.inventory import Entry
+from trimtab.render.model import Render, Status
+from trimtab.render.results import Result
+from trimtab.render.storage import status_allowance
+
+_STALLED = (State.BLOCKED, State.FAILED, State.CONTESTED)
+_WORST_FIRST = (*_STALLED, State.PROGRESSING, State.DRIFTED)
+_FOR_CONDITIONS = 4096
+
+
+class Summary(NamedTuple):
+    """How a Render is doing as a whole."""
+
+    reason: str
+    message: str
+    ready: bool | None = False
+    reconciling: bool = False
+    stalled: bool = False
+
+
+_SUSPENDED = Summary(
+    Reason.SUSPENDED, "suspended: its children are neither compared nor repaired", ready=None
+)
+_NOT_ADMITTED = Summary(
+    Reason.NOT_ADMITTED,
+    "spec.normalized does not belong to spec.resources, and the webhook has not put that right. "
+    "Nothing is written or pruned until it has: run `trimtab doctor`.",
+    reconciling=True,
+)
+
+
+class StatusChange(NamedTuple):
+    status: Status
+    patch: list[Object]
+    """A JSON patch. It is empty if nothing has changed."""
+
+
+def entries_of(render: Render, results: Mapping[Key, Result], waiting: Mapping[Key, str]) -> list[Entry]:
+    """The listed children in the order of writing, and then the dropped ones that are still there."""
+    keys = [key for key in render.items if key in results]
+    keys += sorted(results.keys() - render.items.keys()) if len(keys) < len(results) else ()
+    return [
+        entry.now(State.PROGRESSING, waiting[entry.key])
+        if entry.key in waiting and entry.state is State.PROGRESSING
+        else entry
+        for entry in (results[key].entry for key in keys)
+    ]
+
+
+def summarize(render: Render, entries: Sequence[Entry], held: Mapping[Key, str]) -> Summary:
+    if render.suspended:
+        return _SUSPENDED
+    if not render.resources.admitted:
+        return _NOT_ADMITTED
+    if render.problem:
+        return Summary(Reason.INVALID, render.problem, stalled=True)
+    others = [entry for entry in entries if entry.state is not State.READY]
+    unready = [entry for entry in others if not entry.is_ready]
+    if not unready:
+        message = f"{len(entries) - len(others)} of {len(entries)} resources ready"
+        return Summary(State.READY, f"{message}, {len(others)} deferred" if others else message, ready=True)
+    worst = min(unready, key=lambda entry: (_WORST_FIRST.index(entry.state), entry.key in held))
+    more = f" (and {len(unready) - 1} more not ready)" if len(unready) > 1 else ""
+    return Summary(
+        worst.state,
+        f"{worst.key}: {worst.message or worst.state}{more}",
+        reconciling=worst.state is State.PROGRESSING,
+        stalled=worst.state in _STALLED,
+    )
+
+
+def status_change(render: Render, summary: Summary, entries: Sequence[Entry], now: datetime) -> StatusChange:
+    """The least that must be written. A repair in a large Render sends one entry, not all of them."""
+    stored, generation = render.status, render.version.generation
+    conditions = _conditions(stored.conditions, summary, generation, now)
+    allowance = status_allowance(len(entries), render.resources.reported_bytes) - _FOR_CONDITIONS
+    changes = _entry_changes(stored, entries)
+    if changes is None or changes[1] > allowance:
+        # Detail gives way before the inventory does: a status that etcd refuses would lose both.
+        if len(orjson.dumps([entry.stored() for entry in entries])) > allowance:
+            entries = [replace(it, message=it.message[:100], drift=(), last_repair=None) for it in entries]
+        changes = _entry_changes(stored, entries)
+
+    by_key = {entry.key: entry for entry in entries}
+    if changes is None or stored.observed_generation != generation:
+        resources = [entry.stored() for entry in entries]
+        whole = {"observedGeneration": generation, "conditions": conditions, "resources": resources}
+        # No resourceVersion: what was written to the children must be remembered even if the spec has moved on.
+        patch: list[Object] = [
+            {"op": "test", "path": "/metadata/uid", "value": render.owner.uid},
+            {"op": "add", "path": "/status", "value": whole},
+        ]
+        return StatusChange(Status(generation, conditions, by_key, len(orjson.dumps(resources))), patch)
+
+    patch, size = changes
+    if conditions != list(stored.conditions):
+        patch.append({"op": "add", "path": "/status/conditions", "value": conditions})
+    if patch:  # the server answers another version with a conflict
+        patch.append({"op": "replace", "path": "/metadata/resourceVersion", "value": render.resource_version})
+    return StatusChange(Status(generation, conditions, by_key, size), patch)
+
+
+def _entry_changes(stored: Status, entries: Sequence[Entry]) -> tuple[list[Object], int] | None:
+    """The operations that put these entries in place of the stored ones, and their size then."""
+    if len(entries) != len(stored.entries) or not stored.size:
+        return None
+    patch, size = [], stored.size
+    for index, (before, after) in enumerate(zip(stored.entries.values(), entries, strict=True)):
+        if before is not after and (old := before.stored()) != (new := after.stored()):
+            patch.append({"op": "replace", "path": f"/status/resources/{index}", "value": new})
+            size += len(orjson.dumps(new)) - len(orjson.dumps(old))
+    return patch, size
+
+
+def _conditions(stored: Sequence[Object], summary: Summary, generation: int, now: datetime) -> list[Object]:
+    earlier = {condition.get("type"): condition for condition in stored}
+    values = {"Ready": summary.ready, "Reconciling": summary.reconciling, "Stalled": summary.stalled}
+    conditions = []
+    for name, value in values.items():
+        status = "Unknown" if value is None else str(value)
+        since = (
+            dig(earlier.get(name), "lastTransitionTime")
+            if dig(earlier.get(name), "status") == status
+            else None
+        )
+        conditions.append(
+            {
+                "type": name,
+                "status": status,
+                "reason": str(summary.reason),
+                "message": summary.message if value or name == "Ready" else "",
+                "observedGeneration": generation,
+                "lastTransitionTime": since or format_time(now),
+            }
+        )
+    return conditions

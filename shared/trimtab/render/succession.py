@@ -1,0 +1,56 @@
+"""What admission records of the version of a Render that a write replaces.
+
+It sees every version, which the controller does not: that may be down, or the Render suspended. So this record,
+with status, is the evidence for a prune. A mark on an object is none.
+"""
+
+from trimtab.fields.objects import Object
+from trimtab.render.inventory import Entry
+from trimtab.render.item import Item
+from trimtab.render.model import Render
+
+
+def dropped_by(new: Render, old: Render) -> list[Object]:
+    """`spec.dropped`: the children that this write drops, and earlier ones that status does not reflect yet."""
+    earlier = {entry.key: (generation, entry) for generation, entry in old.dropped}
+    now = {key: (old.version.generation + 1, Entry.of(item)) for key, item in old.items.items()}
+    return [
+        entry.listing() | {"generation": generation}
+        for key, (generation, entry) in (earlier | now).items()
+        if not new.lists(key)
+    ]
+
+
+def superseded_by(new: Render, old: Render, digest_key: bytes) -> list[Object]:
+    """`spec.superseded`: the forms that stay in force for as long as their successors are held back."""
+    first_wave = min((item.rank.wave for item in new.items.values()), default=0)
+    in_force = (
+        earlier
+        for key, item in new.items.items()
+        if item.rank.wave > first_wave and key in old.items and old.resources.admitted
+        for earlier in _maybe_applied(old, old.items[key], digest_key)
+        if earlier.form != item.form
+    )
+    return [{"manifest": item.manifest, "form": item.form} for item in in_force]
+
+
+def has_new_wish(new: Render, old: Render) -> bool:
+    """Whether a child that the garbage collector would take along with the Render is to be kept from now on."""
+    return any(
+        (item.keep or item.shared) and not (before.keep or before.shared)
+        for key, item in new.items.items()
+        if (before := old.items.get(key)) and key in old.status.entries
+    )
+
+
+def _maybe_applied(render: Render, latest: Item, digest_key: bytes) -> list[Item]:
+    """The form that status names as applied, and the latest, which status may not reflect yet."""
+    entry = render.status.entries.get(latest.key)
+    return [
+        *(
+            item
+            for item in render.resources.superseded.get(latest.key, ())
+            if entry and not item.problem and entry.memory.has_applied(item.child(render.owner, digest_key))
+        ),
+        latest,
+    ]
