@@ -11,7 +11,7 @@ from trimtab.child.steps import Blocked, Create, Decision, Delete, DryRun, Nothi
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import Change, diff
 from trimtab.normal import normalize
-from trimtab.render.authoring import Readiness, build_render, readiness
+from trimtab.render.authoring import Readiness, build_render, readiness, readiness_of
 
 __all__ = [
     "Admission",
@@ -38,4 +38,5 @@ __all__ = [
     "diff",
     "normalize",
     "readiness",
+    "readiness_of",
 ]

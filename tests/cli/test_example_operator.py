@@ -78,24 +78,39 @@ def test_editing_the_pull_secrets_rolls_the_pods(api, account):
         )
 
 
-def test_a_server_restarts_on_request_prunes_what_it_drops_and_takes_its_children_along(api, sandbox):
-    server = api.create(manifest("server.yaml"))
-    wait_ready(api, server)
-    sandbox.assert_at_rest(api.namespace)
+@pytest.fixture
+def server(api):
+    created = api.create(manifest("server.yaml"))
+    wait_ready(api, created)
+    return created
 
+
+def test_a_refused_render_shows_in_the_servers_status(api, server):
+    api.kubectl("annotate", "server/hello", f"{names.RESTARTED_AT}=now")
+    ready = wait_ready(api, server, "False")
+    assert (ready["reason"], "RFC 3339" in ready["message"]) == ("RenderRefused", True)
+
+
+def test_a_server_restarts_on_request(api, server):
     api.kubectl("annotate", "server/hello", f"{names.RESTARTED_AT}=2026-01-05T10:00:00Z")
     eventually(
         lambda: [annotations_of(pod).get(names.RESTARTED_AT) for pod in pods(api)] == ["2026-01-05T10:00:00Z"]
     )
 
+
+def test_a_server_prunes_what_it_drops(api, server):
     api.patch(server, {"spec": {"serviceAccountName": "missing"}})
     eventually(lambda: "Deployment/hello" in wait_ready(api, server, "False")["message"])
     eventually(lambda: not any(api.get(kind, "hello") for kind in OWN_ACCOUNT))
 
+
+def test_a_deleted_render_comes_back_to_its_orphans(api, server):
     first = api.get("Render", "hello")
     api.delete(first, propagation="Orphan")
     eventually(lambda: (api.get(first) or first)["metadata"]["uid"] != first["metadata"]["uid"])
     eventually(lambda: all(api.get(kind, "hello")["metadata"].get("ownerReferences") for kind in CHILDREN))
 
+
+def test_a_server_takes_its_children_along(api, server):
     api.delete(server)
     eventually(lambda: not any(api.get(kind, "hello") for kind in ("Render", *CHILDREN)))

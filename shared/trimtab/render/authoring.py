@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from trimtab import names
+from trimtab.child.readiness import criteria_of, health_by
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, clone, dig, is_terminating
 from trimtab.fields.times import parse_time
-from trimtab.names import Mode
+from trimtab.names import Mode, State
 
 
 class Model(Protocol):
@@ -125,7 +126,7 @@ def _reference_to(owner: Mapping[str, Any]) -> Object:
 
 
 class Readiness(NamedTuple):
-    """How a Render stands. It is true only when the Render is ready."""
+    """How a Render or another object stands. It is true only when that is ready."""
 
     ready: bool
     stalled: bool
@@ -148,3 +149,12 @@ def readiness(render: Mapping[str, Any]) -> Readiness:
         return Readiness(False, False, "Unobserved", "The controller has not seen this generation yet.")
     stalled = dig(conditions, "Stalled", "status") == "True"
     return Readiness(ready["status"] == "True", stalled, ready.get("reason", ""), ready.get("message", ""))
+
+
+def readiness_of(obj: Mapping[str, Any]) -> Readiness:
+    """Whether a live object of any kind is ready, as a Render would judge it. `reason` is its state."""
+    if not isinstance(obj, Mapping) or not all(isinstance(obj.get(it), str) for it in ("apiVersion", "kind")):
+        raise InvalidInput("the object needs apiVersion and kind. Pass it as the API server returned it.")
+    live = dict(obj)
+    state, message = health_by(criteria_of(live), live)
+    return Readiness(state is State.READY, state is State.FAILED, state.value, message)
