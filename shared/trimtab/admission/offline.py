@@ -14,6 +14,7 @@ from trimtab.errors import InvalidInput
 from trimtab.fields.changes import diff
 from trimtab.fields.objects import Object, clone, dig
 from trimtab.fields.paths import format_path
+from trimtab.render.storage import pairs_in
 
 _LONG_AGO = "1970-01-01T00:00:00Z"
 
@@ -54,9 +55,7 @@ def _as_stored(render: Object) -> Object:
 
 def _children(render: Object) -> Iterator[Child]:
     owner = Owner(render["metadata"]["namespace"], render["metadata"]["name"])
-    for manifest, form in zip(
-        render["spec"].get("resources") or (), render["spec"]["normalized"], strict=True
-    ):
+    for manifest, form in pairs_in(render):
         yield child_of(owner, manifest, form, namespaced="namespace" in form["metadata"])
 
 

@@ -9,6 +9,7 @@ from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, clone, dig, is_terminating
 from trimtab.fields.times import parse_time
 from trimtab.names import Mode, State
+from trimtab.render.storage import with_manifests
 
 
 class Model(Protocol):
@@ -65,12 +66,13 @@ def build_render(
         "adopt": adopt,
         "serviceAccountName": service_account_name,
     }
-    return {
+    render = {
         "apiVersion": names.API_VERSION,
         "kind": names.RENDER_KIND,
         "metadata": _given(metadata),
-        "spec": {**_given(spec), "resources": clone(manifests)},
+        "spec": _given(spec),
     }
+    return with_manifests(render, clone(manifests))
 
 
 def _is_model(value: object) -> bool:
