@@ -118,7 +118,7 @@ rules:
   - {apiGroups: [trimtab.dev], resources: [workloaddefaults], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
-  # The loop radar's findings.
+  # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # To inject its CA bundle.
   - apiGroups: [admissionregistration.k8s.io]
@@ -130,6 +130,13 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  # To finish a restart without a stamp, under an operator that will not have one.
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, patch]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 ---
 # Source: trimtab/templates/controller-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -197,6 +204,8 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [trimtab-digest-key], verbs: [get]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [trimtab-webhook-tls], verbs: [get, list, watch, update]}
+  # The restarter's records, and its Lease.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [trimtab-restarter], verbs: [get, update]}
 
@@ -436,12 +445,32 @@ webhooks:
       - apiGroups: [apps]
         apiVersions: [v1]
         resources: [deployments, statefulsets, daemonsets]
-        operations: [CREATE, UPDATE]
-      - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE]}
+        operations: [CREATE, UPDATE, DELETE]  # a delete is only counted, by the loop radar
+      - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE, DELETE]}
       # Changing a Job's template later would make every update of it invalid.
-      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE]}
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, DELETE]}
     namespaceSelector:
       matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","trimtab-system"]
+        - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+    objectSelector:
+      matchExpressions:
+        - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+
+  - name: pods.trimtab.dev
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: trimtab-webhook, namespace: "trimtab-system", port: 8443, path: /mutate}
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: trimtab.dev/pod-defaults, operator: In, values: [enabled]}
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","trimtab-system"]

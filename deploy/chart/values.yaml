@@ -8,6 +8,9 @@ image:
 
 logLevel: info
 
+# More annotations, or variables as env:NAME, that a tool puts on a pod template to restart it. A * may end one.
+restartStamps: []
+
 webhook:
   replicas: 2
   # How long the API server waits. After that a workload is admitted as it is, and a Render is refused.
@@ -17,6 +20,12 @@ webhook:
   # false turns trimtab.dev/restart-on-change off for config outside a Render. The webhook then gets no
   # right to read ConfigMaps, Secrets or workloads, nor to patch workloads.
   restartOnChange: true
+  # Rights over pods and ReplicaSets, and to patch workloads. Without them Trimtab still gives way to an operator
+  # that insists on dropping a restart stamp, and reports the restart as lost. Unset, it is as restartOnChange.
+  replacePods: null
+  # true leaves all workload writes as sent, and only tells what would have been done. The namespace label
+  # trimtab.dev/admission=enabled overrides it.
+  observe: false
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}

@@ -106,9 +106,9 @@ _JUNK = st.sampled_from(
 def damaged(draw, value):
     value = clone(value)
     for _ in range(draw(st.integers(1, 3))):
-        *way, last = draw(st.sampled_from(list(_places(value)) or [(0,)]))
+        *path, last = draw(st.sampled_from(list(_places(value)) or [(0,)]))
         holder = value
-        for step in way:
+        for step in path:
             holder = holder[step]
         holder[last] = clone(draw(_JUNK))
     return value

@@ -24,7 +24,7 @@ KUBECTL = names.KUBECTL_RESTARTED_AT
 
 
 @pytest.mark.parametrize("kind", UPDATABLE)
-@pytest.mark.parametrize("name", names.RESTART_STAMPS)
+@pytest.mark.parametrize("name", [KUBECTL, names.RESTARTED_AT, "cattle.io/timestamp"])
 @pytest.mark.parametrize("offered", [None, "", EARLY, "2026-01-05T12:00:00+01:00"])
 def test_a_dropped_older_or_respelt_restart_stamp_is_kept_with_a_warning(kind, name, offered):
     old = stamped(stored(kind), {name: LATE})

@@ -103,3 +103,23 @@ def test_an_issuer_of_your_own_replaces_the_charts():
         ("Certificate", "trimtab-webhook")
     ]
     assert objects["Certificate", "trimtab-webhook"]["spec"]["issuerRef"] == issuer
+
+
+@pytest.mark.parametrize(
+    ("webhook", "has_rights"),
+    [
+        ({}, True),
+        ({"replacePods": False}, False),
+        ({"restartOnChange": False}, False),
+        ({"restartOnChange": False, "replacePods": True}, True),
+    ],
+)
+def test_rights_over_pods_are_a_value_of_their_own(webhook, has_rights):
+    rules = rendered({"webhook": webhook})["ClusterRole", "trimtab-webhook"]["rules"]
+    assert any(resource.startswith("pods") for rule in rules for resource in rule["resources"]) == has_rights
+
+
+def test_the_webhook_is_told_its_values():
+    values = {"restartStamps": ["env:AT_*"], "webhook": {"observe": True, "replacePods": False}}
+    arguments = pod_of(rendered(values), "trimtab-webhook")["containers"][0]["args"]
+    assert arguments[-3:] == ["--no-replace-pods", "--observe", "--restart-stamp=env:AT_*"]

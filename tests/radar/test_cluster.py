@@ -111,3 +111,8 @@ def test_a_loop_shows_in_the_metrics_and_in_trimtab_loops(api, sandbox):
     assert "eager-operator (admin)" in row
     everywhere = json.loads(run_loops(sandbox, "-A", "-o", "json").stdout)["loops"]
     assert [it["writers"] for it in everywhere if it["namespace"] == api.namespace] == [list(loop.writers)]
+
+
+def test_a_workload_that_is_deleted_and_created_over_and_over_is_reported(api):
+    loop = misbehave(api, lambda: api.delete(api.create(build.workload("CronJob"))))
+    assert (loop.type, loop.writers) == (LoopType.RECREATE, ("admin",))

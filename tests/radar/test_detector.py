@@ -177,3 +177,28 @@ def test_memory_stops_growing_with_the_number_of_objects():
     finally:
         tracemalloc.stop()
     assert late < early * 1.5
+
+
+def test_a_field_that_gets_an_ever_new_value_is_reported():
+    workload = Workload()
+    for second in range(60):
+        workload.write(second, workingDir=f"/{second}")
+    field = "spec.template.spec.containers[name=app].workingDir"
+    assert workload.loops == [Loop(LoopType.CHURN, ("operator (robot)",), (field,), 60)]
+
+
+def test_ever_new_values_that_are_refused_raise_no_alarm():
+    workload = Workload()
+    for second in range(60):
+        workload.write(second, workingDir=f"/{second}", stored=False)
+    assert workload.loops == []
+
+
+@pytest.mark.parametrize(("uids", "types"), [(range(20), [LoopType.RECREATE]), ([1] * 20, [])])
+def test_deletes_are_a_loop_only_if_the_object_comes_back(uids, types):
+    detector, found = Detector(), []
+    for second, uid in enumerate(uids):
+        request = {"operation": "DELETE", "oldObject": build.deployment()}
+        request["oldObject"]["metadata"]["uid"] = str(uid)
+        found += filter(None, [detector.observe(request, {}, second)])
+    assert [loop.type for loop in found] == types

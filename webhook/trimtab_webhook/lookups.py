@@ -1,4 +1,4 @@
-"""What admission knows of its cluster: two small caches, and reads for the rare write that needs more."""
+"""What admission knows of its cluster: three small caches, and reads for the rare write that needs more."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from trimtab.admission import Context, WorkloadDefaults, parse_defaults
 from trimtab.admission.config import fingerprint
-from trimtab.admission.workloads import WORKLOADS
+from trimtab.admission.context import Kept
+from trimtab.admission.pod import OWNERS
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig, group_of
 from trimtab.kube import (
@@ -22,7 +23,10 @@ from trimtab.kube import (
     Client,
 )
 from trimtab.normal import trim_definition
+from trimtab_webhook.giving_way import GivingWay
 from trimtab_webhook.metrics import READ_FAILURES
+from trimtab_webhook.namespaces import NamespaceLabels
+from trimtab_webhook.reviews import Review
 
 logger = logging.getLogger(__name__)
 
@@ -33,14 +37,22 @@ _CONFIG = {resource.kind: resource for resource in (CONFIG_MAPS, SECRETS)}
 
 
 class ClusterLookups:
-    def __init__(self, client: Client, context: Context, *, reads_workloads: bool) -> None:
-        self.context = context
+    def __init__(
+        self, client: Client, context: Context, giving_way: GivingWay, *, reads_workloads: bool
+    ) -> None:
+        self._namespaces = NamespaceLabels(client)
+        self.context = replace(context, namespaces=self._namespaces.labels)
+        self._giving_way = giving_way
         self._client = client
         self._reads_workloads = reads_workloads
         self._defaults: dict[str, WorkloadDefaults] = {}
         self._definition_names: dict[tuple[str, str], str] = {}
         self._definitions = Cache(client, CRDS, keep=trim_definition, on_change=self._on_definition)
-        self.caches = (Cache(client, WORKLOAD_DEFAULTS, on_change=self._on_defaults), self._definitions)
+        self.caches = (
+            Cache(client, WORKLOAD_DEFAULTS, on_change=self._on_defaults),
+            self._definitions,
+            self._namespaces.cache,
+        )
 
     def unready(self) -> str | None:
         waiting = [cache.resource.plural for cache in self.caches if not cache.synced.is_set()]
@@ -63,6 +75,15 @@ class ClusterLookups:
             for kind in kinds & self._definition_names.keys()
         )
         return [definition for definition in found if definition]
+
+    async def learn_namespace(self, name: str) -> None:
+        key = Key("", NAMESPACES.kind, "", name)
+        objects, _ = await self.read([key])
+        if namespace := objects.get(key):
+            self._namespaces.cache.put(namespace)
+
+    async def lets_pass(self, review: Review, kept: Kept) -> bool:
+        return await self._giving_way.lets_pass(review, kept, self.context)
 
     async def read(self, keys: Collection[Key]) -> tuple[dict[Key, Object | None], bool]:
         """The objects that could be read, and whether that is all that this webhook may read of them.
@@ -98,7 +119,7 @@ class ClusterLookups:
             return config and fingerprint(config, self.context.key)
         if key.kind == NAMESPACES.kind:
             return await self._client.get(NAMESPACES, "", key.name)
-        resource = await self._client.resource(WORKLOADS[key.group, key.kind], key.kind)
+        resource = await self._client.resource(OWNERS[key.group, key.kind], key.kind)
         return await self._client.get(resource, key.namespace, key.name)
 
     def _on_defaults(self, old: Object | None, new: Object | None) -> None:

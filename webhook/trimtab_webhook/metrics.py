@@ -8,13 +8,14 @@ from prometheus_client import Counter, Histogram
 from trimtab import names
 from trimtab.admission.workloads import WORKLOADS
 
-_KINDS = {names.RENDER_KIND, names.WORKLOAD_DEFAULTS_KIND, *(kind for _, kind in WORKLOADS)}
+_KINDS = {names.RENDER_KIND, names.WORKLOAD_DEFAULTS_KIND, "Pod", *(kind for _, kind in WORKLOADS)}
 OTHER = "other"
 
 
 class Outcome(StrEnum):
     UNCHANGED = "unchanged"
     PATCHED = "patched"
+    OBSERVED = "observed"
     REFUSED = "refused"
     ERROR = "error"
     MALFORMED = "malformed"
@@ -30,6 +31,7 @@ _DURATION = Histogram(
     buckets=(0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10),
 )
 RESTARTS_KEPT = Counter("trimtab_admission_restarts_kept", "Writes that would have reverted a restart.")
+RESTARTS_REVERTED = Counter("trimtab_admission_restarts_reverted", "Such writes where Trimtab only observes.")
 READ_FAILURES = Counter(
     "trimtab_admission_read_failures", "Reads from the cluster that failed during a review."
 )

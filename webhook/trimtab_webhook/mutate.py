@@ -9,13 +9,14 @@ import orjson
 from starlette.types import Receive, Scope, Send
 
 from trimtab import names
+from trimtab.admission import Admitted
 from trimtab.fields.objects import Object
 from trimtab_webhook import bodies, metrics
 from trimtab_webhook.reviewer import Surroundings, answer
 from trimtab_webhook.reviews import for_api_server, for_people, read_review
 
-Observer: TypeAlias = Callable[[Object, Object], None]
-"""Is given each answered request about a workload, and the workload as it will be stored."""
+Observer: TypeAlias = Callable[[Object, Admitted], None]
+"""Is given each answered request about a workload, and what admission made of it."""
 
 _SMALL_BYTES = 256 * 1024
 
@@ -42,7 +43,7 @@ class Mutate:
 
     async def _answer(self, body: bytes, scope: Scope, send: Send) -> None:
         review = read_review(bodies.parse_json(body))
-        result, stored = await answer(review, self._surroundings)
+        result, admitted = await answer(review, self._surroundings)
         explains = _explains(scope["query_string"])
         try:
             text = (for_people if explains else for_api_server)(review, result)
@@ -51,8 +52,8 @@ class Mutate:
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(text))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": text})
-        if self._observe and stored and not explains and stored["apiVersion"] != names.API_VERSION:
-            self._observe(review.request, stored)
+        if self._observe and not explains and review.new.get("apiVersion") not in (names.API_VERSION, "v1"):
+            self._observe(review.request, admitted)
 
 
 def _explains(query: bytes) -> bool:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from trimtab import names
-from trimtab.admission import Admitted, Context, admit_render, admit_workload, parse_defaults
+from trimtab.admission import Admitted, Context, admit_pod, admit_render, admit_workload, parse_defaults
+from trimtab.admission.context import Kept
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig
 from trimtab_webhook import metrics
@@ -35,6 +36,12 @@ class Surroundings(Protocol):
 
     async def read(self, keys: Collection[Key]) -> tuple[dict[Key, Object | None], bool]: ...
 
+    async def learn_namespace(self, name: str) -> None:
+        """Reads one that is too new for the context to have."""
+
+    async def lets_pass(self, review: Review, kept: Kept) -> bool:
+        """Whether the writer insists, and gets its own template."""
+
 
 @dataclass(frozen=True)
 class NoCluster:
@@ -52,25 +59,36 @@ class NoCluster:
     async def read(self, keys: Collection[Key]) -> tuple[dict[Key, Object | None], bool]:
         return {}, True
 
+    async def learn_namespace(self, name: str) -> None:
+        pass
+
+    async def lets_pass(self, review: Review, kept: Kept) -> bool:
+        return False
+
 
 class _Unreadable(Exception):
     """A read failed, and a guess would be stored for good."""
 
 
-async def answer(review: Review, surroundings: Surroundings) -> tuple[Answer, Object]:
-    """The answer, and the object as it will be stored. Never raises."""
+async def answer(review: Review, surroundings: Surroundings) -> tuple[Answer, Admitted]:
+    """The answer, and what will be stored. Never raises."""
     started = time.perf_counter()
-    stored = review.new
     try:
         admitted = await _admit(review, surroundings)
+        if admitted.kept and await surroundings.lets_pass(review, admitted.kept):
+            admitted = await _admit(review._replace(field_manager=names.GIVE_WAY), surroundings)
         result = Answer(patch_between(review.new, admitted.object), admitted.warnings, admitted.steps)
-        stored, outcome = admitted.object, Outcome.PATCHED if result.patch else Outcome.UNCHANGED
+        outcome = (
+            Outcome.PATCHED if result.patch else Outcome.OBSERVED if admitted.withheld else Outcome.UNCHANGED
+        )
         if admitted.kept_restart and not review.request.get("dryRun"):
-            metrics.RESTARTS_KEPT.inc()
+            (metrics.RESTARTS_REVERTED if admitted.withheld else metrics.RESTARTS_KEPT).inc()
     except Exception as error:
+        admitted = Admitted(review.new)
         result, outcome = _failure(review, error)
-    metrics.count_review(review.new.get("kind", ""), review.operation, outcome, time.perf_counter() - started)
-    return result, stored
+    kind = review.new.get("kind") or str(dig(review.request, "kind", "kind"))
+    metrics.count_review(kind, review.operation, outcome, time.perf_counter() - started)
+    return result, admitted
 
 
 def _is_ours(obj: Object) -> bool:
@@ -88,6 +106,12 @@ async def _admit(review: Review, surroundings: Surroundings) -> Admitted:
     context = surroundings.context
     if _is_ours(new):
         context = replace(context, definitions=surroundings.definitions_for(dig(new, "spec", "resources")))
+    elif (
+        is_informed
+        and (namespace := new["metadata"].get("namespace"))
+        and namespace not in context.namespaces
+    ):
+        await surroundings.learn_namespace(namespace)
 
     asked: frozenset[Key] = frozenset()
     while is_informed:
@@ -115,6 +139,8 @@ async def _admit(review: Review, surroundings: Surroundings) -> Admitted:
 def _run_pipeline(review: Review, context: Context) -> Admitted:
     if _is_ours(review.new):
         return admit_render(review.new, review.old, context)
+    if (review.new["apiVersion"], review.new["kind"]) == ("v1", "Pod"):
+        return Admitted(review.new) if review.old else admit_pod(review.new, context)
     return admit_workload(review.new, review.old, context, field_manager=review.field_manager)
 
 

@@ -8,7 +8,7 @@ import signal
 import socket
 import ssl
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import uvicorn
@@ -16,6 +16,7 @@ import uvicorn
 from trimtab import names
 from trimtab.admission import Context, WorkloadDefaults
 from trimtab.errors import InvalidInput
+from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab_webhook.app import create_app
 from trimtab_webhook.mutate import Observer
 from trimtab_webhook.reviewer import NoCluster, Surroundings
@@ -36,7 +37,21 @@ class Settings:
     defaults: Sequence[WorkloadDefaults] = ()
     tls_dir: Path | None = None
     restart_on_change: bool = True
+    replace_pods: bool = True
+    observe: bool = False
+    stamps: StampTable = RESTART_STAMPS
+    excluded_namespaces: Sequence[str] = ()
     drain_seconds: int = 0
+
+    def context(self) -> Context:
+        return Context(
+            defaults=self.defaults,
+            own_namespace=self.namespace,
+            excluded_namespaces=frozenset(self.excluded_namespaces),
+            stamps=self.stamps,
+            observes=self.observe,
+            replaces_pods=self.replace_pods and not self.offline,
+        )
 
 
 def run(settings: Settings) -> None:
@@ -47,14 +62,14 @@ def run(settings: Settings) -> None:
 
 
 async def _run_offline(settings: Settings) -> None:
-    context = Context(defaults=settings.defaults, own_namespace=settings.namespace)
-    await _serve(settings, NoCluster(context))
+    await _serve(settings, NoCluster(settings.context()))
 
 
 async def _run_in_cluster(settings: Settings) -> None:
     # Here, so that --offline starts without the cluster client.
     from trimtab import kube
     from trimtab_webhook import certificates
+    from trimtab_webhook.giving_way import GivingWay
     from trimtab_webhook.lookups import ClusterLookups
     from trimtab_webhook.radar import Radar
     from trimtab_webhook.restarter import Restarter
@@ -67,17 +82,27 @@ async def _run_in_cluster(settings: Settings) -> None:
             if settings.tls_dir
             else certificates.issued(client, settings.namespace)
         )
-        context = Context(key=key, own_namespace=settings.namespace)
-        cluster = ClusterLookups(client, context, reads_workloads=settings.restart_on_change)
+        context = replace(settings.context(), key=key)
         recorder = kube.Recorder(client, "trimtab-webhook")
+        lookups = ClusterLookups(
+            client, context, GivingWay(client, recorder), reads_workloads=settings.restart_on_change
+        )
         radar = Radar(recorder)
-        jobs = [tls.run(), recorder.run(), radar.run(), *(cache.run() for cache in cluster.caches)]
-        if settings.restart_on_change:
-            jobs.append(Restarter(client, settings.namespace, key, recorder).run())
+        jobs = [tls.run(), recorder.run(), radar.run(), *(cache.run() for cache in lookups.caches)]
+        if settings.restart_on_change or settings.replace_pods:
+            restarter = Restarter(
+                client,
+                settings.namespace,
+                key,
+                recorder,
+                context=context,
+                follows_config=settings.restart_on_change,
+            )
+            jobs.append(restarter.run())
 
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(job) for job in jobs]
-            await _serve(settings, cluster, tls=tls.context, observe=radar.observe)
+            await _serve(settings, lookups, tls=tls.context, observe=radar.observe)
             for task in tasks:
                 task.cancel()
 
@@ -113,7 +138,7 @@ async def _serve(
     with _listen(settings.host, settings.port) as listener:
         host, port = listener.getsockname()[:2]
         logger.info("listening on %s://%s:%d", "https" if tls else "http", host, port)
-        gc.freeze()  # what exists now lives for ever: spare the collector walking it during a review
+        gc.freeze()  # what exists now lives for ever: the collector need not walk it during a review
         await server.serve([listener])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from trimtab.admission.loops import CURRENT_SECONDS, REASON, Loop
+from trimtab.admission.loops import CURRENT_SECONDS, REASONS, Loop
 from trimtab.fields.objects import Object, dig
 from trimtab.fields.times import format_time, parse_time
 from trimtab_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Output
@@ -21,13 +21,14 @@ def loops(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show workloads that are being written in a loop, and by whom."""
+    """Show workloads that are being written in a loop, by whom, and what Trimtab did about it."""
     from trimtab.kube import EVENTS
     from trimtab_cli import cluster, terminal
 
     async def read(client: "Client") -> tuple[str, list[Object]]:
         scope = "" if all_namespaces else namespace or client.namespace
-        return scope, [event async for event in client.list(EVENTS, scope, field_selector=f"reason={REASON}")]
+        listings = (client.list(EVENTS, scope, field_selector=f"reason={reason}") for reason in REASONS)
+        return scope, [event for listing in listings async for event in listing]
 
     scope, events = cluster.run(read, kubeconfig, context)
     now = datetime.now(UTC)
@@ -46,7 +47,7 @@ def loops(
 def current_loops(events: Iterable[Object], now: datetime) -> list[Object]:
     """The latest report for each object and type of loop, the fastest first."""
     latest: dict[tuple[str, ...], Object] = {}
-    for event in sorted(events, key=lambda event: event.get("lastTimestamp") or ""):
+    for event in sorted(events, key=_order):
         loop, reported = Loop.from_event(event), parse_time(event.get("lastTimestamp"))
         if loop and reported and (now - reported).total_seconds() <= CURRENT_SECONDS:
             about = {part: dig(event, "involvedObject", part) or "" for part in ("namespace", "kind", "name")}
@@ -57,8 +58,14 @@ def current_loops(events: Iterable[Object], now: datetime) -> list[Object]:
                 "fields": list(loop.fields),
                 "rate": loop.rate,
                 "reported": format_time(reported),
+                **({"restart": loop.progress.value} if loop.progress else {}),
             }
     return sorted(latest.values(), key=lambda loop: -loop["rate"])
+
+
+def _order(event: Object) -> tuple[str, str]:
+    """The time counts seconds, and the name of one of Trimtab's Events ends in nanoseconds."""
+    return event.get("lastTimestamp") or "", dig(event, "metadata", "name") or ""
 
 
 def _row(loop: Object, now: datetime) -> list[str]:
@@ -66,9 +73,9 @@ def _row(loop: Object, now: datetime) -> list[str]:
     return [
         loop["namespace"],
         f"{loop['kind']}/{loop['name']}",
-        loop["type"],
-        f"{loop['rate']}/min",
+        f"{loop['type']} (restart: {loop['restart']})" if "restart" in loop else loop["type"],
+        f"{loop['rate']}/min" if loop["rate"] else "-",
         f"{age:.0f}s ago",
-        ", ".join(loop["writers"]),
+        ", ".join(loop["writers"]) or "-",
         ", ".join(loop["fields"]) or "-",
     ]

@@ -47,6 +47,23 @@ def webhook(
         ),
     ] = None,
     log_level: Annotated[str, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = "info",
+    replace_pods: Annotated[
+        bool | None,
+        typer.Option(help="Finish a restart whose stamp an operator drops. Unset, as --restart-on-change."),
+    ] = None,
+    observe: Annotated[
+        bool,
+        typer.Option("--observe", help="Leave workload writes as sent, and tell what would have been done."),
+    ] = False,
+    restart_stamp: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY", help="One more annotation, or env:NAME, that a tool restarts with. Repeatable."
+        ),
+    ] = None,
+    exclude_namespace: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Leave its workloads alone. Repeatable.")
+    ] = None,
 ) -> None:
     """Run the admission webhook."""
     if defaults and not offline:
@@ -63,6 +80,7 @@ def webhook(
         )
 
     from trimtab import logs
+    from trimtab.kinds.stamps import RESTART_STAMPS
     from trimtab_webhook.server import Settings, run
 
     logs.configure(log_level)
@@ -76,6 +94,10 @@ def webhook(
             defaults=_read_defaults(defaults) if defaults else (),
             tls_dir=tls_dir,
             restart_on_change=restart_on_change,
+            replace_pods=restart_on_change if replace_pods is None else replace_pods,
+            observe=observe,
+            stamps=RESTART_STAMPS.extended(restart_stamp or ()),
+            excluded_namespaces=exclude_namespace or (),
             drain_seconds=drain_seconds,
         )
     )

@@ -81,6 +81,13 @@ spec:
                   type: object
                   x-kubernetes-map-type: atomic
                   properties: *selector
+                applyTo:
+                  description: >-
+                    Templates, the default, fills the pod templates of workloads. Pods fills pods as they are
+                    created, in namespaces labelled trimtab.dev/pod-defaults=enabled, and `selector` then
+                    looks at the pod's labels.
+                  type: string
+                  enum: [Templates, Pods]
                 includeOwned:
                   description: Also fill in workloads that another operator controls.
                   type: boolean

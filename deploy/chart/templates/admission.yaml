@@ -5,6 +5,13 @@ clientConfig:
   service: {name: trimtab-webhook, namespace: {{ .Release.Namespace | quote }}, port: 8443, path: /mutate}
 {{- end -}}
 
+{{- define "trimtab.notExempt" -}}
+- key: kubernetes.io/metadata.name
+  operator: NotIn
+  values: {{ concat (list "kube-system" .Release.Namespace) .Values.webhook.excludedNamespaces | uniq | toJson }}
+- {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+{{- end -}}
+
 # No caBundle is rendered, so an upgrade leaves the injected one alone.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -27,16 +34,27 @@ webhooks:
       - apiGroups: [apps]
         apiVersions: [v1]
         resources: [deployments, statefulsets, daemonsets]
-        operations: [CREATE, UPDATE]
-      - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE]}
+        operations: [CREATE, UPDATE, DELETE]  # a delete is only counted, by the loop radar
+      - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE, DELETE]}
       # Changing a Job's template later would make every update of it invalid.
-      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE]}
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, DELETE]}
     namespaceSelector:
       matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: {{ concat (list "kube-system" .Release.Namespace) .Values.webhook.excludedNamespaces | uniq | toJson }}
+        {{- include "trimtab.notExempt" . | nindent 8 }}
+    objectSelector:
+      matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+
+  - name: pods.trimtab.dev
+    {{- include "trimtab.endpoint" . | nindent 4 }}
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: trimtab.dev/pod-defaults, operator: In, values: [enabled]}
+        {{- include "trimtab.notExempt" . | nindent 8 }}
     objectSelector:
       matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}

@@ -1,4 +1,6 @@
 {{- $labels := include "trimtab.labels" "webhook" -}}
+{{- $chosen := kindIs "bool" .Values.webhook.replacePods -}}
+{{- $replacePods := ternary .Values.webhook.replacePods .Values.webhook.restartOnChange $chosen -}}
 {{ include "trimtab.account" (dict "root" . "component" "webhook") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -12,7 +14,7 @@ rules:
   - {apiGroups: [trimtab.dev], resources: [workloaddefaults], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
-  # The loop radar's findings.
+  # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- if not .Values.certManager.enabled }}
   # To inject its CA bundle.
@@ -27,6 +29,15 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  {{- end }}
+  {{- if $replacePods }}
+  # To finish a restart without a stamp, under an operator that will not have one.
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, patch]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,7 +54,9 @@ rules:
   {{- if not .Values.certManager.enabled }}
   - {apiGroups: [""], resources: [secrets], resourceNames: [trimtab-webhook-tls], verbs: [get, list, watch, update]}
   {{- end }}
-  {{- if .Values.webhook.restartOnChange }}
+  {{- if or .Values.webhook.restartOnChange $replacePods }}
+  # The restarter's records, and its Lease.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [trimtab-restarter], verbs: [get, update]}
   {{- end }}

@@ -33,6 +33,18 @@ spec:
             {{- if not .Values.webhook.restartOnChange }}
             - --no-restart-on-change
             {{- end }}
+            {{- if kindIs "bool" .Values.webhook.replacePods }}
+            - {{ ternary "--replace-pods" "--no-replace-pods" .Values.webhook.replacePods }}
+            {{- end }}
+            {{- if .Values.webhook.observe }}
+            - --observe
+            {{- end }}
+            {{- range .Values.webhook.excludedNamespaces }}
+            - --exclude-namespace={{ . }}
+            {{- end }}
+            {{- range .Values.restartStamps }}
+            - {{ printf "--restart-stamp=%s" . | quote }}
+            {{- end }}
           {{- include "trimtab.container" (dict "root" . "values" .Values.webhook "port" 8443 "scheme" "HTTPS") | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}

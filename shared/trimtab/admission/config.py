@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from trimtab import names
 from trimtab.admission.workloads import template_of
+from trimtab.child.marks import is_child
 from trimtab.fields.digests import digest
 from trimtab.fields.managers import without_managed_fields
 from trimtab.fields.objects import Key, Object, annotations_of, is_terminating, key_of, labels_of
@@ -117,7 +118,7 @@ class Digests(NamedTuple):
 
 def digest_name(workload: Object) -> str:
     """The annotation for config that is read from the cluster. In a child, the plain one is its Render's."""
-    return names.EXTERNAL_CONFIG_DIGEST if names.RENDER in annotations_of(workload) else names.CONFIG_DIGEST
+    return names.EXTERNAL_CONFIG_DIGEST if is_child(workload) else names.CONFIG_DIGEST
 
 
 def scope_of(workload: Object | None, key: bytes, *, by_default: bool = False) -> Scope | None:
@@ -128,9 +129,7 @@ def scope_of(workload: Object | None, key: bytes, *, by_default: bool = False) -
         return None
     metadata = workload["metadata"]
     namespace = metadata.get("namespace") or ""
-    in_render = set(
-        annotations.get(names.CONFIG_IN_RENDER, "").split(",") if names.RENDER in annotations else ()
-    )
+    in_render = set(annotations.get(names.CONFIG_IN_RENDER, "").split(",") if is_child(workload) else ())
     sources = [
         each for each in sources_of(template_of(workload), namespace) if str(each.object) not in in_render
     ]

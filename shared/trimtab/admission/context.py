@@ -7,12 +7,15 @@ from typing import NamedTuple
 from trimtab import names
 from trimtab.admission.site.defaults import WorkloadDefaults
 from trimtab.fields.objects import Key, Object
+from trimtab.fields.paths import format_path
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 
 CANONICAL_FORM = "canonical form"
 SITE_DEFAULTS = "site defaults"
 API_DEFAULTS = "API defaults"
 STAMPS = "stamps"
+
+_STEPS_NAMED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +83,9 @@ class Admitted(NamedTuple):
 
     kept: Kept | None = None
 
+    withheld: Object | None = None
+    """Where Trimtab only observes: what it would have stored."""
+
 
 class Admission:
     """One pass through the pipeline: its context, and the account of what it did."""
@@ -103,6 +109,20 @@ class Admission:
 
     def step(self, stage: str, path: tuple[str | int, ...], reason: str) -> None:
         self.steps.append(Step(stage, path, reason))
+
+    def observed(self, sent: Object, admitted: Object) -> Admitted:
+        """The write as it was sent, with a warning for each step that would have been taken."""
+        if admitted == sent:
+            return self.result(sent)
+        steps = [step for step in self.steps if step.path[-1:] != ("managedFields",)]
+        for _, path, reason in steps[:_STEPS_NAMED]:
+            place = ascii(format_path(path) or "the pod")[1:-1]
+            self.warnings.append(
+                f"Trimtab only observes here. It would have changed {place} ({reason[:200]})"
+            )
+        return Admitted(
+            sent, self.warnings, self.steps, frozenset(self.unread), self.kept_restart, withheld=admitted
+        )
 
     def result(self, obj: Object) -> Admitted:
         return Admitted(obj, self.warnings, self.steps, frozenset(self.unread), self.kept_restart, self.kept)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from trimtab import names
+from trimtab.admission import reach
 from trimtab.admission.context import OFFLINE, Admission, Admitted, Context
 from trimtab.admission.site import templates as site
 from trimtab.admission.site.defaults import WorkloadDefaults
@@ -24,7 +25,8 @@ def admit_pod(pod: Object, context: Context = OFFLINE) -> Admitted:
     if not all(each.include_owned for each in selected) and _is_an_operators(pod, admission):
         selected = [each for each in selected if each.include_owned]
     selected = [_suited_to(pod, each, admission) for each in selected]
-    return admission.result(site.fill(pod, pod, selected, admission, ()))
+    filled = site.fill(pod, pod, selected, admission, ())
+    return admission.observed(pod, filled) if reach.is_observed(pod, context) else admission.result(filled)
 
 
 def _owner_key(obj: Object) -> Key | None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from trimtab import names
 from trimtab.admission.config import Digests, digest_name
 from trimtab.admission.context import Context
-from trimtab.fields.objects import Object, annotations_of, controller_of, dig, labels_of
+from trimtab.child.marks import is_child
+from trimtab.fields.objects import Object, controller_of, dig, labels_of
 
 _KEEP_THEIR_PODS = ("Deployment", "StatefulSet", "DaemonSet")
 
@@ -26,7 +27,7 @@ def is_observed(workload: Object, context: Context) -> bool:
 
 def gives_way(workload: Object, context: Context) -> bool:
     """Whether a writer that insists on its own template gets it. Trimtab's controller never insists."""
-    if names.RENDER in annotations_of(workload):
+    if is_child(workload):
         return False
     return (
         controller_of(workload) is not None or _namespace(workload, context).get(names.RESTARTS) == "give-way"
@@ -45,7 +46,8 @@ def can_restart_apart(workload: Object, context: Context) -> bool:
 
 def is_digested_apart(workload: Object, context: Context) -> bool:
     """Whether the restarter holds its config digest, and not the workload itself."""
-    return can_restart_apart(workload, context) and not Digests.of(workload, digest_name(workload)).running
+    is_untouched = can_restart_apart(workload, context) or is_observed(workload, context)
+    return is_untouched and not Digests.of(workload, digest_name(workload)).running
 
 
 def keeps_its_pods(workload: Object) -> bool:

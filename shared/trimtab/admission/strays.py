@@ -6,8 +6,9 @@ from itertools import chain, islice
 from trimtab import names
 from trimtab.admission.refusals import place_of
 from trimtab.admission.workloads import template_path
+from trimtab.child.marks import is_child
 from trimtab.fields.known_keys import Place, Stray, strays
-from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.objects import Object, dig
 from trimtab.kinds import kind_of
 
 _NAMED = 5  # the API server cuts the warnings of one request short at 4 KiB
@@ -29,7 +30,7 @@ def about_workload(workload: Object, template: Object) -> list[str]:
 
 
 def about_render(render: Object, manifests: Sequence[Object] = ()) -> list[str]:
-    as_child = (Place.RESOURCE,) if names.RENDER in annotations_of(render) else ()
+    as_child = (Place.RESOURCE,) if is_child(render) else ()
     own = (("the Render's ", stray) for stray in strays(render, Place.RENDER, Place.LABEL, *as_child))
     in_items = (found for item in enumerate(manifests) for found in _in_item(*item))
     return _worded(list(islice(chain(own, in_items), _EXAMINED)))

@@ -7,6 +7,7 @@ from trimtab.admission.workloads import template_path
 from trimtab.admission.write import Write
 from trimtab.admission.writers import as_no_op
 from trimtab.child.drift import hand_edits
+from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating
 from trimtab.fields.paths import format_path
 from trimtab.kinds import kind_of
@@ -43,7 +44,9 @@ def admit_workload(
         if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
             admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
             admitted = no_op
-    return admission.result(admitted)
+    return (
+        admission.observed(new, admitted) if reach.is_observed(new, context) else admission.result(admitted)
+    )
 
 
 def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:
@@ -53,7 +56,7 @@ def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:
         return False
     # A Job's template cannot change, and one from a CronJob or a Render was admitted there.
     from_cron_job = dig(controller_of(new), "kind") == "CronJob"
-    return old is not None or from_cron_job or names.RENDER in annotations_of(new)
+    return old is not None or from_cron_job or is_child(new)
 
 
 def _with_api_defaults(workload: Object, path: Fields) -> Object:
@@ -88,7 +91,7 @@ def _with_counters(workload: Object, old: Object, admission: Admission) -> Objec
 
 def _warn_of_hand_edit(workload: Object, old: Object, field_manager: str, admission: Admission) -> None:
     render = annotations_of(old).get(names.RENDER)
-    if not render or names.RENDER not in annotations_of(workload):
+    if not render or not is_child(workload):
         return
     if field_manager in (names.FIELD_MANAGER, names.RESTARTER, names.CONFIG_RECORDER) or not (
         edits := hand_edits(old, workload)

@@ -7,11 +7,12 @@ from trimtab.admission import reach
 from trimtab.admission.config import Digests, Freshness, Scope, digest_name, scope_of
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission, Kept
 from trimtab.admission.site import templates as site
-from trimtab.admission.site.authorship import Applied, applied_by_author
-from trimtab.admission.site.fillings import Places
+from trimtab.admission.site.authorship import Applied, applied_by_author, note_of
+from trimtab.admission.site.fillings import Places, less, recorded
 from trimtab.admission.template import Stored, settle
 from trimtab.admission.workloads import DIGESTS, differs_beyond_stamps, replaced, stamps_of
 from trimtab.admission.writers import DELIBERATE, Rollout, rollout_of
+from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.times import newest, parse_time
 from trimtab.kinds.kind import Fields
@@ -29,7 +30,7 @@ class Write:
         self.template: Object = dig(new, *path)
         self.stored: Object | None = dig(old, *path)
         self.annotations, self.stored_annotations = annotations_of(new), annotations_of(old)
-        self.is_child = names.RENDER in self.annotations
+        self.is_child = is_child(new)
         self.digest_name = digest_name(new)
         self.by_default = reach.follows_by_default(new, self.context)
         self.offered = stamps_of(self.template, self.context.stamps)
@@ -216,15 +217,14 @@ class Write:
             self.admission.step(
                 STAMPS, ("metadata", "annotations", name), reason if waiting else "no digest waits"
             )
-        has_defaults = (
-            self.old is not None and not self.is_child and names.SITE_DEFAULTS in annotations_of(template)
-        )
-        note = (
-            Applied([], list(filter(Places(template).holds, self._applied.among))).note
-            if has_defaults
-            else None
-        )
-        return annotated(workload, {name: waiting, names.APPLIED_DEFAULTS: note})
+        return annotated(workload, {name: waiting, names.APPLIED_DEFAULTS: self._note(template)})
+
+    def _note(self, template: Object) -> str | None:
+        """Of the values that are still on record as site defaults, those that the author has applied."""
+        if self.old is None or self.is_child or names.SITE_DEFAULTS not in annotations_of(template):
+            return None
+        among = self._applied.among
+        return note_of(less(among, less(among, recorded(template)))) if among else None
 
     def _report_kept(self, name: str) -> None:
         self.kept[name] = self.offered.get(name)
@@ -232,7 +232,7 @@ class Write:
         # An operator that asks through the workload's annotation never has the stamp in its own template.
         if name not in DIGESTS and not (name == names.RESTARTED_AT and name in self.annotations):
             self.admission.kept_restart = True
-            if len(self.kept) <= _STAMPS_NAMED:
+            if len(self.kept) <= _STAMPS_NAMED and not reach.is_observed(self.new, self.context):
                 self.admission.warnings.append(
                     f"kept {ascii(name[:320])[1:-1]} on the pod template: dropping it or setting it back would "
                     "restart the pods again. A `rollout undo` that would only remove it does nothing: patch it off."

@@ -1,4 +1,4 @@
-"""The loop radar: finds writers that change nothing, and fields that are changed back and forth."""
+"""The loop radar: finds workloads that are written, or deleted and created, over and over."""
 
 from trimtab_webhook.radar.reports import Radar
 

@@ -7,9 +7,9 @@ becomes a suspect, and its writes are compared field by field, within a budget f
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from trimtab import names
 from trimtab.admission.loops import Loop
-from trimtab.fields.objects import Object, dig
-from trimtab.names import RESTARTER
+from trimtab.fields.objects import Object, dig, key_of
 from trimtab_webhook.radar.evidence import Evidence
 
 WINDOW_SECONDS = 180
@@ -52,10 +52,12 @@ class Detector:
 
     def observe(self, request: Object, admitted: Object, now: float) -> Loop | None:
         """Takes the request of an AdmissionReview, and the object as admission left it."""
-        if request.get("dryRun") or request.get("operation") != "UPDATE":
+        is_deletion = request.get("operation") == "DELETE" and bool(request.get("oldObject"))
+        if request.get("dryRun") or not (is_deletion or request.get("operation") == "UPDATE"):
             return None
         stored = request["oldObject"]["metadata"]
-        uid = stored.get("uid", "")
+        # What is deleted comes back with another UID.
+        uid = str(key_of(request["oldObject"])[1:]) if is_deletion else stored.get("uid", "")
         suspect = self._suspects.get(uid)
         if suspect is not None and now - suspect.since > WINDOW_SECONDS:
             del self._suspects[uid]
@@ -65,17 +67,14 @@ class Detector:
         if suspect.budget.is_spent(now) or self._budget.is_spent(now):
             return None
 
-        # Admission runs before the server compares versions, so a write that is about to conflict comes too.
-        version = stored.get("resourceVersion")
-        if (request["object"]["metadata"].get("resourceVersion") or version) != version:
+        if not is_deletion and not _is_evidence(request):
             return None
-        if dig(request, "options", "fieldManager") == RESTARTER:  # it paces itself, and reports for itself
-            return None
-
         suspect.budget.left -= 1
         self._budget.left -= 1
         suspect.examined = now
         self._suspects.move_to_end(uid)
+        if is_deletion:
+            return suspect.evidence.add_deletion(request, now)
         return suspect.evidence.add(request, admitted, now)
 
     def _suspect_if_busy(self, uid: str, now: float) -> _Suspect | None:
@@ -92,3 +91,16 @@ class Detector:
             self._suspects.popitem(last=False)
         suspect = self._suspects[uid] = _Suspect(since=now, examined=now)
         return suspect
+
+
+def _is_evidence(update: Object) -> bool:
+    # Admission runs before the server compares versions, so a write that is about to conflict comes too.
+    version = update["oldObject"]["metadata"].get("resourceVersion")
+    if (update["object"]["metadata"].get("resourceVersion") or version) != version:
+        return False
+    # The restarter paces itself, and reports for itself.
+    return dig(update, "options", "fieldManager") not in (
+        names.RESTARTER,
+        names.CONFIG_RECORDER,
+        names.GIVE_WAY,
+    )

@@ -14,10 +14,16 @@ from trimtab.fields.changes import Change, diff
 from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Object, dig
 
-THRESHOLDS = {LoopType.NO_OP: 15, LoopType.FLIP: 6}
+THRESHOLDS = {LoopType.NO_OP: 15, LoopType.FLIP: 6, LoopType.CHURN: 12, LoopType.RECREATE: 5}
 
 _MAX_CHANGES = 8  # examined in one write
 _MAX_MOVES = 256
+_MAX_CHURNING = 32
+_MEANT_TO_MOVE = (
+    "image",
+    "replicas",
+    "partition",
+)  # by a series of releases, an autoscaler, a staged rollout
 _MAX_NAMES = 5
 _MAX_NAME_LENGTH = 200
 _WRITABLE_METADATA = ("labels", "annotations", "ownerReferences", "finalizers")
@@ -35,6 +41,19 @@ class Evidence:
     def __init__(self) -> None:
         self._tallies: dict[LoopType, _Tally] = {}
         self._moves: dict[int, object] = {}  # a hash of field, direction and value: the revision it left
+        self._churn: dict[int, tuple[_Tally, object]] = {}  # by a hash of the field, with its last revision
+        self._deleted: object = None
+
+    def add_deletion(self, request: Object, now: float) -> Loop | None:
+        """Takes a delete. Creates would not do: one that is refused, or finds the name taken, looks the same."""
+        uid = request["oldObject"]["metadata"].get("uid")
+        if uid == self._deleted:
+            return None
+        self._deleted = uid
+        _note_writer(
+            self._count(LoopType.RECREATE, now), "", dig(request, "userInfo", "username") or "unknown"
+        )
+        return self._proven(LoopType.RECREATE, now)
 
     def add(self, request: Object, admitted: Object, now: float) -> Loop | None:
         """Takes an update. Returns a loop once for each type, with the write that proves it."""
@@ -52,8 +71,9 @@ class Evidence:
             return self._proven(LoopType.NO_OP, now)
 
         flips = [change for change in changes if self._has_happened_before(change, old)]
-        if flips and not manager:
-            manager = next((name for flip in flips for name in managers_of(sent, flip.path)), "")
+        if not flips:
+            return self._add_new_values(changes, request, now)
+        manager = manager or next((name for flip in flips for name in managers_of(sent, flip.path)), "")
         # One writer that moves `replicas` up and down is an autoscaler.
         flips = [f for f in flips if f.path != ("spec", "replicas") or managers_of(old, f.path) != [manager]]
         if not flips:
@@ -66,9 +86,30 @@ class Evidence:
                 _note_writer(tally, overwritten)
         return self._proven(LoopType.FLIP, now)
 
+    def _add_new_values(self, changes: list[Change], request: Object, now: float) -> Loop | None:
+        for change in changes:
+            if change.path[-1] in _MEANT_TO_MOVE:
+                continue
+            place, revision = hash(change.path), _revision(change, request["oldObject"])
+            tally, last = self._churn.pop(place, (_Tally(now), None))
+            self._churn[place] = tally, revision
+            if len(self._churn) > _MAX_CHURNING:
+                del self._churn[next(iter(self._churn))]
+            tally.count += revision != last
+            if tally.count == THRESHOLDS[LoopType.CHURN] and LoopType.CHURN not in self._tallies:
+                writers = [
+                    dig(request, "options", "fieldManager"),
+                    *managers_of(request["object"], change.path),
+                ]
+                user = dig(request, "userInfo", "username") or "unknown"
+                _note_writer(tally, next(filter(None, writers), ""), user)
+                _note_fields(tally, [change])
+                self._tallies[LoopType.CHURN] = tally
+                return self._proven(LoopType.CHURN, now)
+        return None
+
     def _has_happened_before(self, change: Change, old: Object) -> bool:
-        # On the same revision it is a retry, or a write that something after us refuses.
-        revision = dig(old, "metadata", "generation" if change.path[0] == "spec" else "resourceVersion")
+        revision = _revision(change, old)
         repeated = False
         for direction, value in (("from", change.before), ("to", change.after)):
             move = hash((change.path, direction, orjson.dumps(value, option=orjson.OPT_SORT_KEYS)))
@@ -89,6 +130,11 @@ class Evidence:
             return None
         rate = round((tally.count - 1) * 60 / max(now - tally.first, 0.001))
         return Loop(loop_type, tuple(sorted(tally.writers.values())), tuple(tally.fields), rate)
+
+
+def _revision(change: Change, old: Object) -> object:
+    """A second write over the same one is a retry, or follows a write that something after us refused."""
+    return dig(old, "metadata", "generation" if change.path[0] == "spec" else "resourceVersion")
 
 
 def _writable(workload: Object) -> Object:

@@ -1,5 +1,5 @@
-"""Restarts opted-in workloads whose ConfigMaps or Secrets have changed."""
+"""Restarts workloads whose config has changed, and finishes restarts whose stamp an operator would not have."""
 
-from trimtab_webhook.restarter.nudging import Restarter
+from trimtab_webhook.restarter.leader import Restarter
 
 __all__ = ["Restarter"]

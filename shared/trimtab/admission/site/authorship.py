@@ -26,9 +26,9 @@ class Applied(NamedTuple):
     among: list[Filling]
     """In a whole that the author applied. A second call for one write finds its own values here, too."""
 
-    @property
-    def note(self) -> str | None:
-        return ",".join(sorted(map(_token, self.among))) or None
+
+def note_of(fillings: list[Filling]) -> str | None:
+    return ",".join(sorted(map(_token, fillings))) or None
 
 
 def applied_by_author(new: Object, old: Object, path: Fields, field_manager: str) -> Applied:

@@ -18,3 +18,12 @@ def _holds(expression: Object, labels: Mapping[str, str]) -> bool:
     if operator in ("In", "NotIn"):
         return (labels.get(key) in expression["values"]) == (operator == "In")
     return (key in labels) == (operator == "Exists")
+
+
+def as_text(selector: Object) -> str:
+    """As a list request takes it."""
+    spellings = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+    terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
+    for each in selector.get("matchExpressions") or ():
+        terms.append(spellings[each["operator"]].format(each["key"], ",".join(each.get("values") or ())))
+    return ",".join(terms)

@@ -1,0 +1,64 @@
+"""Tells a writer that insists on its own pod template from one that overwrites it once. No I/O and no clock.
+
+Each replica counts the writes that reach it. One that forgets only gives way a few writes later.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trimtab.admission.context import Kept
+from trimtab.fields.objects import Object
+
+_REMEMBERED = 4096
+
+
+class _Threshold(NamedTuple):
+    writes: int
+    longest_gap: float
+    shortest_gap: float
+    """Between writes over different versions. Closer ones may be the retries of a single overwrite."""
+
+
+# controller-runtime backs off for up to 1,000 s. Giving way too readily costs little: the restart is finished.
+STAMPS = _Threshold(writes=3, longest_gap=1200, shortest_gap=1)
+# Giving way here takes values from the pods, so a periodic resync must not pass for insisting.
+SITE_DEFAULTS = _Threshold(writes=8, longest_gap=14, shortest_gap=float("inf"))
+
+
+@dataclass(slots=True)
+class Streak:
+    """The writes to one workload that have dropped the same thing."""
+
+    dropped: object
+    version: str
+    counted_at: float
+    writes: int = 1
+    recorded_at: float | None = None
+    """When the restarter was asked to give way."""
+
+
+class Insistence:
+    def __init__(self) -> None:
+        self._streaks: OrderedDict[str, Streak] = OrderedDict()
+
+    def count(self, new: Object, old: Object, dropped: object, kept: Kept, now: float) -> Streak | None:
+        """Takes a write of which admission put something back. Returns the streak once the writer insists."""
+        uid, version = old["metadata"].get("uid", ""), old["metadata"].get("resourceVersion", "")
+        # Admission runs before the server compares versions, so a write that is about to conflict comes too.
+        if (new["metadata"].get("resourceVersion") or version) != version:
+            return None
+        threshold = STAMPS if kept.stamps else SITE_DEFAULTS
+        streak = self._streaks.pop(uid, None)
+        if streak is None or streak.dropped != dropped or now - streak.counted_at > threshold.longest_gap:
+            streak = Streak(dropped, version, now)
+        elif version == streak.version or now - streak.counted_at >= threshold.shortest_gap:
+            streak.writes, streak.counted_at = streak.writes + 1, now
+        streak.version = version
+        self._streaks[uid] = streak
+        if len(self._streaks) > _REMEMBERED:
+            self._streaks.popitem(last=False)
+        return streak if streak.writes >= threshold.writes else None
+
+    def forget(self, workload: Object) -> None:
+        self._streaks.pop(workload["metadata"].get("uid", ""), None)
