@@ -12,6 +12,7 @@ from trimtab.admission import Admitted, Context, admit_pod, admit_render, admit_
 from trimtab.admission.context import Kept
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig
+from trimtab.render.storage import manifests_in
 from trimtab_webhook import metrics
 from trimtab_webhook.metrics import Outcome
 from trimtab_webhook.patches import patch_between
@@ -103,14 +104,10 @@ async def _admit(review: Review, surroundings: Surroundings) -> Admitted:
         return Admitted(new)
 
     is_informed = not surroundings.unready() or await surroundings.wait_until_ready()
-    context = surroundings.context
+    context, namespace = surroundings.context, new["metadata"].get("namespace")
     if _is_ours(new):
-        context = replace(context, definitions=surroundings.definitions_for(dig(new, "spec", "resources")))
-    elif (
-        is_informed
-        and (namespace := new["metadata"].get("namespace"))
-        and namespace not in context.namespaces
-    ):
+        context = replace(context, definitions=surroundings.definitions_for(manifests_in(new)))
+    elif is_informed and namespace and namespace not in context.namespaces:
         await surroundings.learn_namespace(namespace)
 
     asked: frozenset[Key] = frozenset()

@@ -75,6 +75,10 @@ webhooks:
           // What it reads or computes has changed.
           || object.?spec.?resources != oldObject.?spec.?resources
           || object.?spec.?normalized != oldObject.?spec.?normalized
+          || object.?spec.?packedResources != oldObject.?spec.?packedResources
+          || object.?spec.?packedNormalized != oldObject.?spec.?packedNormalized
+          || object.?spec.?superseded != oldObject.?spec.?superseded
+          || object.?spec.?dropped != oldObject.?spec.?dropped
           || object.?spec.?digest != oldObject.?spec.?digest
           || (object.spec.adopt && !oldObject.spec.adopt)
           || ['trimtab.dev/restarted-at', 'trimtab.dev/restart-on-change'].exists(key,
