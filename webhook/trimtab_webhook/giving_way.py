@@ -6,6 +6,7 @@ writer's own next write passes as sent: an operator never waits for more than a 
 
 import asyncio
 import logging
+import math
 import time
 
 from trimtab import names
@@ -17,7 +18,7 @@ from trimtab.fields.digests import digest
 from trimtab.fields.objects import Object, annotations_of, dig, key_of
 from trimtab.kinds.health import health
 from trimtab.kube import CONFIG_MAPS, ApiError, Client, Recorder
-from trimtab_webhook.insistence import Insistence
+from trimtab_webhook.insistence import Insistence, Streak
 from trimtab_webhook.restarter import reports
 from trimtab_webhook.restarter.records import Restart
 from trimtab_webhook.reviews import Review
@@ -44,7 +45,7 @@ class GivingWay:
         stamps = {
             name: value for name, value in stamps_of(template, context.stamps).items() if name in kept.stamps
         }
-        dropped = digest(stamps if kept.stamps else annotations_of(template).get(names.SITE_DEFAULTS))
+        dropped = key_of(old), stamps if kept.stamps else annotations_of(template).get(names.SITE_DEFAULTS)
         if not (streak := self._insistence.count(review.new, old, dropped, kept, now)):
             return False
 
@@ -56,7 +57,7 @@ class GivingWay:
             self._report_unfinished(restart, old, _NO_RIGHTS)
         elif streak.recorded_at is None:
             streak.recorded_at = now
-            if not (failure := await self._record(restart, context)):
+            if not (failure := await self._record(restart, streak, context)):
                 return False
             self._report_unfinished(restart, old, failure)
         elif now - streak.recorded_at < _PATIENCE_SECONDS:
@@ -64,7 +65,7 @@ class GivingWay:
         self._insistence.forget(old)
         return True
 
-    async def _record(self, restart: Restart, context: Context) -> str | None:
+    async def _record(self, restart: Restart, streak: Streak, context: Context) -> str | None:
         """Returns why not. Anyone can send a review, so only a restart that the cluster shows is recorded."""
         key = restart.workload
         try:
@@ -76,6 +77,8 @@ class GivingWay:
                 if live and reach.gives_way(live, context) and restart.stamps.items() <= shown.items():
                     occasion = str(live["metadata"]["generation"])
                     await self._client.create(CONFIG_MAPS, restart.as_record(context.own_namespace, occasion))
+                else:
+                    streak.recorded_at = math.inf
         except ApiError as error:
             return None if error.status == 409 else f"it could not be recorded ({error})"
         except TimeoutError:

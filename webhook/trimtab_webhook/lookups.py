@@ -81,6 +81,8 @@ class ClusterLookups:
         objects, _ = await self.read([key])
         if namespace := objects.get(key):
             self._namespaces.cache.put(namespace)
+        elif key in objects:
+            self._namespaces.note_absent(name)
 
     async def lets_pass(self, review: Review, kept: Kept) -> bool:
         return await self._giving_way.lets_pass(review, kept, self.context)
