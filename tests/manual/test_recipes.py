@@ -80,6 +80,18 @@ def test_a_release_moves_in_untouched_only_once_it_is_handed_over(api, follow, c
     eventually(lambda: not api.get("Deployment", "web"))
 
 
+def test_a_rollback_to_before_the_move_deletes_only_the_render(api, follow, chart, shell):
+    chart("app:1")
+    shell("helm install shop ./chart")
+    uid = identity_of(api)[0]
+    chart("app:2")
+    follow("Moving a release in")
+    shell("helm rollback shop 1 --force-conflicts")
+    eventually(lambda: not api.get("Render", "shop"))
+    live = api.get("Deployment", "web")["metadata"]
+    assert (live["uid"], live.get("ownerReferences"), image_of(api)) == (uid, None, "app:1")
+
+
 def test_a_hook_in_helms_output_runs_once_for_each_release(api, follow, chart):
     runs = []
     for image in ("app:1", "app:1", "app:2"):
