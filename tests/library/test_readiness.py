@@ -1,8 +1,11 @@
+import doctest
+from pathlib import Path
+
 import orjson
 import pytest
 
 from tests.support import build
-from trimtab import InvalidInput, names
+from trimtab import InvalidInput, names, readiness_of
 from trimtab.child.readiness import MAX_REPORTED_BYTES, criteria_of, health_by, reported
 
 SYNCED = "status.conditions[type=Synced].status=True"
@@ -177,3 +180,22 @@ def test_a_secret_that_turns_up_in_a_status_is_not_reported():
     criteria = criteria_of(widget(report="status.copy.data.key\nstatus.copy\nstatus.ref"))
     reference = {"kind": "Secret", "name": "a"}
     assert reported(criteria, widget({"copy": SECRET, "ref": reference})) == {"status.ref": reference}
+
+
+def test_the_examples_in_the_manual_hold():
+    manual = Path(__file__).parents[2] / "docs" / "readiness.md"
+    assert tuple(doctest.testfile(str(manual), module_relative=False, encoding="utf-8")) == (0, 2)
+
+
+def test_readiness_of_goes_by_the_objects_own_annotations():
+    assert readiness_of(widget({"up": False}))
+    assert readiness_of(widget({"up": False}, ready_when="status.up=true"))[:3] == (
+        False,
+        False,
+        "Progressing",
+    )
+
+
+def test_readiness_of_refuses_an_object_without_a_kind():
+    with pytest.raises(InvalidInput, match="apiVersion and kind"):
+        readiness_of({"status": {}})
