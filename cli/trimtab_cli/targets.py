@@ -1,8 +1,9 @@
-"""From what a person types, `shop` or `deploy/web`, to a Render."""
+"""From what a person types, `shop`, `deploy/web` or the resource that owns it, to a Render."""
 
 from typing import NamedTuple
 
 from trimtab import names
+from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Object, controller_of, dig, key_of
 from trimtab.kube import RENDERS, Client, Resource
 from trimtab.render.model import marked_render, parse_render
@@ -18,6 +19,31 @@ class Target(NamedTuple):
 
 
 async def find_target(client: Client, namespace: str, text: str) -> Target:
+    first, *others = targets = await find_targets(client, namespace, text)
+    if others:
+        owned = name_fields(
+            [f"{key.name} -n {key.namespace}" for key in (key_of(it.render) for it in targets)]
+        )
+        raise Failure(f"{text} owns {len(targets)} Renders. Name one of them: {owned}")
+    return first
+
+
+async def find_targets(client: Client, namespace: str, text: str) -> list[Target]:
+    """At least one. Only a resource that owns Renders can lead to more."""
+    found = await find_object(client, namespace, text)
+    if key_of(found)[:2] == (names.GROUP, names.RENDER_KIND):
+        return [Target(found)]
+    if target := await _through(client, found):
+        return [target]
+    if owned := await _owned_by(client, found):
+        return [Target(render) for render in owned]
+    raise Failure(
+        f"{key_of(found)} is not a child of any Render, and owns none. See them all with: trimtab status -A"
+    )
+
+
+async def find_object(client: Client, namespace: str, text: str) -> Object:
+    """KIND/NAME, or a Render by its bare name."""
     word, slash, name = text.rpartition("/")
     if name in ("", ".", "..") or "%" in name:
         raise Failure(
@@ -29,11 +55,31 @@ async def find_target(client: Client, namespace: str, text: str) -> Target:
         where = f" in namespace {namespace}" if resource.namespaced else ""
         hint = "" if slash else " Name a child as KIND/NAME, or see them all with: trimtab status -A"
         raise Failure(f"there is no {resource.kind}/{name}{where}.{hint}")
-    if (resource.group, resource.kind) == (names.GROUP, names.RENDER_KIND):
-        return Target(found)
-    if (target := await _through(client, found)) is None:
-        raise Failure(f"{key_of(found)} is not a child of any Render. See them all with: trimtab status -A")
-    return target
+    return found
+
+
+def owner_of(render: Object) -> str | None:
+    """The resource that a Render was made for, as KIND/NAME."""
+    owner = controller_of(render) or next(iter(dig(render, "metadata", "ownerReferences") or ()), None)
+    return f"{owner['kind']}/{owner['name']}" if owner else None
+
+
+def owner_warning(render: Object, *, undoes: bool = False) -> str | None:
+    """For a verb on a Render that has an owner. `undoes`: the owner's next write takes back what the verb did."""
+    if (owner := owner_of(render)) is None:
+        return None
+    consequence = ", whose controller will put it back as it was" if undoes else ""
+    return f"{key_of(render)} belongs to {owner}{consequence}. Make lasting changes in {owner}."
+
+
+async def _owned_by(client: Client, owner: Object) -> list[Object]:
+    """An owner without a namespace may have Renders in any."""
+    uid, renders = owner["metadata"]["uid"], []
+    async for listed in client.list(RENDERS, key_of(owner).namespace, metadata_only=True):
+        is_owned = any(it["uid"] == uid for it in listed["metadata"].get("ownerReferences") or ())
+        if is_owned and (render := await client.get(RENDERS, *key_of(listed)[2:])):
+            renders.append(render)
+    return renders
 
 
 async def _holder(client: Client, live: Object) -> Object | None:
