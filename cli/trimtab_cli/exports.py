@@ -5,40 +5,26 @@ controller that wrote it, or tie the manifest to one cluster.
 """
 
 from trimtab import names
-from trimtab.fields.objects import Object, annotations_of, clone, controller_of, dig, group_of, key_of
+from trimtab.fields.objects import Object, clone, controller_of, dig, group_of, key_of
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located
 from trimtab.normal import canonical
 from trimtab_cli import inputs
 
 _AUTHORED_METADATA = ("name", "namespace", "labels", "annotations")
-_BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 _DIGESTS = (names.CONFIG_DIGEST, names.EXTERNAL_CONFIG_DIGEST)
-_CLUSTER_ANNOTATIONS = (
+# What the tools that deployed it wrote. What the cluster did is known to its kind.
+_TOOL_ANNOTATIONS = (
     names.LAST_APPLIED,
-    names.REVISION,
     names.RENDER,
     names.APPLIED,
     names.CONFIG_IN_RENDER,
     *_DIGESTS,
-    "deprecated.daemonset.template.generation",
-    "pv.kubernetes.io/bind-completed",
-    _BOUND_BY_CONTROLLER,
-    "volume.kubernetes.io/selected-node",
-    "volume.kubernetes.io/storage-provisioner",
-    "volume.beta.kubernetes.io/storage-provisioner",
-    # The previous manager's claim on the object.
     "argocd.argoproj.io/tracking-id",
     "meta.helm.sh/release-name",
     "meta.helm.sh/release-namespace",
 )
-_CLUSTER_LABELS = (names.MANAGED, "kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace")
-_JOB_LABELS = (
-    "controller-uid",
-    "job-name",
-    "batch.kubernetes.io/controller-uid",
-    "batch.kubernetes.io/job-name",
-)
+_TOOL_LABELS = (names.MANAGED, "kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace")
 
 
 def is_export(manifest: Object) -> bool:
@@ -54,11 +40,7 @@ def maker_of(manifest: Object) -> str | None:
         return (
             None if kind == (names.GROUP, names.RENDER_KIND) else f"{owner.get('kind')}/{owner.get('name')}"
         )
-    # These two have no owner reference, and `kubectl get all,configmaps` lists both.
-    match key_of(manifest):
-        case ("", "ConfigMap", _, "kube-root-ca.crt") | ("", "Service", "default", "kubernetes"):
-            return "Kubernetes"
-    return None
+    return "Kubernetes" if kind_of(manifest).is_clusters_own(key_of(manifest)) else None
 
 
 def authored(located: Located) -> Object:
@@ -74,26 +56,13 @@ def authored(located: Located) -> Object:
     manifest.pop("status", None)
     metadata = manifest["metadata"]
     manifest["metadata"] = {field: metadata[field] for field in _AUTHORED_METADATA if field in metadata}
-    _drop_allocations(manifest)
-    _drop(manifest["metadata"], "annotations", _CLUSTER_ANNOTATIONS)
-    _drop(manifest["metadata"], "labels", _CLUSTER_LABELS)
+    for *holder, field, key in kind_of(manifest).filled_in(located.manifest):
+        _drop(dig(manifest, *holder), field, (key,))
+    _drop(manifest["metadata"], "annotations", _TOOL_ANNOTATIONS)
+    _drop(manifest["metadata"], "labels", _TOOL_LABELS)
     if (template := kind_of(manifest).template) is not None:
         _drop(dig(manifest, *template, "metadata"), "annotations", _DIGESTS)
     return manifest
-
-
-def _drop_allocations(manifest: Object) -> None:
-    """Node ports stay: things outside the cluster come to depend on them."""
-    spec = manifest.get("spec")
-    match group_of(manifest["apiVersion"]), manifest["kind"]:
-        case "", "Service" if dig(spec, "clusterIP") != "None":
-            _drop(manifest, "spec", ("clusterIP", "clusterIPs"))
-        case "", "PersistentVolumeClaim" if _BOUND_BY_CONTROLLER in annotations_of(manifest):
-            _drop(manifest, "spec", ("volumeName",))
-        case "batch", "Job" if not dig(spec, "manualSelector"):
-            _drop(manifest, "spec", ("selector",))
-            _drop(manifest["metadata"], "labels", _JOB_LABELS)
-            _drop(dig(spec, "template", "metadata"), "labels", _JOB_LABELS)
 
 
 def _drop(parent: Object | None, field: str, keys: tuple[str, ...]) -> None:

@@ -15,7 +15,7 @@ def drift(manifest, live):
     return [str(change) for change in diff(live, body_for(manifest, live))]
 
 
-def test_a_pod_keeps_all_that_admission_the_scheduler_and_a_debugger_gave_it(server, create):
+def test_a_pod_keeps_all_that_the_cluster_gave_it(server, create):
     create(
         build.manifest(
             "node.k8s.io/v1",
@@ -62,7 +62,7 @@ def test_a_pod_keeps_all_that_admission_the_scheduler_and_a_debugger_gave_it(ser
         ({"tolerations": [{"key": "pool", "operator": "Exists"}]}, "spec.tolerations"),
     ],
 )
-def test_what_the_author_gave_a_pod_and_then_dropped_is_an_immutable_change(server, dropped, path):
+def test_dropping_what_the_author_gave_a_pod_is_an_immutable_change(server, dropped, path):
     live = server.create(build.bare_pod(pod=dropped), manager=FIELD_MANAGER)
     assert drift(build.bare_pod(), live) == [path]
     assert kind_of(live).immutable(body_for(build.bare_pod(), live), live) == [("spec", *dropped)]
@@ -85,7 +85,7 @@ def test_an_ingress_keeps_the_default_class_but_not_one_that_was_dropped(server,
     ]
 
 
-def test_a_bound_claim_and_its_volume_keep_each_other_and_the_claim_can_only_grow(server, create):
+def test_a_bound_claim_keeps_its_volume_as_it_grows(server, create):
     spec = {"capacity": {"storage": "2Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}}
     volume, claim = (
         build.manifest("v1", "PersistentVolume", server.namespace, spec=spec),
@@ -105,7 +105,7 @@ def test_a_bound_claim_and_its_volume_keep_each_other_and_the_claim_can_only_gro
     assert fixed_at("1Gi") == [("spec", "resources", "requests", "storage")]
 
 
-def test_a_service_account_keeps_generated_secrets_and_no_others(server):
+def test_only_generated_secrets_count_as_allocated_to_an_account(server):
     manifest = build.service_account("app")
     generated = {
         "secrets": [{"name": "app-token-x7k2p"}],

@@ -32,7 +32,7 @@ from trimtab.normal import canonical, canonical_part, is_namespaced, normalize
         ),
     ],
 )
-def test_an_error_names_the_field_and_what_it_must_be(manifest, message):
+def test_an_error_says_what_the_field_must_be(manifest, message):
     with pytest.raises(InvalidInput) as error:
         normalize(manifest)
     assert str(error.value) == message
@@ -51,7 +51,7 @@ def test_unknown_fields_pass_through_untouched():
 
 
 @pytest.mark.parametrize("api_version", ["apps/v1", "apps/v1beta1", "example.test/v1"])
-def test_status_and_the_servers_metadata_are_dropped(api_version):
+def test_what_the_server_writes_is_dropped(api_version):
     exported = build.manifest(api_version, "Deployment", "web", status={"replicas": 1})
     exported["metadata"] |= {"uid": "u", "resourceVersion": "7", "generation": 2, "managedFields": [{}]}
     form = normalize(exported)

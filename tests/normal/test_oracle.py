@@ -16,7 +16,7 @@ STEPS = 30
 
 @pytest.mark.pinned
 @pytest.mark.parametrize("name", specimens())
-def test_a_manifest_and_its_valid_mutants_are_predicted_exactly(server, name):
+def test_valid_mutants_of_a_manifest_are_predicted_exactly(server, name):
     manifest, random = specimens()[name], Random(name)
     assert mispredicted(server, manifest) == {}
     valid = 0
@@ -99,4 +99,14 @@ def test_the_status_that_an_exported_autoscaler_holds_in_annotations_is_dropped(
     manifest = build.manifest(
         f"autoscaling/{version}", "HorizontalPodAutoscaler", "web", annotations=exported, spec=spec
     )
+    assert mispredicted(server, manifest) == {}
+
+
+@pytest.mark.parametrize("kind", ["Pod", "Deployment", "CronJob"])
+@pytest.mark.parametrize("others", [{}, {"example.test/other": "1"}])
+def test_the_annotations_that_once_held_init_containers_are_dropped(server, kind, others):
+    manifest = build.bare_pod() if kind == "Pod" else build.workload(kind)
+    retired = ("pod.beta.kubernetes.io/init-containers", "pod.alpha.kubernetes.io/init-container-statuses")
+    pod = manifest if kind == "Pod" else build.template_of(manifest)
+    pod["metadata"]["annotations"] = dict.fromkeys(retired, "[]") | others
     assert mispredicted(server, manifest) == {}

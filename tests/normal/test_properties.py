@@ -59,7 +59,7 @@ def parts(value):
 
 
 @pytest.mark.parametrize(("api_version", "kind"), built_ins())
-def test_normalizing_is_idempotent_and_neither_changes_nor_shares_its_argument(api_version, kind):
+def test_normalizing_is_a_pure_idempotent_function(api_version, kind):
     for manifest in generated(api_version, kind):
         before = clone(manifest)
         form = normalize(manifest, namespace="shop")
@@ -69,7 +69,7 @@ def test_normalizing_is_idempotent_and_neither_changes_nor_shares_its_argument(a
 
 
 @pytest.mark.parametrize(("api_version", "kind"), built_ins())
-def test_a_kind_answers_for_any_pair_of_objects_and_leaves_the_live_one_alone(api_version, kind):
+def test_a_kind_answers_for_any_pair_without_changing_the_live_object(api_version, kind):
     forms = [normalize(manifest) for manifest in generated(api_version, kind)]
     for body, live in zip(clone(forms), [*forms[1:], forms[0]], strict=True):
         known, before = kind_of(live), clone(live)

@@ -54,7 +54,7 @@ def test_any_quantity_is_spelt_as_the_server_spells_it(server, holder):
     assert mispredicted(server, holder([*numbers, *spellings(Random(1), 3000)])) == {}
 
 
-def test_a_negative_quantity_is_spelt_and_rounded_as_the_server_does(server):
+def test_a_negative_quantity_is_stored_as_predicted(server):
     assert mispredicted(server, limits(f"-{text.lstrip(' +')}" for text in spellings(Random(2), 1000))) == {}
 
 
@@ -123,7 +123,7 @@ def test_an_absurd_quantity_is_refused_without_being_computed(text):
         spell(text)
 
 
-def test_quantities_can_be_compared_and_added_across_suffixes():
+def test_arithmetic_on_quantities_works_across_suffixes():
     assert amount("1Ki") == 1024
     assert amount("1500m") == Decimal("1.5")
     assert total(["512Mi", "0.5Gi"]) == "1Gi"

@@ -83,7 +83,7 @@ def test_only_a_newly_pinned_address_makes_recreating_it_unsafe():
     ] * 3
 
 
-def test_the_hash_of_argo_rollouts_stays_in_the_selector_and_other_keys_do_not(server):
+def test_only_the_hash_of_argo_rollouts_counts_as_allocated_in_a_selector(server):
     live = server.create(build.service())
     live = server.patch(live, {"spec": {"selector": {"rollouts-pod-template-hash": "abc", "by": "hand"}}})
     assert [str(change) for change in diff(live, body_for(build.service(), live))] == ["spec.selector.by"]

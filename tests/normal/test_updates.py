@@ -43,7 +43,7 @@ def is_valid(server, manifest):
 
 @pytest.mark.pinned
 @pytest.mark.parametrize("name", NAMES)
-def test_an_update_changes_nothing_without_drift_and_fails_only_as_forecast(server, create, name):
+def test_an_update_goes_as_forecast(server, create, name):
     manifest = renamed(specimens()[name], f"for-{server.namespace}")
     random, kind = Random(name), kind_of(manifest)
     create(manifest)

@@ -39,6 +39,8 @@ _TABLES = (
 _KINDS: dict[tuple[str, str], Kind] = {
     (kind.group, kind.name): kind for table in _TABLES for kind in table.KINDS
 }
+# How network plugins, meshes and gateways name their own kinds of policy.
+_ACCESS = ("NetworkPolicy", "AuthorizationPolicy", "ReferenceGrant")
 
 CLAIMANTS: tuple[tuple[str, Kind], ...] = (("autoscaling/v2", autoscaling.AUTOSCALER),)
 """The kinds that have `claims`, each with the apiVersion to watch it in."""
@@ -51,7 +53,7 @@ def kind_for(group: str, name: str) -> Kind:
 
 @lru_cache(maxsize=256)
 def _custom(group: str, name: str) -> Kind:
-    return Kind(group=group, name=name, unasked=unasked_replicas)
+    return Kind(group=group, name=name, unasked=unasked_replicas, grants_access=name.endswith(_ACCESS))
 
 
 def kind_of(obj: Object) -> Kind:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from trimtab import names
 from trimtab.fields.objects import Object, dig, labels_of
 from trimtab.kinds import rollout
-from trimtab.kinds.fields import fill, fixed, spec_changed, unasked_replicas
+from trimtab.kinds.fields import annotated_with, fill, fixed, spec_changed, unasked_replicas
 from trimtab.kinds.kind import Fields, Kind, Stage
 from trimtab.kinds.storage import default_claim_spec
 from trimtab.kinds.template import default_template
@@ -92,6 +93,7 @@ KINDS = (
         stage=Stage.WORKLOAD,
         defaults=_default_deployment,
         unasked=unasked_replicas,
+        filled_in=lambda live: annotated_with(names.REVISION),
         health=rollout.deployment,
         template=_TEMPLATE,
         rolls=True,
@@ -114,6 +116,7 @@ KINDS = (
         name="DaemonSet",
         stage=Stage.WORKLOAD,
         defaults=_default_daemon_set,
+        filled_in=lambda live: annotated_with("deprecated.daemonset.template.generation"),
         health=rollout.daemon_set,
         template=_TEMPLATE,
         rolls=True,
@@ -124,6 +127,7 @@ KINDS = (
         name="ReplicaSet",
         stage=Stage.WORKLOAD,
         defaults=_default_replica_set,
+        filled_in=lambda live: annotated_with(names.REVISION),
         unasked=unasked_replicas,
         health=rollout.replica_set,
         template=_TEMPLATE,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trimtab.fields.objects import Key, Object, annotations_of, dig, group_of
-from trimtab.kinds.fields import REPLICAS, fill
+from trimtab.kinds.fields import REPLICAS, each, fill
 from trimtab.kinds.kind import Fields, Kind
 from trimtab.kinds.status import at_once
 
@@ -54,6 +54,15 @@ def _claims(obj: Object) -> Sequence[tuple[Key, Fields]]:
             REPLICAS,
         )
     ]
+
+
+def scaled_field(definition: Object | None, api_version: str) -> Fields:
+    """The field that a kind's scale subresource names. `definition` is its CRD, if it has one."""
+    for version in each(definition, "spec", "versions"):
+        path = dig(version, "subresources", "scale", "specReplicasPath")
+        if path and version.get("name") == api_version.rpartition("/")[2]:
+            return tuple(path.removeprefix(".").split("."))
+    return REPLICAS
 
 
 # It is Ready without metrics: they come only after its pods have run, and in some clusters never.

@@ -38,13 +38,25 @@ def _default_job(obj: Object) -> None:
     _default_job_spec(spec)
 
 
+def _generated(job: Object) -> Sequence[Fields]:
+    """What ties a Job to its pods."""
+    if dig(job, "spec", "manualSelector"):
+        return ()
+    return [
+        *(("spec", "selector", "matchLabels", label) for label in _UID_LABELS),
+        *(("spec", "template", "metadata", "labels", label) for label in _GENERATED_LABELS),
+    ]
+
+
 def _job_allocated(body: Object, live: Object) -> None:
-    if dig(body, "spec", "manualSelector"):
-        return
-    for label in _UID_LABELS:
-        inherit(body, live, "spec", "selector", "matchLabels", label)
-    for label in _GENERATED_LABELS:
-        inherit(body, live, "spec", "template", "metadata", "labels", label)
+    for fields in _generated(body):
+        inherit(body, live, *fields)
+
+
+def _job_filled_in(live: Object) -> Sequence[Fields]:
+    if not (generated := _generated(live)):
+        return ()
+    return [*generated, ("spec", "selector"), *(("metadata", "labels", label) for label in _GENERATED_LABELS)]
 
 
 def _job_immutable(body: Object, live: Object) -> Sequence[Fields]:
@@ -102,6 +114,7 @@ KINDS = (
         stage=Stage.WORKLOAD,
         defaults=_default_job,
         allocated=_job_allocated,
+        filled_in=_job_filled_in,
         health=_job_health,
         template=("spec", "template"),
         runs_once=True,

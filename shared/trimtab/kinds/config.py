@@ -37,7 +37,12 @@ def _immutable(body: Object, live: Object) -> Sequence[Fields]:
 
 KINDS = (
     Kind(
-        group="", name="ConfigMap", stage=Stage.CONFIG, allocated=_config_map_allocated, immutable=_immutable
+        group="",
+        name="ConfigMap",
+        stage=Stage.CONFIG,
+        allocated=_config_map_allocated,
+        is_clusters_own=lambda key: key.name == "kube-root-ca.crt",
+        immutable=_immutable,
     ),
     Kind(
         group="",

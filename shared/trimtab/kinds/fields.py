@@ -47,6 +47,10 @@ def inherits(*paths: str) -> Callable[[Object, Object], None]:
     return allocated
 
 
+def annotated_with(*keys: str) -> list[Fields]:
+    return [("metadata", "annotations", key) for key in keys]
+
+
 def changed(body: Object, live: Object, *paths: str) -> list[Fields]:
     """Those of the dotted paths at which the two differ."""
     candidates = (tuple(path.split(".")) for path in paths)

@@ -48,11 +48,22 @@ KINDS = (
         defaults=_default_service_account,
         allocated=_service_account_allocated,
     ),
-    Kind(group=_RBAC, name="Role", stage=Stage.IDENTITY),
-    Kind(group=_RBAC, name="ClusterRole", stage=Stage.IDENTITY, allocated=_cluster_role_allocated),
+    Kind(group=_RBAC, name="Role", stage=Stage.IDENTITY, grants_access=True),
+    Kind(
+        group=_RBAC,
+        name="ClusterRole",
+        stage=Stage.IDENTITY,
+        allocated=_cluster_role_allocated,
+        grants_access=True,
+    ),
     *(
         Kind(
-            group=_RBAC, name=name, stage=Stage.BINDING, defaults=_default_binding, immutable=fixed("roleRef")
+            group=_RBAC,
+            name=name,
+            stage=Stage.BINDING,
+            defaults=_default_binding,
+            immutable=fixed("roleRef"),
+            grants_access=True,
         )
         for name in ("RoleBinding", "ClusterRoleBinding")
     ),

@@ -44,6 +44,12 @@ class Kind:
     allocated: Callable[[Object, Object], None] = lambda body, live: None
     """Copies into `body`, in place, what the cluster allocated or filled in on `live` and `body` leaves open."""
 
+    filled_in: Callable[[Object], Sequence[Fields]] = lambda live: ()
+    """The fields of a live object that the cluster wrote, and that a manifest made from it should lack."""
+
+    is_clusters_own: Callable[[Key], bool] = lambda key: False
+    """Whether Kubernetes itself makes this object, though it has no owner."""
+
     unasked: Callable[[Object], Sequence[Fields]] = lambda manifest: ()
     """Fields that get a default, yet are left to others because the author's manifest omits them."""
 
@@ -76,6 +82,9 @@ class Kind:
 
     held: Callable[[Object, Object], Sequence[str]] = lambda body, live: ()
     """Fields of `body`, spelt as the server's errors spell them, that ask for what `live` itself holds."""
+
+    grants_access: bool = False
+    """What is added to it lets someone in."""
 
     secret: bool = False
     """Its values are never shown, and digests over it are keyed."""

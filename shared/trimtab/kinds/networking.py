@@ -28,7 +28,9 @@ def _default_slice(obj: Object) -> None:
 
 KINDS = (
     # A policy goes in before the pods that it is to protect.
-    Kind(group=_GROUP, name="NetworkPolicy", stage=Stage.SERVICE, defaults=_default_policy),
+    Kind(
+        group=_GROUP, name="NetworkPolicy", stage=Stage.SERVICE, defaults=_default_policy, grants_access=True
+    ),
     Kind(
         group=_GROUP,
         name="Ingress",

@@ -8,7 +8,7 @@ from trimtab.kinds import pod_additions
 from trimtab.kinds.fields import changed, each, fill, spec_changed
 from trimtab.kinds.kind import Fields, Health, Kind, Stage
 from trimtab.kinds.status import READY, condition, explain, failed, progressing
-from trimtab.kinds.template import CONTAINER_LISTS, default_pod_spec
+from trimtab.kinds.template import CONTAINER_LISTS, default_pod_spec, drop_retired_annotations
 
 _APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
 _APPARMOR_TYPES = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}
@@ -18,6 +18,7 @@ _ORDINARY_WAITS = (None, "ContainerCreating", "PodInitializing")
 
 def _default(obj: Object) -> None:
     spec = obj["spec"]
+    drop_retired_annotations(obj)
     default_pod_spec(spec)
     fill(spec, enableServiceLinks=True, serviceAccountName="default", serviceAccount="default")
     if spec["terminationGracePeriodSeconds"] < 0:

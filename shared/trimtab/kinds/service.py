@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trimtab.fields.managers import Owners
 from trimtab.fields.objects import Object, dig, ensure
 from trimtab.kinds.fields import changed, each, fill, inherit, inherit_unwritten
 from trimtab.kinds.kind import Fields, Health, Kind, Stage
@@ -9,6 +10,7 @@ from trimtab.kinds.status import READY
 from trimtab.names import State
 
 _HEADLESS = "None"
+_ALLOCATES = "allocateLoadBalancerNodePorts"
 _ROLLOUT_HASH = "rollouts-pod-template-hash"
 
 
@@ -49,7 +51,7 @@ def _allocated(body: Object, live: Object) -> None:
         return
     _keep_addresses(spec, live_spec)
     if _has_node_ports(spec):
-        _keep_node_ports(spec, live_spec)
+        _keep_node_ports(spec, _node_ports_in_use(spec, live))
     if spec.get("type") == "LoadBalancer":
         if spec.get("externalTrafficPolicy") == "Local":
             inherit(spec, live_spec, "healthCheckNodePort")
@@ -70,21 +72,43 @@ def _keep_addresses(spec: Object, live_spec: Object) -> None:
             spec[field] = given
 
 
-def _keep_node_ports(spec: Object, live_spec: Object) -> None:
+def _node_ports_in_use(spec: Object, live: Object) -> list[Object]:
+    """The live ports that have a node port. The write that turns their allocation off releases them."""
+    ports = list(each(live, "spec", "ports"))
+    if spec.get(_ALLOCATES) is False:
+        if dig(live, "spec", _ALLOCATES) is not False:
+            return []
+        owners = Owners.of(live).at("spec", "ports")
+        ports = [port for index, port in enumerate(ports) if not owners.at(index, "nodePort").naming]
+    return [port for port in ports if "nodePort" in port]
+
+
+def _keep_node_ports(spec: Object, given: list[Object]) -> None:
     """A port keeps the node port of the live one with its name, or failing that its number."""
     ports = spec.get("ports", ())
-    pinned = {port["nodePort"] for port in ports if "nodePort" in port}
-    free = [port for port in each(live_spec, "ports") if "nodePort" in port]
+    numbers: dict[int, set[int]] = {}  # the numbers of the ports that pin each node port
+    for port in ports:
+        if "nodePort" in port:
+            numbers.setdefault(port["nodePort"], set()).add(port["port"])
     for identity in (("name",), ("port", "protocol")):
+        free = {tuple(map(old.get, identity)): old for old in reversed(given)}
         for port in ports:
-            for old in free:
-                if "nodePort" in port or any(old.get(field) != port.get(field) for field in identity):
-                    continue
-                # Ports of one number share a node port across protocols, so only then is a pinned one kept.
-                sharers = (other for other in ports if other.get("nodePort") == old["nodePort"])
-                if old["nodePort"] not in pinned or all(other["port"] == port["port"] for other in sharers):
-                    port["nodePort"] = old["nodePort"]
-                    free = [other for other in free if other is not old]
+            key = tuple(map(port.get, identity))
+            # Ports of one number share a node port across protocols, so only then is a pinned one kept.
+            if (
+                "nodePort" not in port
+                and key in free
+                and numbers.get(free[key]["nodePort"], set()) <= {port["port"]}
+            ):
+                port["nodePort"] = free.pop(key)["nodePort"]
+        given = list(free.values())
+
+
+def _filled_in(live: Object) -> Sequence[Fields]:
+    """Not its node ports: things outside the cluster come to depend on them."""
+    return (
+        () if dig(live, "spec", "clusterIP") == _HEADLESS else [("spec", "clusterIP"), ("spec", "clusterIPs")]
+    )
 
 
 def _immutable(body: Object, live: Object) -> Sequence[Fields]:
@@ -138,6 +162,8 @@ KINDS = (
         stage=Stage.SERVICE,
         defaults=_default,
         allocated=_allocated,
+        filled_in=_filled_in,
+        is_clusters_own=lambda key: (key.namespace, key.name) == ("default", "kubernetes"),
         health=_health,
         immutable=_immutable,
         sticky=[("spec", "clusterIP")],

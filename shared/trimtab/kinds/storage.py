@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.quantity import amount
-from trimtab.kinds.fields import changed, fill, fixed, inherit, inherit_unwritten, inherits, spec_changed
+from trimtab.kinds.fields import (
+    annotated_with,
+    changed,
+    fill,
+    fixed,
+    inherit,
+    inherit_unwritten,
+    inherits,
+    spec_changed,
+)
 from trimtab.kinds.kind import Fields, Health, Kind, Stage
 from trimtab.kinds.status import READY, failed, progressing
 from trimtab.names import State
@@ -13,6 +22,12 @@ _GROUP = "storage.k8s.io"
 _SIZE = ("spec", "resources", "requests", "storage")
 # One of these is set once a provisioner has been asked for the volume.
 _PROVISIONING = ("volume.kubernetes.io/storage-provisioner", "volume.kubernetes.io/selected-node")
+_BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+_BINDING = (
+    _BOUND_BY_CONTROLLER,
+    "pv.kubernetes.io/bind-completed",
+    "volume.beta.kubernetes.io/storage-provisioner",
+)
 
 
 def default_volume_source(source: Object) -> None:
@@ -49,6 +64,11 @@ def _default_claim(obj: Object) -> None:
         group_kind = source.get("apiGroup", ""), source["kind"]
         if group_kind in (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot")):
             spec.update(dataSource=source, dataSourceRef=dict(source))
+
+
+def _claim_filled_in(live: Object) -> Sequence[Fields]:
+    volume = [("spec", "volumeName")] if _BOUND_BY_CONTROLLER in annotations_of(live) else []
+    return [*volume, *annotated_with(*_BINDING, *_PROVISIONING)]
 
 
 def _claim_immutable(body: Object, live: Object) -> Sequence[Fields]:
@@ -137,6 +157,7 @@ KINDS = (
         stage=Stage.CONFIG,
         defaults=_default_claim,
         allocated=inherits("spec.volumeName", "spec.storageClassName"),
+        filled_in=_claim_filled_in,
         health=_claim_health,
         immutable=_claim_immutable,
         precious=True,
@@ -147,6 +168,7 @@ KINDS = (
         stage=Stage.CONFIG,
         defaults=_default_volume,
         allocated=_volume_allocated,
+        filled_in=lambda live: annotated_with(_BOUND_BY_CONTROLLER),
         health=_volume_health,
         immutable=_volume_immutable,
         precious=True,

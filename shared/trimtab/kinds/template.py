@@ -3,8 +3,9 @@
 import re
 from functools import lru_cache
 
-from trimtab.fields.objects import Object, dig
+from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.kinds.fields import each, fill
+from trimtab.kinds.kind import Fields, Kind
 from trimtab.kinds.storage import default_claim_spec, default_volume_source
 
 CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
@@ -21,11 +22,46 @@ _IMAGE = re.compile(
 _LONGEST_IMAGE = 1024
 _LONGEST_PATH = 255
 _FILE_MODE = 0o644
+_RETIRED = [
+    f"pod.{stage}.kubernetes.io/{name}"
+    for stage in ("alpha", "beta")
+    for name in ("init-containers", "init-container-statuses")
+]
+
+
+def is_template(value: object) -> bool:
+    """Whether a part of an object of any kind is a pod template."""
+    return isinstance(dig(value, "spec", "containers"), list)
+
+
+def templates_in(kind: Kind, obj: Object) -> list[Fields]:
+    """Where the parts are whose change replaces or restarts pods."""
+    if (kind.group, kind.name) == ("", "Pod"):
+        return [("spec",)]
+    found: list[Fields] = []
+    pending: list[tuple[Fields, Object]] = [((), obj)]
+    while pending:
+        place, value = pending.pop()
+        if place and is_template(value):
+            found.append(place)
+        else:
+            pending += (((*place, key), member) for key, member in value.items() if isinstance(member, dict))
+    return sorted(found)
 
 
 def default_template(template: Object | None) -> None:
     if template is not None:
+        drop_retired_annotations(template)
         default_pod_spec(template["spec"])
+
+
+def drop_retired_annotations(template: Object) -> None:
+    """Init containers were once written as annotations, which the server discards."""
+    if annotations := annotations_of(template):
+        for key in _RETIRED:
+            annotations.pop(key, None)
+        if not annotations:
+            del template["metadata"]["annotations"]
 
 
 def default_pod_spec(spec: Object) -> None:
