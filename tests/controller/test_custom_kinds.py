@@ -36,7 +36,9 @@ def test_a_definition_in_the_same_render_gives_its_defaults(
     sandbox.assert_at_rest(namespace, seconds=1)
 
 
-def test_a_definition_may_arrive_later_go_and_return(sandbox, api, namespace, deployer, definition, widget):
+def test_a_child_is_kept_whenever_its_definition_is_there(
+    sandbox, api, namespace, deployer, definition, widget
+):
     render = apply(api, [widget, build.config_map()], serviceAccountName=deployer)
     for _ in range(2):
         eventually(lambda: entry(api.get(render), "Widget", "one")["reason"] == "UnknownKind")

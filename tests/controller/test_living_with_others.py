@@ -42,7 +42,7 @@ def test_an_autoscaler_outside_the_render_keeps_the_count_it_chose(sandbox, api,
     eventually(lambda: api.get(web)["spec"]["replicas"] == 1)
 
 
-def test_a_webhook_that_rewrites_images_and_injects_a_sidecar(sandbox, api, namespace, mutators):
+def test_what_a_webhook_changes_is_in_sync(sandbox, api, namespace, mutators):
     mutators.add(inject)
     render = settle(api, [WEB])
     assert "containers[name=proxy]" in entry(render, "Deployment", "web")["message"]
@@ -95,7 +95,7 @@ def test_a_webhook_that_stamps_the_time_on_every_write(sandbox, api, namespace, 
     assert [each.verb for each in requests.writes() if each.acting_as and each.code == 200] == ["update"]
 
 
-def test_a_controller_that_keeps_changing_a_field_is_named_and_not_fought(sandbox, api, namespace):
+def test_a_field_that_a_controller_keeps_changing_is_contested(sandbox, api, namespace):
     config = build.config_map()
     render = settle(api, [config])
     requests, fights = sandbox.requests(namespace), sandbox.controller.metric("trimtab_fights_total")
@@ -116,7 +116,7 @@ def test_a_controller_that_keeps_changing_a_field_is_named_and_not_fought(sandbo
     assert api.get(config)["data"] == {"key": "changed"}
 
 
-def test_an_object_that_keeps_being_deleted_is_contested_and_returns_after_the_pause(api):
+def test_an_object_that_keeps_being_deleted_returns_after_a_pause(api):
     config = build.config_map()
     render = settle(api, [config])
     for _ in range(6):

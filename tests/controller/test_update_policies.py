@@ -13,7 +13,7 @@ from tests.controller.actions import (
 from tests.support import build, entry, eventually, wait_ready, wait_state
 
 
-def test_an_immutable_change_is_blocked_naming_field_and_remedy(sandbox, api, namespace):
+def test_an_immutable_change_is_blocked_with_a_remedy(sandbox, api, namespace):
     settle(api, [build.deployment()])
     render = apply(api, [reselected()])
     assert wait_state(api, render, "Deployment", "web", "Blocked")["message"] == (
@@ -66,7 +66,7 @@ def test_recreate_replaces_on_any_drift_but_not_on_being_chosen(api):
     event_about(api, "Recreating", "data.added (by someone)")
 
 
-def test_create_only_never_updates_and_still_restores(sandbox, api, namespace):
+def test_create_only_writes_only_a_missing_object(sandbox, api, namespace):
     settle(api, [annotated(build.deployment(), update="CreateOnly")])
     web = annotated(build.deployment(image="second"), update="CreateOnly")
     set_image(api, web, "by-hand")

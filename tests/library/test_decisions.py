@@ -4,9 +4,10 @@ import pytest
 
 from tests.support import build
 from trimtab import names
+from trimtab.child.answers import read_answer, remember
 from trimtab.child.decisions import Situation, decide, decide_prune, decide_sparing
-from trimtab.child.drift import admitted_in, compare, hand_edits
-from trimtab.child.memory import Memory, remember
+from trimtab.child.drift import compare, hand_edits
+from trimtab.child.memory import Memory
 from trimtab.child.model import Owner, child_of
 from trimtab.child.policy import policy_of
 from trimtab.child.refusals import Refusal
@@ -38,7 +39,7 @@ def test_what_was_just_created_needs_nothing():
     assert decide(wanted, created(wanted), Situation()) == Nothing(admitted=[])
 
 
-def test_drift_on_a_remembered_object_is_repaired_at_once_and_on_an_unknown_one_asked_about():
+def test_only_drift_on_an_unknown_object_needs_a_dry_run():
     wanted = child(build.config_map())
     live = created(wanted, data={"key": "edited"})
     step = decide(wanted, live, Situation(memory=remember(wanted, live, [])))
@@ -50,14 +51,14 @@ def test_drift_on_a_remembered_object_is_repaired_at_once_and_on_an_unknown_one_
 def test_what_create_only_lets_stand_is_not_put_down_to_the_server():
     enforced, left = child(build.config_map()), child(build.config_map(), update="CreateOnly")
     answer = created(left, data={"key": "other"})
-    assert [str(change) for change in admitted_in(answer, enforced)] == ["data.key"]
-    assert admitted_in(answer, left) == []
+    assert [str(change) for change in read_answer(enforced, answer).changes] == ["data.key"]
+    assert read_answer(left, answer).changes == []
 
 
 def test_an_object_that_leaves_create_only_is_asked_about_whatever_is_remembered():
     enforced, left = child(build.config_map()), child(build.config_map(), update="CreateOnly")
     live = created(left, data={"key": "other"})
-    body, changes = compare(enforced, live)
+    body, changes, _ = compare(enforced, live)
     for admitted in ([], changes):
         step = decide(enforced, live, Situation(memory=remember(left, live, admitted)))
         assert (type(step), step.body["data"]) == (DryRun, body["data"])
@@ -77,7 +78,7 @@ def test_a_delete_comes_only_after_the_server_has_passed_the_replacement():
 
 
 @pytest.mark.parametrize("count", [1, 40])
-def test_what_the_server_changed_is_in_sync_only_for_that_object_form_and_value(count):
+def test_what_the_server_changed_excuses_no_other_difference(count):
     wanted = child(build.config_map())
     live = created(wanted, data={"key": "value"} | {f"added-{n}": "1" for n in range(count)})
     situation = Situation(memory=remember(wanted, live, compare(wanted, live)[1]))
@@ -85,7 +86,7 @@ def test_what_the_server_changed_is_in_sync_only_for_that_object_form_and_value(
     assert len(situation.memory.admitted) < 250
 
     edited = live | {"data": live["data"] | {"added-0": "2"}}
-    assert isinstance(decide(wanted, edited, situation), Update)
+    assert isinstance(decide(wanted, edited, situation), Update if count == 1 else DryRun)
     assert isinstance(decide(child(build.config_map(data={"key": "new"})), live, situation), DryRun | Update)
     live["metadata"]["uid"] = "another"
     assert isinstance(decide(wanted, live, situation), DryRun)

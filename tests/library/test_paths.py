@@ -21,7 +21,7 @@ objects = st.dictionaries(keys, values, max_size=3)
 
 @quick
 @given(st.lists(segments, min_size=1, max_size=6).map(tuple))
-def test_a_printed_path_is_plain_ascii_and_reads_back(path):
+def test_a_path_reads_back_from_plain_ascii(path):
     text = format_path(path)
     assert parse_path(text) == path
     assert text.isascii() and "\n" not in text and "\x1b" not in text
@@ -48,7 +48,7 @@ def test_what_is_no_path_is_refused(text):
 
 @quick
 @given(objects, objects)
-def test_a_diff_is_empty_only_for_equal_objects_and_changes_neither(before, after):
+def test_a_diff_is_empty_only_for_equal_objects(before, after):
     originals = copy.deepcopy((before, after))
     changes = diff(before, after)
     for change in changes:
@@ -91,12 +91,6 @@ def test_a_change_does_not_print_its_values():
         ("a.b", {"c": 1}, {"a": {}}, {"c": 1}),
         ("a[name=y]", {"a": [{"name": "x"}]}, {"a": [{"name": "y"}]}, {"a": [{"name": "y"}, {"name": "x"}]}),
         ("a[name=y].b", {"a": [{"name": "x"}]}, {"a": [{"name": "y", "b": 1}]}, {"a": [{"name": "x"}]}),
-        (
-            "a[*].b",
-            {"a": [{"name": "x"}]},
-            {"a": [{"name": "y"}, {"name": "x", "b": 1}]},
-            {"a": [{"name": "x", "b": 1}]},
-        ),
         ("a.b", {"a": "text"}, {"a": {"b": 1}}, {"a": "text"}),
     ],
 )

@@ -30,7 +30,7 @@ from trimtab.child.refusals import describe
         ),
     ],
 )
-def test_the_explanation_stays_and_the_echoed_value_goes(message, shown):
+def test_a_refusal_is_explained_without_the_echoed_value(message, shown):
     assert describe("", [{"field": "spec", "message": message}]) == f"spec: {shown}"
 
 

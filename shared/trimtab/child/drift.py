@@ -5,23 +5,44 @@ Drift is then simply the difference between that body and the live object: one d
 comparison and the repair, so a repair always ends the drift that it was made for.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from trimtab import names
-from trimtab.child import marks
+from trimtab.child import marks, restarts
+from trimtab.child.memory import Memory
 from trimtab.child.model import Child, Owner, child_of
+from trimtab.child.ownership import merge
+from trimtab.child.traces import Kept
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import Change, diff
-from trimtab.fields.managers import Owners
 from trimtab.fields.managers import without_managed_fields as without_managed_fields
 from trimtab.fields.objects import Object, annotations_of, clone, dig, ensure, labels_of
-from trimtab.fields.paths import Path, graft
-from trimtab.fields.times import newest
+from trimtab.fields.paths import Path, graft, value_at
+from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab.names import UpdatePolicy
 
+_NOTHING_KNOWN = Memory()
 
-def compare(child: Child, live: Object, claimed: Sequence[Path] = ()) -> tuple[Object, list[Change]]:
-    """The body that would put `live` right, and how it differs from `live`. `claimed` fields are others'."""
+
+class Comparison(NamedTuple):
+    body: Object
+    """What would put the live object right."""
+    changes: list[Change]
+    """How that differs from it."""
+    kept: Sequence[Kept] = ()
+    """What is in it for other writers."""
+
+
+def compare(
+    child: Child,
+    live: Object,
+    claimed: Sequence[Path] = (),
+    memory: Memory = _NOTHING_KNOWN,
+    refused: Collection[Path] = (),
+) -> Comparison:
+    """`claimed` fields are an autoscaler's. `refused` are additions of others that the server will not take."""
+    bare, offered = without_managed_fields(live), restarts.pending(child, live, memory)
     body = clone(child.form)
     child.kind.allocated(body, live)
     body["metadata"] = _metadata(body, live)
@@ -29,54 +50,42 @@ def compare(child: Child, live: Object, claimed: Sequence[Path] = ()) -> tuple[O
         _keep_template_annotations(body, live, child.kind.template)
     if "status" in live:
         body["status"] = live["status"]  # a kind with no status subresource would lose it
-    body = as_in(live, body, (*child.unasked, *claimed, *child.policy.ignored_paths))
+    body = graft(body, live, *_left_open(child, live, claimed, memory))
+    body = restarts.as_live(body, child, live, offered)
+    if not (changes := diff(bare, body)):
+        return Comparison(body, changes)
 
-    changes = diff(without_managed_fields(live), body)
-    if managers := child.policy.ignored_managers:
-        owners = Owners.of(live)
-        theirs = {
-            each.path: None for each in changes if not managers.isdisjoint(owners.at(*each.path).managers)
-        }
-        body = as_in(live, body, theirs)
-        changes = [change for change in changes if change.path not in theirs]
-    return body, changes
-
-
-def admitted_in(answer: Object, child: Child, claimed: Sequence[Path] = ()) -> list[Change]:
-    """What the server changed in the form, by its answer to a write. An update under CreateOnly sends no form."""
-    return [] if child.policy.update is UpdatePolicy.CREATE_ONLY else compare(child, answer, claimed)[1]
+    body, kept = merge(child, body, live, memory, refused)
+    body = restarts.as_live(without_managed_fields(body), child, live, offered)
+    return Comparison(body, diff(bare, body), kept)
 
 
 def new_body(child: Child) -> Object:
     """The body that creates it. What the author left open stays open: admission may know better than a default."""
-    return marks.marked(as_in({}, child.form, child.unasked), child)
+    form = child.form
+    if child.is_custom:  # its definition may have lost a default since the form was made
+        form = {name: child.manifest[name] for name in form if name in child.manifest}
+        form["metadata"] = child.form["metadata"]
+    return marks.marked(graft(form, {}, *child.unasked), child)
 
 
-def as_in(live: Object, body: Object, paths: Iterable[Path]) -> Object:
-    """`body` with these fields as they are in `live`."""
-    for path in paths:
-        body = graft(body, live, path)
-    return body
-
-
-def hand_edits(old: Object, new: Object) -> list[Change]:
+def hand_edits(old: Object, new: Object, stamps: StampTable = RESTART_STAMPS) -> list[Change]:
     """The changes from `old` to `new` that the controller would revert, if `old` was in sync."""
+    owners = marks.keys_once_set(old, "owners")
     metadata = {
         **{name: value for name, value in old["metadata"].items() if name in ("name", "namespace")},
         "ownerReferences": [
-            each
-            for each in old["metadata"].get("ownerReferences") or ()
-            if each["uid"] in marks.keys_once_set(old, "owners")
+            each for each in old["metadata"].get("ownerReferences") or () if each["uid"] in owners
         ],
-        "finalizers": marks.keys_once_set(old, "finalizers"),
+        "finalizers": sorted(marks.keys_once_set(old, "finalizers")),
         "labels": _only(labels_of(old), marks.keys_once_set(old, "labels")),
         "annotations": _only(
-            annotations_of(old), [*marks.keys_once_set(old, "annotations"), *marks.ANNOTATIONS]
+            annotations_of(old), marks.keys_once_set(old, "annotations") | marks.ANNOTATIONS
         ),
     }
     form = clone({**old, "metadata": metadata, "status": None})
     try:
-        child = child_of(Owner("", ""), {}, form, namespaced="namespace" in metadata)
+        child = child_of(Owner("", "", stamps=stamps), {}, form, namespaced="namespace" in metadata)
     except InvalidInput:
         return []
     if child.policy.update is UpdatePolicy.CREATE_ONLY:
@@ -85,10 +94,27 @@ def hand_edits(old: Object, new: Object) -> list[Change]:
         template = ensure(child.form, *child.kind.template)
         set_by_render = _only(annotations_of(template), marks.keys_once_set(old, "template"))
         _put(template.get("metadata", {}), "annotations", set_by_render)
-    return [Change(change.path, change.after, change.before) for change in compare(child, new)[1]]
+    memory = Memory(new["metadata"].get("uid", ""), stamps=Memory.of_stamps(child))
+    return [Change(each.path, each.after, each.before) for each in compare(child, new, (), memory).changes]
 
 
-def _only(entries: dict[str, str], keys: list[str]) -> dict[str, str]:
+def _left_open(child: Child, live: Object, claimed: Sequence[Path], memory: Memory) -> list[Path]:
+    """An autoscaler neither goes to zero nor leaves it, so the author's step to or from zero is written."""
+    paths = [*child.unasked, *claimed]
+    if not memory.knows(live) or memory.has_applied(child):
+        return paths
+
+    def is_authors(path: Path) -> bool:
+        wanted = value_at(child.form, *path)
+        if memory.stopped:
+            return bool(wanted) and not value_at(live, *path)
+        return bool(wanted == 0)
+
+    steps = [path for path in claimed if is_authors(path)]
+    return [path for path in paths if path not in steps]
+
+
+def _only(entries: dict[str, str], keys: Collection[str]) -> dict[str, str]:
     return {key: value for key, value in entries.items() if key in keys}
 
 
@@ -101,20 +127,18 @@ def _metadata(body: Object, live: Object) -> Object:
         if key not in marks.ANNOTATIONS and key != names.REVISION  # the Deployment controller's
     }
     finalizers = wanted.get("finalizers") or []
-    dropped = [name for name in marks.keys_once_set(live, "finalizers") if name not in finalizers]
+    dropped = marks.keys_once_set(live, "finalizers").difference(finalizers)
     kept = [name for name in metadata.get("finalizers") or () if name not in dropped]
-    listed = [reference.get("uid") for reference in wanted.get("ownerReferences") or ()]
-    former = [uid for uid in marks.keys_once_set(live, "owners") if uid not in listed]
+    listed = wanted.get("ownerReferences") or ()
+    former = marks.keys_once_set(live, "owners").difference(reference.get("uid") for reference in listed)
     references = [each for each in metadata.get("ownerReferences") or () if each["uid"] not in former]
     owners = {reference["uid"] for reference in references}
 
     _put(metadata, "labels", _beside_others(labels, labels_of(live), live, "labels"))
     _put(metadata, "annotations", _beside_others(annotations, annotations_of(live), live, "annotations"))
-    _put(metadata, "finalizers", kept + [name for name in finalizers if name not in kept])
-    added = [
-        reference for reference in wanted.get("ownerReferences") or () if reference.get("uid") not in owners
-    ]
-    _put(metadata, "ownerReferences", references + added)
+    present = set(kept)
+    _put(metadata, "finalizers", kept + [name for name in finalizers if name not in present])
+    _put(metadata, "ownerReferences", references + [each for each in listed if each.get("uid") not in owners])
     return dict(metadata)
 
 
@@ -126,14 +150,9 @@ def _keep_template_annotations(body: Object, live: Object, where: tuple[str, ...
 
 
 def _beside_others(wanted: dict[str, str], stored: dict[str, str], live: Object, where: str) -> Object:
-    """The Render's keys, and those of the stored ones that it never set. Of two restarts the newer stands."""
-    once_set = marks.keys_once_set(live, where)
-    merged = {key: value for key, value in stored.items() if key not in once_set or key == names.REVISION}
-    merged |= wanted
-    for key in names.RESTART_STAMPS:
-        if key in wanted and key in stored:
-            merged[key] = newest(stored[key], wanted[key]) or ""
-    return merged
+    """The Render's keys, and those of the stored ones that it never set."""
+    once_set = marks.keys_once_set(live, where) - {names.REVISION}
+    return {key: value for key, value in stored.items() if key not in once_set} | wanted
 
 
 def _put(metadata: Object, name: str, value: object) -> None:

@@ -4,8 +4,6 @@ The annotation `trimtab.dev/render` is the mark that counts: unlike a UID or a s
 object itself and survives a restore from backup.
 """
 
-from typing import Any
-
 import orjson
 
 from trimtab import names
@@ -75,10 +73,12 @@ def obstacle(child: Child, live: Object, *, abandoned: bool) -> str | None:
             "Helm has taken it back. Finish that rollback or upgrade, or upgrade with Trimtab's post-renderer, "
             "which says how to hand it over again."
         )
-    holder = holder_of(live)
-    if is_ours(child.owner, live) or (holder and child.policy.shared and policy.is_shared(live)):
+    holder = holder_of(live) if is_child(live) else None
+    if (is_ours(child.owner, live) and not is_copy(live)) or (
+        holder and child.policy.shared and policy.is_shared(live)
+    ):
         return None
-    if child.owner.adopt and (holder is None or abandoned or is_copy(live)):
+    if child.owner.adopt and (holder is None or abandoned):
         return None
     if holder is None:
         return (
@@ -90,28 +90,36 @@ def obstacle(child: Child, live: Object, *, abandoned: bool) -> str | None:
     )
 
 
-def keys_once_set(live: Object, where: str) -> list[Any]:
+def keys_once_set(live: Object, where: str) -> frozenset[str]:
     """The keys that the Render set in one of the places where others may add their own."""
     keys = _record(live).get(where)
-    return keys if isinstance(keys, list) else []
+    return frozenset(key for key in keys if isinstance(key, str)) if isinstance(keys, list) else frozenset()
 
 
-def marked(body: Object, child: Child) -> Object:
-    """`body` with the marks of this child, and no others."""
+def left_to_others(live: Object) -> dict[str, str]:
+    """What a write of the Render's carried for others, in the lists that it thereby took over."""
+    others = _record(live).get("others")
+    return (
+        {name: it for name, it in others.items() if isinstance(it, str)} if isinstance(others, dict) else {}
+    )
+
+
+def marked(body: Object, child: Child, kept: dict[str, str] | None = None) -> Object:
+    """`body` with the marks of this child, and no others. `kept` replaces its `left_to_others`."""
     metadata = dict(body["metadata"])
     metadata["labels"] = {**labels_of(body), names.MANAGED: child.owner.shard}
     metadata["annotations"] = {
         **{key: value for key, value in annotations_of(body).items() if key not in ANNOTATIONS},
         **{key: value for key, value in annotations_of(child.form).items() if key in policy.ANNOTATIONS},
         names.RENDER: str(child.owner),
-        names.APPLIED: _record_for(child, body),
+        names.APPLIED: _record_for(child, body, left_to_others(body) if kept is None else kept),
     }
     references = metadata.pop("ownerReferences", None) or []
     others = [reference for reference in references if not _names(reference, child.owner, body)]
     ours = []
     if child.is_dependent and child.owner.uid and not any(other.get("controller") for other in others):
         ours = [_reference(child.owner)]
-    if [reference for reference in references if reference not in others] != ours:
+    if [reference for reference in references if _names(reference, child.owner, body)] != ours:
         references = others + ours
     if references:
         metadata["ownerReferences"] = references
@@ -172,7 +180,7 @@ def _identity(key: Key) -> str:
     return "/".join(key)
 
 
-def _record_for(child: Child, body: Object) -> str:
+def _record_for(child: Child, body: Object, others: dict[str, str]) -> str:
     identity = _identity(child.key)
     if child.policy.update is UpdatePolicy.CREATE_ONLY and _record(body).get("object") == identity:
         return annotations_of(body)[names.APPLIED]  # it still has the keys that it was created with
@@ -185,6 +193,7 @@ def _record_for(child: Child, body: Object) -> str:
         "template": sorted(annotations_of(template).keys() - names.STAMPS),
         "finalizers": child.form["metadata"].get("finalizers"),
         "owners": [each.get("uid") for each in child.form["metadata"].get("ownerReferences") or ()],
+        "others": others,
     }
     return orjson.dumps({where: keys for where, keys in record.items() if keys}).decode()
 

@@ -7,11 +7,13 @@ from trimtab import names
 from trimtab.child import policy, readiness
 from trimtab.child.policy import Policy, policy_of
 from trimtab.fields.digests import digest
-from trimtab.fields.objects import Key, Object, annotations_of, key_of
+from trimtab.fields.managers import managers_of
+from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
 from trimtab.fields.paths import Path
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Kind
-from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
+from trimtab.kinds.stamps import RESTART_STAMPS, Stamps, StampTable
+from trimtab.normal.schema import built_ins
 
 BOOKKEEPING = frozenset(
     {
@@ -54,6 +56,13 @@ class Child:
     """Of the form: its content, and after a dot its bookkeeping, if it has any."""
     digest_key: bytes | None = field(repr=False)
     """The key for digests over it, if it is secret."""
+    manifest: Object = field(default_factory=dict, repr=False)
+    """As its author wrote it, which tells their values from defaults."""
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether its form is its manifest plus what a definition added, and no table knows its fields."""
+        return bool(self.manifest) and (self.form["apiVersion"], self.key.kind) not in built_ins()
 
     @property
     def in_reach(self) -> bool:
@@ -71,6 +80,26 @@ class Child:
     def needs_finalizer(self) -> bool:
         """Whether only the controller can remove it when its Render goes."""
         return self.policy.prune and not self.is_dependent
+
+    def stamps_on(self, workload: Object) -> Stamps:
+        """The stamps on the pod template that a form can have: restarts, and the digest of its config."""
+        if self.kind.template is None:
+            return {}
+        template = dig(workload, *self.kind.template)
+        config = annotations_of(template).get(names.CONFIG_DIGEST)
+        return self.owner.stamps.on(template) | ({names.CONFIG_DIGEST: config} if config else {})
+
+    def is_stamp(self, path: Path) -> bool:
+        """Whether a change here only asks for new pods."""
+        if self.kind.template is None or self.kind.runs_once:
+            return False
+        is_annotation = path[:-1] == (*self.kind.template, "metadata", "annotations")
+        return is_annotation and (path[-1] == names.CONFIG_DIGEST or str(path[-1]) in self.owner.stamps)
+
+    def own_managers(self, live: Object) -> frozenset[str]:
+        """Who writes the form. A program that calls `decide` itself is known by the marks that it wrote."""
+        marking = () if self.owner.uid else managers_of(live, ("metadata", "annotations", names.APPLIED))
+        return frozenset({names.FIELD_MANAGER, *marking})
 
 
 def child_of(
@@ -91,12 +120,13 @@ def child_of(
         form=form,
         policy=policy_of(form),
         unasked=kind.unasked(manifest),
-        digest=_digest_of(form, digest_key),
+        digest=digest_of(form, digest_key),
         digest_key=digest_key,
+        manifest=manifest,
     )
 
 
-def _digest_of(form: Object, key: bytes | None) -> str:
+def digest_of(form: Object, key: bytes | None) -> str:
     annotations = dict(annotations_of(form))
     bookkeeping = {name: annotations.pop(name) for name in BOOKKEEPING if name in annotations}
     content = digest({**form, "metadata": {**form["metadata"], "annotations": annotations}}, key)[:16]

@@ -1,6 +1,7 @@
 """What the annotations on one resource ask of the controller."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from trimtab import names
 from trimtab.errors import InvalidInput
@@ -9,10 +10,17 @@ from trimtab.fields.paths import Path, parse_path
 from trimtab.kinds import kind_of
 from trimtab.names import UpdatePolicy
 
-ANNOTATIONS = (names.UPDATE, names.SHARED, names.PRUNE, names.YIELD_TO_HELM, names.IGNORE)
+ANNOTATIONS = (names.UPDATE, names.SHARED, names.PRUNE, names.YIELD_TO_HELM, names.IGNORE, names.ADDED_FIELDS)
 
 _MANAGER = "manager:"
 _IDENTITY = {("apiVersion",), ("kind",), ("metadata",), ("metadata", "name"), ("metadata", "namespace")}
+
+
+class AddedFields(StrEnum):
+    """The values of `trimtab.dev/added-fields`."""
+
+    KEEP = "Keep"
+    REMOVE = "Remove"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +30,8 @@ class Policy:
     prune: bool
     ignored_paths: tuple[Path, ...]
     ignored_managers: frozenset[str]
+    added_fields: AddedFields | None = None
+    """None: it depends on who added what."""
 
 
 def policy_of(manifest: Object) -> Policy:
@@ -34,6 +44,7 @@ def policy_of(manifest: Object) -> Policy:
         prune=_choice(annotations, names.PRUNE, ("true", "false"), _default_prune(manifest)) == "true",
         ignored_paths=tuple(_ignored_path(line) for line in lines if not line.startswith(_MANAGER)),
         ignored_managers=frozenset(_ignored_manager(line) for line in lines if line.startswith(_MANAGER)),
+        added_fields=_added_fields(annotations),
     )
 
 
@@ -54,6 +65,12 @@ def may_prune(live: Object) -> bool:
 def is_back_with_helm(manifest: Object, live: Object) -> bool:
     """A rollback to before the Render claims it for Helm, then deletes the Render. It must not go along."""
     return names.YIELD_TO_HELM in annotations_of(manifest) and names.HELM_RELEASE in annotations_of(live)
+
+
+def _added_fields(annotations: Object) -> AddedFields | None:
+    if annotations.get(names.ADDED_FIELDS) is None:
+        return None
+    return AddedFields(_choice(annotations, names.ADDED_FIELDS, tuple(AddedFields), ""))
 
 
 def _default_prune(obj: Object) -> str:

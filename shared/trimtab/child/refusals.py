@@ -5,10 +5,14 @@ The server echoes what it refuses, and that can be a password. Its explanation i
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object
+from trimtab.fields.paths import Path, overlaps, parse_path
 from trimtab.kinds import kind_of
 
 _DENIAL = re.compile(
@@ -18,11 +22,12 @@ _ESCALATION = re.compile(r"is attempting to grant RBAC permissions not currently
 _ECHO = re.compile(r"(Invalid value|Unsupported value|Duplicate value|Not found): (.*)", re.DOTALL)
 # A quoted text, a scalar, or a structure: that one greedily, since its end cannot lie after the last `}: `.
 _VALUE = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[\w.+-]+|(?!").*[}\])]): ', re.DOTALL)
+_UNKNOWN = re.compile(r'unknown field \\?"([^"\\]+)')
 _FREE_TEXT = {"value", "args", "command", "data", "stringData", "binaryData", "annotations"}
 _LONGEST = 300
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Refusal:
     """A final no from the API server, as opposed to a failure that trying again may cure."""
 
@@ -35,6 +40,24 @@ class Refusal:
     def fields(self) -> list[str]:
         """The fields that the server blames."""
         return list(dict.fromkeys(cause["field"] for cause in self.causes if cause.get("field")))
+
+    @property
+    def paths(self) -> list[Path]:
+        return _parsed(self.fields)
+
+    @property
+    def unknown_fields(self) -> list[Path]:
+        """The fields that strict validation does not know."""
+        return _parsed(_UNKNOWN.findall(self.message)) if self.status == 400 else []
+
+    def blames(self, path: Path) -> bool:
+        """Whether it names this field or one on the way to it, in whichever item. `spec` alone names nothing."""
+        fields = tuple(segment for segment in path if isinstance(segment, str))
+        return any(len(blamed) > 1 and overlaps(blamed, fields) for blamed in self._blamed)
+
+    @cached_property
+    def _blamed(self) -> set[Path]:
+        return {tuple(segment for segment in path if isinstance(segment, str)) for path in self.paths}
 
     @property
     def is_about_fields(self) -> bool:
@@ -56,9 +79,17 @@ def describe(message: str, causes: Sequence[Object] = (), sent: Object | None = 
         return _shorten(blamed or "the server's words are withheld, since they may quote a secret value")
     texts = [f"{cause['field']}: {_without_value(cause.get('message', ''))}" for cause in causes[:3]]
     text = "; ".join(texts) or _without_value(message)
-    for value in sorted(set(_free_text(sent, inside=False)), key=len, reverse=True):
+    for value in sorted(set(_free_text(sent)), key=len, reverse=True):
         text = re.sub(rf"(?<![\w.]){re.escape(value)}(?!\w)", "***", text) if value in text else text
     return _shorten(text)
+
+
+def _parsed(fields: Sequence[str]) -> list[Path]:
+    paths = []
+    for text in fields:
+        with suppress(InvalidInput):
+            paths.append(parse_path(text))
+    return paths
 
 
 def _permission(message: str) -> str | None:
@@ -76,15 +107,16 @@ def _without_value(message: str) -> str:
     return message.partition("\n")[0]  # a refused Pod update goes on with a diff of its whole spec
 
 
-def _free_text(value: Any, *, inside: bool) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, member in value.items():
-            yield from _free_text(member, inside=inside or key in _FREE_TEXT)
-    elif isinstance(value, list):
-        for member in value:
-            yield from _free_text(member, inside=inside)
-    elif inside and isinstance(value, str) and len(value) >= 5:
-        yield value
+def _free_text(sent: Object | None) -> Iterator[str]:
+    pending: list[tuple[Any, bool]] = [(sent, False)]
+    while pending:
+        value, inside = pending.pop()
+        if isinstance(value, dict):
+            pending += ((member, inside or key in _FREE_TEXT) for key, member in value.items())
+        elif isinstance(value, list):
+            pending += ((member, inside) for member in value)
+        elif inside and isinstance(value, str) and len(value) >= 5:
+            yield value
 
 
 def _shorten(text: str) -> str:

@@ -1,12 +1,16 @@
-"""The decisions that the library makes and a controller carries out."""
+"""What the library is told, and the decisions that it makes for a controller to carry out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TypeAlias
 
+from trimtab.child.memory import Memory
+from trimtab.child.refusals import Refusal, describe
+from trimtab.child.traces import Kept
 from trimtab.fields.changes import Change
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Key, Object
+from trimtab.fields.paths import Path
 from trimtab.names import Reason
 
 
@@ -21,10 +25,31 @@ class Trial(Enum):
     """Would it take an update that leaves alone what admission added when the object was created?"""
     REPLACEMENT = auto()
     """Would it take the object anew, once the old one is gone?"""
+    LEAN_UPDATE = auto()
+    """Would it take the update without what it objects to, of all that the author did not write?"""
 
     @property
     def creates(self) -> bool:
         return self in (Trial.TWIN, Trial.REPLACEMENT)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Situation:
+    """All that a decision rests on, apart from the child and the live object."""
+
+    enforcing: bool = True
+    """False to find drift and write nothing."""
+    memory: Memory = field(default_factory=Memory)
+    claimed: Sequence[Path] = ()
+    """Fields that another object, such as an autoscaler, has taken over."""
+    behind: Collection[Key] = ()
+    """The Render's earlier children whose present form could not be written."""
+    abandoned: bool = False
+    """The live object is marked by another Render, which is gone or no longer lists it."""
+    server: str = ""
+    """Changes with the server's version or the kind's definition. What was admitted is then asked again."""
+    answers: Mapping[Trial, Object | Refusal] = field(default_factory=dict, repr=False)
+    """What the server said to each `DryRun` so far."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +59,16 @@ class Nothing:
     drift: Sequence[Change] = ()
     admitted: Sequence[Change] = ()
     """Differences that are the server's own doing, and so in sync."""
+    kept: Sequence[Kept] = field(default=(), repr=False)
+    """Differences that are left to other writers."""
 
 
 @dataclass(frozen=True, slots=True)
 class Create:
+    """POST `body`. A refusal is the answer to `trial`, if it has one."""
+
     body: Object = field(repr=False)
+    trial: Trial | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +78,7 @@ class Update:
     body: Object = field(repr=False)
     drift: Sequence[Change]
     trial: Trial | None = None
+    kept: Sequence[Kept] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +100,8 @@ class Blocked:
     reason: Reason
     message: str
     drift: Sequence[Change] = ()
+    restart: Object | None = field(default=None, repr=False)
+    """A body to PUT all the same: a restart waits for no other change."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,3 +113,16 @@ class DryRun:
 
 
 Decision: TypeAlias = Nothing | Create | Update | Delete | Wait | Blocked | DryRun
+
+
+def blocked_by(refusal: Refusal, sent: Object | None, drift: Sequence[Change] = ()) -> Blocked:
+    why = describe(refusal.message, refusal.causes, sent)
+    if refusal.lacks_permission:
+        remedy = "Grant that, or set spec.serviceAccountName to a ServiceAccount that has it."
+        return Blocked(Reason.FORBIDDEN, f"{why}. {remedy}")
+    remedy = (
+        "Correct the manifest."
+        if refusal.status == 400 or refusal.is_about_fields
+        else "It will be tried again."
+    )
+    return Blocked(Reason.INVALID, f"the API server refuses it: {why}. {remedy}", drift)

@@ -15,7 +15,7 @@ import orjson
 
 from trimtab.fields.encoding import dumps
 from trimtab.fields.objects import Object, dig, same
-from trimtab.fields.paths import Named, Path, Segment, positions_by_name
+from trimtab.fields.paths import Named, Path, Segment, positions_by_name, value_at
 
 _FIELD = "managedFields"
 
@@ -55,7 +55,9 @@ class Owners:
     """Who holds one value of an object. Keep one to ask about many paths: it reads each tree only once."""
 
     def __init__(self, value: Any, held: _Held, around: list[Entry]) -> None:
-        self.value, self._held, self._around = value, held, around
+        self.value, self._held = value, held
+        self.around = around
+        """The entries that hold something around it as a whole."""
         self._below: dict[str | int, Owners] = {}
 
     @classmethod
@@ -70,9 +72,14 @@ class Owners:
         return [entry for entry, _ in self._held]
 
     @property
+    def holding(self) -> list[Entry]:
+        """Those of them that hold the value itself, and not only something in it."""
+        return [entry for entry, tree in self._held if not tree or "." in tree]
+
+    @property
     def entries(self) -> list[Entry]:
-        """Those, and the entries that hold something around it as a whole."""
-        return self.naming + self._around
+        """Those that name it, and those `around` it."""
+        return self.naming + self.around
 
     @property
     def managers(self) -> list[str]:
@@ -88,10 +95,10 @@ class Owners:
 
     def _member(self, segment: Segment) -> "Owners":
         place = self._positions.get(segment.name) if isinstance(segment, Named) else segment
-        if not isinstance(place, str | int) or (value := _value_at(self.value, place)) is None:
+        if not isinstance(place, str | int) or (value := value_at(self.value, place)) is None:
             return Owners(None, [], [])
         if place not in self._below:
-            self._below[place] = Owners(value, self._members.get(place, []), self._whole)
+            self._below[place] = Owners(value, self._members.get(place, []), self.whole)
         return self._below[place]
 
     @cached_property
@@ -99,8 +106,9 @@ class Owners:
         return positions_by_name(self.value) if isinstance(self.value, list) else {}
 
     @cached_property
-    def _whole(self) -> list[Entry]:
-        return [entry for entry, tree in self._held if not tree] + self._around
+    def whole(self) -> list[Entry]:
+        """The entries that hold it as a whole, with all that is in it."""
+        return [entry for entry, tree in self._held if not tree] + self.around
 
     @cached_property
     def _members(self) -> dict[str | int, _Held]:
@@ -139,6 +147,11 @@ def holds_change(entry: Entry, new: Object, old: Object, fields: tuple[str, ...]
     return False
 
 
+def content_held(entry: Entry) -> Object:
+    """Its tree, less metadata and status."""
+    return {key: tree for key, tree in entry.fields.items() if key not in ("f:metadata", "f:status")}
+
+
 def without_managed_fields(obj: Object) -> Object:
     """An update that sends none leaves them to the server, and is half the size."""
     return {**obj, "metadata": {name: value for name, value in obj["metadata"].items() if name != _FIELD}}
@@ -160,7 +173,7 @@ class _Index:
         self._by_keys: dict[tuple[str, ...] | None, dict[bytes, list[int]]] = {}
 
     def value(self, key: str) -> Any:
-        return next((_value_at(self._holder, place) for place in self.places(key)), None)
+        return next((value_at(self._holder, place) for place in self.places(key)), None)
 
     def places(self, key: str) -> Iterator[str | int]:
         if key.startswith("f:"):
@@ -181,9 +194,3 @@ class _Index:
 def _spelling(item: Any, keys: tuple[str, ...] | None) -> bytes:
     identity = item if keys is None else [dig(item, key) for key in keys]
     return dumps(identity, sort_keys=True)
-
-
-def _value_at(holder: Any, place: str | int) -> Any:
-    if isinstance(place, str):
-        return holder.get(place) if isinstance(holder, dict) else None
-    return holder[place] if isinstance(holder, list) and place < len(holder) else None

@@ -9,11 +9,15 @@ status.conditions[type=Ready].status
 
 import json
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
+from itertools import islice
 from typing import Any, TypeAlias
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import clone
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,55 +111,138 @@ def positions_by_name(items: list[Any]) -> dict[str, int]:
     return positions
 
 
-def graft(target: Any, source: Any, path: Path) -> Any:
-    """`target` with the value at `path` as `source` has it, or lacks it. Neither argument is changed."""
-    if not path:
+def value_at(value: Any, *path: Segment) -> Any:
+    """The value at a path, or None."""
+    for segment in path:
+        if isinstance(segment, str):
+            value = value.get(segment) if isinstance(value, dict) else None
+        elif not isinstance(value, list) or segment is Every.ITEM:
+            return None
+        elif isinstance(segment, Named):
+            value = next(filter(segment.selects, value), None)
+        else:
+            value = value[segment] if segment < len(value) else None
+    return value
+
+
+def with_value(holder: Any, fields: Sequence[str], value: Any) -> Any:
+    """A copy of the maps on the way to nested fields, with this value there."""
+    return {**holder, fields[0]: with_value(holder.get(fields[0]), fields[1:], value)} if fields else value
+
+
+def without_fields(obj: dict[str, Any], paths: Iterable[Path]) -> dict[str, Any]:
+    """A copy that lacks the fields at these paths."""
+    obj = clone(obj)
+    for *holder, last in paths:
+        if isinstance(fields := value_at(obj, *holder), dict):
+            fields.pop(last, None)
+    return obj
+
+
+@dataclass(frozen=True)
+class PathSet:
+    """Many paths, to be followed down a value all at once. It is false if there is none."""
+
+    paths: Sequence[Path] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.paths)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether a path ends here."""
+        return () in self.paths or (Every.ITEM,) in self.paths
+
+    @cached_property
+    def members(self) -> dict[Segment, "PathSet"]:
+        grouped: dict[Segment, list[Path]] = {}
+        for path in filter(None, self.paths):
+            grouped.setdefault(path[0], []).append(path[1:])
+        return {segment: PathSet(paths) for segment, paths in grouped.items()}
+
+    def field(self, name: str) -> "PathSet":
+        return self.members.get(name, _NO_PATHS)
+
+    def item(self, position: int, item: Any) -> "PathSet":
+        if not self:
+            return self
+        fields = item.items() if isinstance(item, dict) else ()
+        selectors = (
+            Every.ITEM,
+            position,
+            *(Named(value, key) for key, value in fields if isinstance(value, str)),
+        )
+        found = [self.members[each] for each in selectors if each in self.members]
+        return found[0] if len(found) == 1 else PathSet([path for each in found for path in each.paths])
+
+    def blanked(self, value: Any) -> Any:
+        """The value without what these paths lead to. An item that goes whole keeps its name."""
+        if not self or not isinstance(value, dict | list):
+            return None if self.is_whole else value
+        if isinstance(value, list):
+            return (
+                [] if self.is_whole else [self.item(at, item).blanked(item) for at, item in enumerate(value)]
+            )
+        if self.is_whole:
+            return {"name": name_of(value)}
+        return {key: self.field(key).blanked(it) for key, it in value.items() if not self.field(key).is_whole}
+
+
+_NO_PATHS = PathSet()
+
+
+def graft(target: Any, source: Any, *paths: Path) -> Any:
+    """`target` with the values at these paths as `source` has them, or lacks them. Neither is changed.
+
+    The paths are those of a `diff`: an item is given by its name or its position.
+    """
+    return _graft(target, source, PathSet(paths)) if paths else target
+
+
+def _graft(target: Any, source: Any, paths: PathSet) -> Any:
+    if paths.is_whole:
         return source
-    head, rest = path[0], path[1:]
-    shape = dict if isinstance(head, str) else list
+    shape = dict if isinstance(next(iter(paths.members)), str) else list
     if target is not None and not isinstance(target, shape):
         return target
     donor = source if isinstance(source, shape) else None
     grafted: Any
-    if isinstance(head, str):
-        grafted = _graft_field(target or {}, donor or {}, head, rest)
+    if shape is dict:
+        grafted = _graft_fields(target or {}, donor, paths)
     else:
-        grafted = _graft_items(target or [], donor or [], head, rest)
+        grafted = _graft_items(target or [], donor or [], paths)
     if grafted:
         return grafted
     # What the graft emptied goes if the source has none; what was empty or absent all along stays so.
     return (None if donor is None else grafted) if target else target
 
 
-def _graft_field(target: Any, source: Any, field: str, rest: Path) -> dict[str, Any]:
-    grafted = {**target, field: graft(target.get(field), source.get(field), rest)}
-    if grafted[field] is None:
-        del grafted[field]
+def _graft_fields(target: Any, source: Any, paths: PathSet) -> dict[str, Any]:
+    grafted = dict(target)
+    for field, rest in paths.members.items():
+        grafted[field] = _graft(target.get(field), value_at(source, field), rest)
+        if grafted[field] is None:
+            del grafted[field]
     return grafted
 
 
-def _graft_items(target: Any, source: Any, which: int | Named | Every, rest: Path) -> list[Any]:
-    items = list(target)
-    if which is Every.ITEM:
-        if not rest:
-            return list(source)
-        for index, item in enumerate(target):
-            name = name_of(item)
-            theirs = _position(source, index if name is None else Named(name))
-            if theirs is not None:
-                items[index] = graft(item, source[theirs], rest)
-        return items
-    ours, theirs = _position(target, which), _position(source, which)
-    if ours is not None and theirs is not None:
-        items[ours] = graft(target[ours], source[theirs], rest)
-    elif ours is not None and not rest:
-        del items[ours]
-    elif theirs is not None and not rest:
-        items.insert(theirs, source[theirs])
-    return items
+def _graft_items(target: Any, source: Any, paths: PathSet) -> list[Any]:
+    def positions(items: list[Any]) -> dict[Segment, int]:
+        named = {Named(name): position for name, position in positions_by_name(items).items()}
+        return {**named, **{position: position for position in range(len(items))}}  # type: ignore[dict-item]
 
-
-def _position(items: list[Any], which: int | Named) -> int | None:
-    if isinstance(which, int):
-        return which if which < len(items) else None
-    return next((index for index, item in enumerate(items) if which.selects(item)), None)
+    in_target, in_source = positions(target), positions(source)
+    items, added = dict(enumerate(target)), {}
+    for which, rest in paths.members.items():
+        ours, theirs = in_target.get(which), in_source.get(which)
+        if ours is not None and theirs is not None:
+            items[ours] = _graft(target[ours], source[theirs], rest)
+        elif ours is not None and rest.is_whole:
+            items.pop(ours, None)
+        elif theirs is not None and rest.is_whole:
+            added[theirs] = source[theirs]
+    grafted: list[Any] = []
+    remaining = iter(items.values())
+    for position in sorted(added):
+        grafted += [*islice(remaining, max(position - len(grafted), 0)), added[position]]
+    return [*grafted, *remaining]
