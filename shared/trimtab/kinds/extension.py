@@ -34,8 +34,8 @@ def _api_service_allocated(body: Object, live: Object) -> None:
 
 
 def _render_allocated(body: Object, live: Object) -> None:
-    """What the webhook computed. It computes both again if the update changes their inputs."""
-    for field in ("normalized", "digest"):
+    """What the webhook computed. It computes them again if the update changes their inputs."""
+    for field in ("normalized", "packedNormalized", "superseded", "dropped", "digest"):
         if dig(body, "spec", field) is not None:  # as in an export
             del body["spec"][field]
         inherit(body, live, "spec", field)
