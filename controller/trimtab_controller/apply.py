@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from trimtab import names
+from trimtab.child import restarts
+from trimtab.child.answers import read_answer
 from trimtab.child.decisions import Situation, blocked_by, decide
-from trimtab.child.drift import admitted_in
+from trimtab.child.drift import Comparison
 from trimtab.child.marks import holder_of, is_ours
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
@@ -42,6 +44,8 @@ async def apply(writer: Writer, resource: Resource, step: Apply, state: ChildSta
             writer.store.watches.cached(writer.render.name, resource, step.entry.key),
         )
         return outcomes.held_back(Result(step.entry.now(State.PROGRESSING)))
+    if step.claimed:
+        step = step._replace(claimed=[await writer.store.servers.scaled_field(resource)])
     result = await _Applying(writer, resource, step, child, state).run()
     is_superseded = (
         step.held and child.digest != step.item.child(writer.render.owner, writer.store.digest_key).digest
@@ -66,13 +70,22 @@ async def protect(
     if state.protected.holds_back([""], time.monotonic()):
         return live
     manager = names.FIELD_MANAGER if is_ours(owner, live) else keeping.SHARER
+    answer = await _unless_refused(writer, resource, body, live, manager)
+    if answer is not live:
+        state.protected.repaired([""], time.monotonic())
+    return answer
+
+
+async def _unless_refused(
+    writer: Writer, resource: Resource, body: Object, live: Object, manager: str = names.FIELD_MANAGER
+) -> Object:
+    """A write on the side. The decision about the child meets the same refusal, and reports it."""
     try:
         answer = await writer.update(resource, Update(body, ()), live, manager)
     except ApiError as error:
-        if not is_refusal(error, item.key.name):
+        if not is_refusal(error, live["metadata"]["name"]):
             raise
-        return live  # the decision that follows meets the same refusal, and reports it
-    state.protected.repaired([""], time.monotonic())
+        return live
     return live if isinstance(answer, Blocked) else answer
 
 
@@ -82,6 +95,7 @@ class _Applying:
     ) -> None:
         self.writer, self.resource, self.step, self.child, self.state = writer, resource, step, child, state
         self.entry, self.name, self.watches = step.entry, writer.render.name, writer.store.watches
+        self.server = writer.store.servers.version(resource)
         self.live: Object | None = None
         self.is_fresh = False  # read from the server in this step, not from the cache
 
@@ -89,8 +103,12 @@ class _Applying:
         await self._read()
         for attempts_left in reversed(range(CONFLICT_ATTEMPTS)):
             try:
-                self.live = await protect(self.writer, self.resource, self.step.item, self.state, self.live)
-                result = await self._settle()
+                # Marks on the object as it is would feed a rewriter its own output, so an update goes first.
+                if not (is_rewritten := self.step.enforcing and self.entry.memory.admitted):
+                    await self._protect()
+                result = await self._with_restart(await self._settle())
+                if is_rewritten and not result.wrote:
+                    await self._protect()
                 break
             except ApiError as error:
                 if error.status not in (404, 409) or not attempts_left:
@@ -101,20 +119,47 @@ class _Applying:
             self.watches.saw(self.name, self.resource, self.child.key, self.live)
         return result
 
+    async def _protect(self) -> None:
+        self.live = await protect(self.writer, self.resource, self.step.item, self.state, self.live)
+
+    async def _with_restart(self, result: Result) -> Result:
+        """A restart waits for no blocked change. And what is not in sync must still know a new stamp from an old."""
+        child, entry = self.child, result.entry
+        is_blocked = entry.state is State.BLOCKED
+        if not (self.live and is_ours(child.owner, self.live) and (is_blocked or entry.drift)):
+            return result
+        if (
+            is_blocked
+            and self.step.enforcing
+            and (body := restarts.despite_block(child, self.live, entry.memory))
+        ):
+            self.live = await _unless_refused(self.writer, self.resource, body, self.live)
+        memory = restarts.noted(child, self.live, entry.memory, is_blocked=is_blocked)
+        return replace(result, entry=replace(entry, memory=memory))
+
     async def _settle(self) -> Result:
         step, answers = self.step, dict[Trial, Object | Refusal]()
         while True:
             child, live = prepared(self.writer.render, step, self.child, self.live, _random_text)
-            match decide(child, live, await self._situation(answers)):
-                case Nothing(drift=(), admitted=admitted):
+            match decide(child, live, situation := await self._situation(answers)):
+                case Nothing(drift=()) if self.live is None:
+                    return Result(outcomes.finished(self.entry))
+                case Nothing(drift=(), admitted=admitted, kept=kept) if self.live:
                     self.state.cached_result = self.state.retry = None
-                    return Result(outcomes.in_sync(self.entry, child, self.live, admitted))
+                    found = Comparison(self.live, list(admitted), kept)
+                    entry = outcomes.in_sync(self.entry, child, found, situation)
+                    if self.is_fresh or entry.memory.kept in ((), self.entry.memory.kept):
+                        return Result(entry)
+                    await (
+                        self._read_afresh()
+                    )  # status names others' fields only if the identity may read them
                 case Wait(message):
                     return Result(self.entry.now(State.PROGRESSING, message), held=bool(step.behind))
                 case Blocked() as why:
-                    return self._blocked(why)
-                case _ if not answers and (result := self._cached_result()):
-                    return result
+                    refusal = answers.get(Trial.REPLACEMENT) if live is None else None
+                    return self._blocked(why, refusal if isinstance(refusal, Refusal) else None)
+                case _ if not answers and (cached := self._cached_result()):
+                    return cached
                 case Nothing() if not (answers or self.is_fresh):
                     await self._read_afresh()  # no write will show that the identity still has its rights
                 case Nothing(drift=drift):
@@ -129,11 +174,11 @@ class _Applying:
                     outcome = (
                         self._contested(write)
                         or self._noting_replicas(child, write)
-                        or await self._write(child, write)
+                        or await self._write(child, write, situation)
                     )
                     if isinstance(outcome, Result):
                         return outcome
-                    if not isinstance(write, Update) or write.trial is None:
+                    if isinstance(write, Delete) or write.trial is None:
                         return self._blocked(blocked_by(outcome, child.form), outcome)
                     answers[write.trial] = outcome
 
@@ -169,7 +214,8 @@ class _Applying:
         last_seen, self.state.expired = self.state.expired, None
         if last_seen and self.live is None and self.entry.memory.knows(last_seen):
             self.entry = outcomes.expired(self.entry, last_seen)
-        return replace(self.step.situation(self.entry, answers), abandoned=await self._is_abandoned())
+        situation = self.step.situation(self.entry, answers)
+        return replace(situation, abandoned=await self._is_abandoned(), server=self.server)
 
     async def _is_abandoned(self) -> bool:
         holder = holder_of(self.live) if self.live and self.child.owner.adopt else None
@@ -193,9 +239,9 @@ class _Applying:
                 )
         return None
 
-    async def _write(self, child: Child, write: Write) -> Result | Refusal:
+    async def _write(self, child: Child, write: Write, situation: Situation) -> Result | Refusal:
         try:
-            result = await self._send(child, write)
+            result = await self._send(child, write, situation)
         except ApiError as error:
             if not is_refusal(error, child.key.name):
                 raise
@@ -210,13 +256,14 @@ class _Applying:
             self.state.fight.repaired(_fought_over(write), time.monotonic())
         return result
 
-    async def _send(self, child: Child, write: Write) -> Result | Blocked:
+    async def _send(self, child: Child, write: Write, situation: Situation) -> Result | Blocked:
         writer, before, now, claimed = self.writer, self.live, datetime.now(UTC), self.step.claimed
         if isinstance(write, Create):
             self.live = await writer.create(
                 self.resource, moves.with_replicas(write.body, self.entry.replicas, claimed)
             )
-            return outcomes.created(self.entry, child, self.live, admitted_in(self.live, child, claimed), now)
+            found = read_answer(child, self.live, claimed)
+            return outcomes.created(self.entry, child, found, situation, now)
         assert before is not None
         if isinstance(write, Delete):
             evidence = Evidence(update=child.policy.update, orphans=moves.leaves_pods(child, before))
@@ -225,10 +272,8 @@ class _Applying:
             return outcomes.deleted(self.entry, write, before, now, left_pods=evidence.orphans)
         if isinstance(answer := await writer.update(self.resource, write, before), Blocked):
             return answer
-        self.live = answer
-        return outcomes.updated(
-            self.entry, child, write, before, answer, admitted_in(answer, child, claimed), now
-        )
+        self.live, found = answer, read_answer(child, answer, claimed, write.kept)
+        return outcomes.updated(self.entry, child, write, before, found, situation, now)
 
     def _heeded(self, answer: _Answer) -> _Answer:
         if isinstance(answer, Refusal) and answer.lacks_permission:
@@ -263,7 +308,13 @@ class _Applying:
         live, step = self.live or {"metadata": {}}, self.step
         metadata = {**live["metadata"], "resourceVersion": None, "managedFields": None}
         return digest(
-            [{**live, "metadata": metadata, "status": None}, step.defers_to, step.enforcing, step.claimed]
+            [
+                {**live, "metadata": metadata, "status": None},
+                step.defers_to,
+                step.enforcing,
+                step.claimed,
+                self.server,
+            ]
         )
 
     def _contested(self, write: Write) -> Result | None:

@@ -13,6 +13,7 @@ from trimtab.kube import RENDERS, Cache, Client, Recorder, Resource, retrying
 from trimtab.render.claims import Claims
 from trimtab.render.model import Render, Status, Version, parse_render, rescoped
 from trimtab_controller.queue import Queue
+from trimtab_controller.servers import Servers
 from trimtab_controller.settings import Settings
 from trimtab_controller.state import RenderState
 from trimtab_controller.watches import Watches, identity_only
@@ -32,6 +33,7 @@ class Store:
         self.queue = Queue(per_namespace=settings.workers)
         self.recorder = Recorder(client, "trimtab-controller", is_busy=self._is_busy)
         self.watches = Watches(client, settings.shard, tasks, self._child_changed)
+        self.servers = Servers(client, self._server_changed)
         self._tasks = tasks
         self._scopes: dict[tuple[str, str], bool] = {}
         self._in_flight: dict[str, Object | None] = {}  # what the watch brought while a Render was written
@@ -43,7 +45,7 @@ class Store:
 
     async def start(self) -> None:
         """Returns once all is known that a decision rests on: a missing autoscaler would read as drift."""
-        caches = list(self._caches)
+        caches = [*self._caches, *self.servers.caches]
         if not self.settings.sees_every_render:
             caches.append(self._render_cache(self._any_render_seen))
         for api_version, kind in CLAIMANTS:
@@ -145,6 +147,9 @@ class Store:
 
     def _autoscaler_changed(self, old: Object | None, new: Object | None) -> None:
         self.wake(self.claims.set_autoscaler(new or old or {}, exists=new is not None))
+
+    def _server_changed(self, group: str | None) -> None:
+        self.wake([key for it in self.renders.values() for key in it.children if group in (None, key.group)])
 
     def _child_changed(self, old: Object | None, new: Object | None, by: str | None) -> None:
         key = key_of(new or old or {})

@@ -31,7 +31,7 @@ def test_a_definition_in_the_same_render_gives_its_defaults(
     render = settle(api, [widget, definition], serviceAccountName=deployer)
 
     assert render["spec"]["normalized"][0]["spec"] == api.get(widget)["spec"] == widget["spec"] | {"size": 3}
-    api.patch(widget, {"spec": {"size": 4}})
+    api.patch(widget, {"spec": {"size": 4}}, manager="kubectl-patch")
     eventually(lambda: api.get(widget)["spec"]["size"] == 3)
     sandbox.assert_at_rest(namespace, seconds=1)
 
@@ -45,7 +45,7 @@ def test_a_child_is_kept_whenever_its_definition_is_there(
         api.define(definition)
         wait_ready(api, render)
         assert api.get(widget)["spec"]["size"] == 3
-        api.patch(widget, {"spec": {"size": 4}})
+        api.patch(widget, {"spec": {"size": 4}}, manager="kubectl-patch")
         eventually(lambda: api.get(widget)["spec"]["size"] == 3)
         sandbox.assert_at_rest(namespace, seconds=1)
         api.kubectl("delete", "crd", definition["metadata"]["name"])
@@ -74,3 +74,36 @@ def test_readiness_of_a_custom_kind_follows_its_conditions(api, deployer, defini
         widget, {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}, subresource="status"
     )
     wait_state(api, render, "Widget", "one", "Progressing")
+
+
+def test_an_autoscaler_owns_the_field_that_the_scale_subresource_names(api, deployer, definition, widget):
+    scale = {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}
+    definition["spec"]["versions"][0]["subresources"]["scale"] = scale
+    api.define(definition)
+    spec = {
+        "maxReplicas": 9,
+        "scaleTargetRef": {key: widget[key] for key in ("apiVersion", "kind")} | {"name": "one"},
+    }
+    autoscaler = build.manifest("autoscaling/v2", "HorizontalPodAutoscaler", "one", spec=spec)
+    settle(api, [widget, autoscaler], serviceAccountName=deployer)
+
+    api.patch(widget, {"spec": {"replicas": 7}}, subresource="scale")
+    api.patch(widget, {"spec": {"colour": "blue"}})
+
+    eventually(lambda: api.get(widget)["spec"]["colour"] == "red")
+    assert api.get(widget)["spec"]["size"] == 7
+
+
+def test_a_dropped_field_is_sent_again_when_the_definition_changes(
+    api, deployer, definition, widget, mutators
+):
+    api.define(definition)
+    dropped = ["colour"]
+    mutators.add(lambda obj, request: [obj["spec"].pop(name, None) for name in dropped], ["widgets"])
+    settle(api, [widget], serviceAccountName=deployer)
+    assert "colour" not in api.get(widget)["spec"]
+
+    dropped.clear()
+    api.patch(definition, {"spec": {"names": {"categories": ["newer"]}}})
+
+    eventually(lambda: api.get(widget)["spec"].get("colour") == "red")

@@ -26,8 +26,10 @@ def assert_a_restart_asks_nothing(sandbox, namespace):
     assert requests.writes() == requests.dry_runs() == []
 
 
-def forget_status(api, render):
+def forget_status(sandbox, api, render):
+    sandbox.controller.stop()
     api.patch(render, [{"op": "remove", "path": "/status"}], subresource="status")
+    sandbox.controller.restart()
 
 
 def test_an_autoscaler_outside_the_render_keeps_the_count_it_chose(sandbox, api, namespace):
@@ -48,13 +50,13 @@ def test_what_a_webhook_changes_is_in_sync(sandbox, api, namespace, mutators):
     assert "containers[name=proxy]" in entry(render, "Deployment", "web")["message"]
     assert_a_restart_asks_nothing(sandbox, namespace)
 
-    api.patch(WEB, {"spec": {"minReadySeconds": 5}}, manager="someone")
+    api.patch(WEB, {"spec": {"minReadySeconds": 5}}, manager="kubectl-edit")
     repair = eventually(lambda: entry(api.get(render), "Deployment", "web")["lastRepair"])
-    assert repair["drift"] == [{"path": "spec.minReadySeconds", "manager": "someone"}]
+    assert repair["drift"] == [{"path": "spec.minReadySeconds", "manager": "kubectl-edit"}]
 
     wait_ready(api, render)
     requests = sandbox.requests(namespace)
-    forget_status(api, render)
+    forget_status(sandbox, api, render)
     wait_ready(api, render)
     assert len(requests.dry_runs()) == 1
     assert [each for each in requests.writes() if each.acting_as] == []
@@ -67,7 +69,7 @@ def test_a_pod_that_was_changed_at_creation_is_never_deleted_for_it(sandbox, api
     render = settle(api, [always, relabelled])
     uids = [uid_of(api, always), uid_of(api, relabelled)]
 
-    forget_status(api, render)
+    forget_status(sandbox, api, render)
     wait_ready(api, render)
     relabelled["metadata"]["labels"] = {"new": "label"}
     settle(api, [always, annotated(relabelled, update="RecreateIfImmutable")])
@@ -92,7 +94,7 @@ def test_a_webhook_that_stamps_the_time_on_every_write(sandbox, api, namespace, 
     eventually(requests.writes)
     wait_ready(api, render)
     sandbox.assert_at_rest(namespace, seconds=1)
-    assert [each.verb for each in requests.writes() if each.acting_as and each.code == 200] == ["update"]
+    assert [each.verb for each in requests.writes() if each.acting_as and each.code == 200] == ["patch"]
 
 
 def test_a_field_that_a_controller_keeps_changing_is_contested(sandbox, api, namespace):
@@ -158,3 +160,54 @@ def test_a_job_that_was_deleted_while_running_returns(api):
     uid = wait_state(api, apply(api, [job]), "Job", "web", "Progressing")["uid"]
     api.delete(job)
     eventually(lambda: uid_of(api, job) not in (None, uid))
+
+
+def test_status_says_what_is_kept_for_whom(sandbox, api, namespace):
+    secret = build.secret(data={})
+    render = settle(api, [secret])
+
+    api.patch(secret, {"stringData": {"session": "made-at-start"}}, manager="server")
+
+    kept = eventually(lambda: entry(api.get(render), "Secret", "secret").get("kept"))
+    assert kept == [{"path": "data.session", "manager": "server"}]
+    assert_a_restart_asks_nothing(sandbox, namespace)
+    assert "session" in api.get(secret)["data"]
+
+
+def test_the_wish_to_keep_a_child_feeds_no_rewriter(api, mutators):
+    mutators.add(
+        lambda obj, request: container_of(obj).update(image="mirror.test/" + container_of(obj)["image"])
+    )
+    settle(api, [WEB])
+    settle(api, [annotated(WEB, prune="false")])
+    assert rollouts(api, WEB) == 1
+
+
+def test_the_author_can_take_an_autoscaled_workload_through_zero(api):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"minReplicas": 2, "maxReplicas": 4, "scaleTargetRef": target}
+    autoscaler = build.manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec)
+    for count in (2, 0, 3):
+        settle(api, [build.deployment(spec={"replicas": count}), autoscaler])
+        assert api.get(WEB)["spec"]["replicas"] == count
+
+
+def test_an_autoscaler_that_goes_to_zero_is_not_fought(api):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"maxReplicas": 4, "scaleTargetRef": target}
+    api.create(build.manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec))
+    settle(api, [build.deployment(spec={"replicas": 2})])
+    api.patch(WEB, {"spec": {"replicas": 0}}, subresource="scale", manager="keda")
+    settle(api, [build.deployment(spec={"replicas": 2}, image="example.test/app:2")])
+    assert api.get(WEB)["spec"]["replicas"] == 0
+
+
+def test_a_dropped_field_is_sent_again_to_a_new_api_server(sandbox, api, mutators):
+    dropped = ["hostUsers"]
+    mutators.add(lambda obj, request: [template_of(obj)["spec"].pop(name, None) for name in dropped])
+    settle(api, [build.deployment(pod={"hostUsers": False})])
+    dropped.clear()
+
+    sandbox.restart_api_server()
+
+    eventually(lambda: template_of(api.get(WEB))["spec"].get("hostUsers") is False)

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.controller.actions import apply, container_of, rollouts, settle
-from tests.support import build, wait_ready
+from tests.controller.actions import annotated, apply, container_of, reselected, rollouts, settle, uid_of
+from tests.support import build, eventually, wait_ready, wait_state
 from tests.support.build import template_of
 from trimtab import names
 
@@ -97,3 +97,27 @@ def test_a_newer_restart_of_one_child_outranks_the_renders(sandbox, api, namespa
 
     sandbox.assert_at_rest(namespace, seconds=1)
     assert (stamps(api, web)[names.RESTARTED_AT], rollouts(api, web)) == ("2026-02-01T00:00:00Z", 2)
+
+
+def test_a_restart_rolls_the_workload_under_every_policy(api):
+    policies = [{"update": "CreateOnly"}, {"update": "Recreate"}, {"ignore": "spec.template"}]
+    workloads = [annotated(build.deployment(f"web{n}"), **policy) for n, policy in enumerate(policies)]
+    settle(api, workloads)
+    uids = [uid_of(api, each) for each in workloads]
+
+    settle(api, workloads, annotations={names.RESTARTED_AT: "2026-01-05T10:00:00Z"})
+
+    assert [(uid_of(api, each), rollouts(api, each)) for each in workloads] == [(uid, 2) for uid in uids]
+
+
+def test_a_restart_waits_for_no_blocked_change(sandbox, api, namespace):
+    web, blocked = build.deployment(), reselected(image="example.test/app:2")
+    settle(api, [web])
+    wait_state(api, apply(api, [blocked]), "Deployment", "web", "Blocked")
+
+    render = apply(api, [blocked], annotations={names.RESTARTED_AT: "2026-01-05T10:00:00Z"})
+
+    eventually(lambda: stamps(api, web))
+    wait_state(api, render, "Deployment", "web", "Blocked")
+    sandbox.assert_at_rest(namespace, seconds=1)
+    assert (rollouts(api, web), container_of(api.get(web))["image"]) == (2, build.IMAGE)

@@ -59,11 +59,11 @@ def test_recreate_replaces_on_any_drift_but_not_on_being_chosen(api):
     settle(api, [annotated(config, update="Recreate")])
     assert uid_of(api, config) == uid
 
-    api.patch(config, {"data": {"added": "1"}}, manager="someone")
+    api.patch(config, {"data": {"added": "1"}}, manager="kubectl-edit")
 
     eventually(lambda: uid_of(api, config) not in (None, uid))
     assert api.get(config)["data"] == config["data"]
-    event_about(api, "Recreating", "data.added (by someone)")
+    event_about(api, "Recreating", "data.added (by kubectl-edit)")
 
 
 def test_create_only_writes_only_a_missing_object(sandbox, api, namespace):

@@ -6,6 +6,7 @@ from tests.support import Refused
 from trimtab import names
 from trimtab.child.answers import read_answer, remember
 from trimtab.child.decisions import Situation, decide
+from trimtab.child.drift import Comparison
 from trimtab.child.memory import Memory
 from trimtab.child.model import Owner, child_of
 from trimtab.child.refusals import Refusal
@@ -71,7 +72,7 @@ class Keeper:
         assert (self.writes, self.dry_runs, self.memory) == (0, 0, memory)
 
     def _in_sync(self, live, admitted, kept, situation):
-        stored = remember(self.child, live, admitted, kept, situation).stored()
+        stored = remember(self.child, Comparison(live, admitted, kept), situation).stored()
         self.memory = Memory.from_stored(json.loads(json.dumps(stored)))
         return live
 

@@ -10,7 +10,7 @@ from tests.support.build import template_of
 from trimtab import names
 from trimtab.child.answers import remember
 from trimtab.child.decisions import Situation, decide
-from trimtab.child.drift import hand_edits, new_body
+from trimtab.child.drift import Comparison, hand_edits, new_body
 from trimtab.child.model import Owner, child_of
 from trimtab.child.steps import DryRun, Nothing, Update
 from trimtab.fields.objects import clone
@@ -25,7 +25,7 @@ def in_sync(manifest):
     child = child_of(Owner("shop", "app", "render-uid"), manifest, normalize(manifest))
     live = clone(new_body(child))
     live["metadata"]["uid"] = "child-uid"
-    return child, live, remember(child, live, [])
+    return child, live, remember(child, Comparison(live, []), Situation())
 
 
 def written(live, manager, fields):
@@ -36,7 +36,7 @@ def settle(child, live, memory):
     answers = {}
     while isinstance(step := decide(child, live, Situation(memory=memory, answers=answers)), DryRun):
         answers[step.trial] = step.body
-    remember(child, live, getattr(step, "admitted", ()), step.kept)
+    remember(child, Comparison(live, [], step.kept), Situation())
     return step
 
 

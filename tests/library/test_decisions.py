@@ -5,8 +5,8 @@ import pytest
 from tests.support import build
 from trimtab import names
 from trimtab.child.answers import read_answer, remember
-from trimtab.child.decisions import Situation, decide, decide_prune, decide_sparing
-from trimtab.child.drift import compare, hand_edits
+from trimtab.child.decisions import Situation, decide
+from trimtab.child.drift import Comparison, compare, hand_edits
 from trimtab.child.memory import Memory
 from trimtab.child.model import Owner, child_of
 from trimtab.child.policy import policy_of
@@ -42,7 +42,7 @@ def test_what_was_just_created_needs_nothing():
 def test_only_drift_on_an_unknown_object_needs_a_dry_run():
     wanted = child(build.config_map())
     live = created(wanted, data={"key": "edited"})
-    step = decide(wanted, live, Situation(memory=remember(wanted, live, [])))
+    step = decide(wanted, live, Situation(memory=remember(wanted, Comparison(live, []))))
     assert isinstance(step, Update)
     assert (step.body["data"], step.body["metadata"]["resourceVersion"]) == ({"key": "value"}, "7")
     assert decide(wanted, live, Situation()) == DryRun(Trial.UPDATE, step.body)
@@ -60,7 +60,7 @@ def test_an_object_that_leaves_create_only_is_asked_about_whatever_is_remembered
     live = created(left, data={"key": "other"})
     body, changes, _ = compare(enforced, live)
     for admitted in ([], changes):
-        step = decide(enforced, live, Situation(memory=remember(left, live, admitted)))
+        step = decide(enforced, live, Situation(memory=remember(left, Comparison(live, admitted))))
         assert (type(step), step.body["data"]) == (DryRun, body["data"])
 
 
@@ -81,7 +81,7 @@ def test_a_delete_comes_only_after_the_server_has_passed_the_replacement():
 def test_what_the_server_changed_excuses_no_other_difference(count):
     wanted = child(build.config_map())
     live = created(wanted, data={"key": "value"} | {f"added-{n}": "1" for n in range(count)})
-    situation = Situation(memory=remember(wanted, live, compare(wanted, live)[1]))
+    situation = Situation(memory=remember(wanted, Comparison(live, compare(wanted, live)[1])))
     assert isinstance(decide(wanted, live, situation), Nothing)
     assert len(situation.memory.admitted) < 250
 
@@ -105,23 +105,12 @@ def test_a_terminating_object_is_waited_for():
 
 
 @pytest.mark.parametrize(
-    ("value", "step"), [("true", Delete), ("false", Update), ("False", Update), ("", Update)]
-)
-def test_only_a_clear_yes_prunes_and_what_is_kept_loses_its_reference(value, step):
-    live = created(child(build.config_map()))
-    live["metadata"]["annotations"][names.PRUNE] = value
-    decision = decide_prune(OWNER, live, listed_elsewhere=False)
-    assert isinstance(decision, step)
-    assert step is Delete or decision.body["metadata"]["ownerReferences"] is None
-    assert decide_prune(Owner("shop", "other"), live, listed_elsewhere=False) == Nothing()
-
-
-@pytest.mark.parametrize(
     "annotations",
     [
         {"update": "recreate"},
         {"prune": "no"},
         {"shared": True},
+        {"added-fields": "keep"},
         {"ignore": "spec..x"},
         {"ignore": "manager:"},
         {"ignore": "metadata"},
@@ -140,15 +129,3 @@ def test_a_hand_edit_is_what_the_controller_would_revert():
     new["spec"]["template"]["metadata"]["annotations"] = {names.KUBECTL_RESTARTED_AT: "2026-01-01T00:00:00Z"}
     new["spec"]["paused"] = True
     assert sorted(map(str, hand_edits(old, new))) == ["metadata.labels.ours", "spec.paused"]
-
-
-def test_sharing_that_has_not_reached_the_object_still_saves_it_for_the_other_render():
-    step = decide_prune(OWNER, created(child(build.config_map())), listed_elsewhere=True, shared=True)
-    assert step.body["metadata"]["annotations"][names.SHARED] == "true"
-
-
-def test_an_object_that_something_else_controls_gets_no_marks_to_spare_it():
-    live, kept = created(child(build.config_map())), child(build.config_map(), prune="false")
-    assert isinstance(decide_sparing(kept, live), Update)
-    live["metadata"]["ownerReferences"] = [{"kind": "Other", "name": "x", "uid": "x", "controller": True}]
-    assert decide_sparing(kept, live) is None

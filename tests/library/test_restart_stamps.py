@@ -9,7 +9,7 @@ from tests.support.build import template_of
 from trimtab import names
 from trimtab.child.answers import remember
 from trimtab.child.decisions import Situation, decide
-from trimtab.child.drift import hand_edits, new_body
+from trimtab.child.drift import Comparison, hand_edits, new_body
 from trimtab.child.memory import Memory
 from trimtab.child.model import Owner, child_of
 from trimtab.child.steps import DryRun, Nothing, Update
@@ -52,7 +52,7 @@ def stamps_after(wanted, live, memory):
 @pytest.mark.parametrize("has_record", [True, False])
 def test_a_new_stamp_arrives_by_an_update(policy, before, after, has_record):
     live = created(first := child(policy, before))
-    memory = remember(first, live, [])
+    memory = remember(first, Comparison(live, []))
     memory = memory if has_record else replace(memory, stamps="")
     assert stamps_after(child(policy, after), live, memory) == {names.RESTARTED_AT: after}
 
@@ -62,13 +62,13 @@ def test_a_stamp_that_an_earlier_release_held_back_is_never_replayed(policy):
     stale, live = child(policy, EARLY), created(child(policy))
     assert stamps_after(stale, live, Memory("child-uid", stale.digest)) == {}
     assert stamps_after(stale, live, Memory()) == {}
-    assert stamps_after(child(PLAIN, EARLY), live, remember(stale, live, [])) == {}
+    assert stamps_after(child(PLAIN, EARLY), live, remember(stale, Comparison(live, []))) == {}
 
 
 def test_the_authors_counter_yields_to_a_restart_until_it_changes():
     first = child(PLAIN, "1")
     live = created(first, {names.RESTARTED_AT: LATE})
-    memory = remember(first, live, [])
+    memory = remember(first, Comparison(live, []))
     assert stamps_after(child(PLAIN, "1", labels={"new": "1"}), live, memory) == {names.RESTARTED_AT: LATE}
     assert stamps_after(child(PLAIN, "2"), live, memory) == {names.RESTARTED_AT: "2"}
 
@@ -77,5 +77,5 @@ def test_the_authors_counter_yields_to_a_restart_until_it_changes():
 def test_another_tools_stamp_is_never_drift(name):
     wanted = child({names.ADDED_FIELDS: "Remove"})
     old, live = created(wanted), created(wanted, {name: "abc"})
-    assert stamps_after(wanted, live, remember(wanted, old, [])) == {name: "abc"}
+    assert stamps_after(wanted, live, remember(wanted, Comparison(old, []))) == {name: "abc"}
     assert hand_edits(old, clone(live)) == []

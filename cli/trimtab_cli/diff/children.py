@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trimtab import names
-from trimtab.child import marks
-from trimtab.child.decisions import Situation, blocked_by, decide
+from trimtab.child import marks, restarts
+from trimtab.child.decisions import Situation, decide
 from trimtab.child.model import Child, child_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Create, Delete, DryRun, Trial, Update
+from trimtab.child.steps import Blocked, Create, Delete, DryRun, Trial, Update
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, clone
+from trimtab.kinds.autoscaling import scaled_field
+from trimtab.kube import CRDS
 from trimtab.manifests import parse
 from trimtab.normal import normalize
+from trimtab.normal.custom import definition_of
 from trimtab.render import gate
 from trimtab.render.moves import leaves_pods
-from trimtab_cli.diff.effects import Effect, effect_of
+from trimtab_cli.diff.effects import Effect, effect_of, with_restart
 from trimtab_cli.diff.world import World
 
 _INVALID = (400, 422)  # any other refusal may be for want of something that is created along with it
@@ -26,6 +29,11 @@ async def effect_on(world: World, child: Child, live: Object | None, situation: 
     is_plain = not child.owner.name
     if is_plain and live is not None:
         child, live = _as_if_managed(child, live)
+
+    if situation.claimed and child.is_custom:
+        definitions = await world.list(CRDS.api_version, CRDS.kind, "")
+        definition = definition_of(child.key.group, child.key.kind, definitions)
+        situation = replace(situation, claimed=[scaled_field(definition, child.form["apiVersion"])])
 
     async def try_out(trial: Trial, body: Object) -> Object | Refusal:
         # With marks on it, the webhook would take it for a child and leave out the site's defaults.
@@ -42,7 +50,10 @@ async def effect_on(world: World, child: Child, live: Object | None, situation: 
     if isinstance(decision, Create):
         answer = await try_out(Trial.REPLACEMENT, decision.body)
         if isinstance(answer, Refusal) and answer.status in _INVALID:
-            return replace(effect_of(child, live, blocked_by(answer, decision.body), None), refusal=answer)
+            decision = decide(child, None, replace(situation, answers={Trial.REPLACEMENT: answer}))
+            if isinstance(decision, Blocked):
+                return replace(effect_of(child, live, decision, None), refusal=answer)
+            assert isinstance(decision, Create), "it leaves out what the server does not know"
     if isinstance(decision, Update | Delete) and live is not None and not is_plain:
         is_delete = isinstance(decision, Delete)
         claims = await world.list("v1", "PersistentVolumeClaim", child.key.namespace) if is_delete else ()
@@ -51,7 +62,14 @@ async def effect_on(world: World, child: Child, live: Object | None, situation: 
         )
         decision = gate.objection(decision, live, evidence) or decision
     stored = answers[decision.trial] if isinstance(decision, Update) and decision.trial else None
-    return effect_of(child, live, decision, None if isinstance(stored, Refusal) else stored)
+    effect = effect_of(child, live, decision, None if isinstance(stored, Refusal) else stored)
+    if (
+        isinstance(decision, Blocked)
+        and live
+        and (body := restarts.despite_block(child, live, situation.memory))
+    ):
+        return with_restart(effect, live, body)
+    return effect
 
 
 def _as_if_managed(child: Child, live: Object) -> tuple[Child, Object]:

@@ -1,7 +1,7 @@
 """What a decision means to a person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from trimtab import names
@@ -10,6 +10,7 @@ from trimtab.child import marks
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Blocked, Create, Delete, Nothing, Update, Wait
+from trimtab.child.traces import Kept
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.fields.paths import overlaps
@@ -49,6 +50,8 @@ class Effect:
     after: Object | None = field(default=None, repr=False)
     refusal: Refusal | None = field(default=None, repr=False)
     """What the server had against it, if that is why it is blocked."""
+    kept: Sequence[Kept] = ()
+    """What stays as other writers have it."""
 
 
 def effect_of(
@@ -76,7 +79,11 @@ def effect_of(
             is_new = not marks.is_ours(child.owner, live)
             action = Action.ADOPTED if is_new else Action.UPDATED if changes else Action.UNCHANGED
             restarts, message = _restarts(live, stored or body)
-            return Effect(key, action, changes, restarts, message, before=live, after=body)
+            return Effect(
+                key, action, changes, restarts, message, before=live, after=body, kept=_news(decision.kept)
+            )
+        case Nothing():
+            return Effect(key, Action.UNCHANGED, kept=_news(decision.kept))
     return Effect(key, Action.UNCHANGED)
 
 
@@ -91,6 +98,15 @@ def follows(workload: Object, config: Effect) -> bool:
         for source in scope.sources
         if source.object == config.key
     )
+
+
+def with_restart(blocked: Effect, live: Object, body: Object) -> Effect:
+    """A restart is written although the rest is not."""
+    return replace(blocked, restarts=_restarts(live, body)[0])
+
+
+def _news(kept: Sequence[Kept]) -> list[Kept]:
+    return [each for each in kept if each.is_news]
 
 
 def _restarts(live: Object, updated: Object) -> tuple[bool, str]:

@@ -16,6 +16,7 @@ from trimtab_cli.terminal import text
 
 _MOST_WORK = 1_000_000
 _MOST_LINES = 20_000
+_MOST_KEPT = 10
 _LOOKS = {
     Action.CREATED: ("+", "green"),
     Action.UPDATED: ("~", "yellow"),
@@ -39,6 +40,7 @@ def as_data(effects: Sequence[Effect]) -> Object:
                 "restartsPods": effect.restarts,
                 "message": effect.message,
                 "fields": [_field_data(*shown) for shown in _visible(effect)],
+                "kept": [{"path": str(each), "manager": each.manager} for each in effect.kept],
             }
             for effect in effects
         ],
@@ -56,7 +58,7 @@ def _field_data(change: Change, before: Any, after: Any) -> Object:
 
 def as_lines(effects: Sequence[Effect], namespace: str) -> Iterator[Text]:
     for effect in effects:
-        if effect.action is Action.UNCHANGED and not effect.message:
+        if effect.action is Action.UNCHANGED and not (effect.message or effect.kept):
             continue
         sign, style = _LOOKS[effect.action]
         elsewhere = f" in {effect.key.namespace}" if effect.key.namespace not in ("", namespace) else ""
@@ -67,6 +69,10 @@ def as_lines(effects: Sequence[Effect], namespace: str) -> Iterator[Text]:
         )
         for shown in _visible(effect):
             yield from _field(*shown)
+        for each in effect.kept[:_MOST_KEPT]:
+            yield text((f"    {each}: kept, of {each.manager}", "dim"))
+        if len(effect.kept) > _MOST_KEPT:
+            yield text((f"    and {len(effect.kept) - _MOST_KEPT} more are kept", "dim"))
     yield text(_summary(effects))
 
 

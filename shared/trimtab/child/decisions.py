@@ -5,9 +5,9 @@ from dataclasses import replace
 from trimtab.child import marks, policy, restarts
 from trimtab.child.drift import compare, new_body
 from trimtab.child.memory import Memory, outside_settled_templates, unexplained
-from trimtab.child.model import Child, Owner
+from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Create, Decision, Delete, Nothing, Trial, Update, Wait
+from trimtab.child.steps import Blocked, Create, Decision, Nothing, Trial, Update, Wait
 from trimtab.child.steps import Situation as Situation
 from trimtab.child.steps import blocked_by as blocked_by
 from trimtab.child.traces import taken_over
@@ -33,14 +33,7 @@ def decide(child: Child, live: Object | None, situation: Situation) -> Decision:
         return Blocked(Reason.NOT_OURS, obstacle)
 
     is_create_only = child.policy.update is UpdatePolicy.CREATE_ONLY
-    decision = _restart_only(child, live, situation) if is_create_only else _update(child, live, situation)
-    if isinstance(decision, Blocked) and situation.enforcing and memory.about(live).stamps:
-        is_ours = marks.is_ours(child.owner, live) and child.kind.rolls
-        return replace(decision, restart=restarts.alone(child, live, memory) if is_ours else None)
-    if isinstance(decision, Nothing) and not (situation.enforcing or decision.drift):
-        # Or the Render would be Ready, and its deletion take the child along.
-        return Nothing(sparing.drift) if (sparing := decide_sparing(child, live)) else decision
-    return decision
+    return _restart_only(child, live, situation) if is_create_only else _update(child, live, situation)
 
 
 def _create(child: Child, situation: Situation) -> Create | Blocked:
@@ -85,35 +78,6 @@ def _drift_in(changes: list[Change], child: Child, live: Object, situation: Situ
     # Another server may store what that one dropped.
     paths = {change.path for change in drift}
     return [change for change in changes if change.path in paths or change.before is None]
-
-
-def decide_prune(
-    owner: Owner, live: Object, *, listed_elsewhere: bool, keep: bool = False, shared: bool = False
-) -> Nothing | Update | Delete:
-    """What to do with an object that its Render no longer wants.
-
-    `keep` and `shared` are as the Render last listed it, which may never have reached the object.
-    """
-    is_shared = policy.is_shared(live) and marks.holder_of(live) is not None
-    ours = marks.is_ours(owner, live) or (shared and is_shared)
-    if not ours or is_terminating(live) or marks.is_copy(live) or marks.other_controller(live, owner):
-        return Nothing()
-    keep = keep or not policy.may_prune(live)
-    shared = shared or is_shared
-    if not (keep or (listed_elsewhere and shared)):
-        return Delete()
-    body = marks.spared(without_managed_fields(live), owner, keep=keep, shared=shared)
-    return Update(body, ()) if body else Nothing()
-
-
-def decide_sparing(child: Child, live: Object) -> Update | None:
-    """The marks that save a child from deletion. They must not wait for a change that is blocked or deferred."""
-    keep, shared = not child.policy.prune, child.policy.shared
-    if not (keep or shared) or marks.obstacle(child, live, abandoned=False):
-        return None
-    bare = without_managed_fields(live)
-    body = marks.spared(bare, child.owner, keep=keep, shared=shared)
-    return Update(body, diff(bare, body)) if body else None
 
 
 def _awaited(child: Child, situation: Situation) -> Key | None:

@@ -16,7 +16,7 @@ from trimtab.child.ownership import merge
 from trimtab.child.traces import Kept
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import Change, diff
-from trimtab.fields.managers import without_managed_fields as without_managed_fields
+from trimtab.fields.managers import without_managed_fields
 from trimtab.fields.objects import Object, annotations_of, clone, dig, ensure, labels_of
 from trimtab.fields.paths import Path, graft, value_at
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable

@@ -16,7 +16,6 @@ from trimtab.fields.objects import (
     controller_of,
     dig,
     group_of,
-    is_terminating,
     key_of,
     labels_of,
 )
@@ -131,23 +130,6 @@ def without_reference(live: Object, owner: Owner) -> Object:
     references = live["metadata"].get("ownerReferences") or ()
     others = [reference for reference in references if not _names(reference, owner, live)]
     return {**live, "metadata": {**live["metadata"], "ownerReferences": others or None}}
-
-
-def spared(live: Object, owner: Owner, *, keep: bool, shared: bool) -> Object | None:
-    """`live` with only those marks changed that save it from going with its Render. None if it needs none."""
-    if not (keep or shared) or not is_ours(owner, live) or is_terminating(live):
-        return None
-    lacks_mark = (keep and policy.may_prune(live)) or (shared and not policy.is_shared(live))
-    if not (lacks_mark or refers_to(live, owner)):
-        return None
-    marks = {names.RENDER: str(owner)}
-    if keep:
-        marks[names.PRUNE] = "false"
-    if shared:
-        marks[names.SHARED] = "true"
-    body = without_reference(live, owner)
-    body["metadata"]["annotations"] = {**annotations_of(live), **marks}
-    return body
 
 
 def refers_to(obj: Object, owner: Owner) -> bool:

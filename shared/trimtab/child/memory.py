@@ -6,7 +6,7 @@ fit in a Render's status and give no value away.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 from trimtab.child.model import Child
 from trimtab.fields.changes import Change
@@ -52,6 +52,10 @@ class Memory:
 
     def stored(self) -> Object:
         return {name: value for name in _NAMES if (value := getattr(self, name))}
+
+    def brief(self) -> "Memory":
+        """For a status that is short of room. The object's own marks stand in for `others`."""
+        return replace(self, kept=(), others={}, outline="")
 
     @staticmethod
     def of_stamps(child: Child, but: Collection[str] = ()) -> str:

@@ -89,11 +89,8 @@ class _Merge:
         self.child, self.live, self.refused = child, live, refused
         self.is_known = memory.knows(live)
         self.is_edited = self.is_known and not memory.has_applied(child)
-        self.traces = (
-            Traces(child, memory.others, memory.outline)
-            if self.is_known
-            else Traces(child, left_to_others(live), "")
-        )
+        others, outline = (memory.others, memory.outline) if self.is_known else ({}, "")
+        self.traces = Traces(child, others or left_to_others(live), outline)
         self.kept: list[Kept] = []
 
     @cached_property

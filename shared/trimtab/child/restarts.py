@@ -7,7 +7,7 @@ change of policy replays none.
 from dataclasses import replace
 
 from trimtab import names
-from trimtab.child import policy
+from trimtab.child import marks, policy
 from trimtab.child.memory import Memory, stamp_mark
 from trimtab.child.model import Child, digest_of
 from trimtab.fields.managers import Owners, without_managed_fields
@@ -39,8 +39,7 @@ def as_live(body: Object, child: Child, live: Object, offered: Stamps) -> Object
     stamps = {**dict.fromkeys(child.stamps_on(body)), **child.stamps_on(live), **offered}
     if not (stamps and child.kind.template and (template := dig(body, *child.kind.template))):
         return body
-    changed: Object = with_value(body, child.kind.template, stamped(template, stamps))
-    return changed
+    return with_value(body, child.kind.template, stamped(template, stamps))
 
 
 def alone(child: Child, live: Object, memory: Memory) -> Object | None:
@@ -48,6 +47,14 @@ def alone(child: Child, live: Object, memory: Memory) -> Object | None:
     offered = pending(child, live, memory)
     offered.pop(names.CONFIG_DIGEST, None)
     return as_live(without_managed_fields(live), child, live, offered) if offered else None
+
+
+def despite_block(child: Child, live: Object, memory: Memory) -> Object | None:
+    """The same for a workload whose update is blocked. A stamp of unknown age waits with that update."""
+    is_due = (
+        child.kind.rolls and memory.about(live).stamps and not marks.obstacle(child, live, abandoned=False)
+    )
+    return alone(child, live, memory) if is_due else None
 
 
 def noted(child: Child, live: Object, memory: Memory, *, is_blocked: bool = False) -> Memory:

@@ -100,8 +100,6 @@ class Blocked:
     reason: Reason
     message: str
     drift: Sequence[Change] = ()
-    restart: Object | None = field(default=None, repr=False)
-    """A body to PUT all the same: a restart waits for no other change."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import clone
+from trimtab.fields.objects import Object, clone
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,9 +125,10 @@ def value_at(value: Any, *path: Segment) -> Any:
     return value
 
 
-def with_value(holder: Any, fields: Sequence[str], value: Any) -> Any:
+def with_value(obj: Object, fields: Sequence[str], value: Any) -> Object:
     """A copy of the maps on the way to nested fields, with this value there."""
-    return {**holder, fields[0]: with_value(holder.get(fields[0]), fields[1:], value)} if fields else value
+    first, *rest = fields
+    return {**obj, first: with_value(obj.get(first) or {}, rest, value) if rest else value}
 
 
 def without_fields(obj: dict[str, Any], paths: Iterable[Path]) -> dict[str, Any]:

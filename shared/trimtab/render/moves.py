@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trimtab.child.model import Child
 from trimtab.fields.objects import Object, controller_of, dig, labels_of
-from trimtab.fields.paths import Path, overlaps
+from trimtab.fields.paths import Path, overlaps, with_value
 from trimtab.kinds.fields import REPLICAS, each
 from trimtab.render.model import Render
 
@@ -42,15 +42,11 @@ def others_replicas(child: Child, live: Object, claimed: Sequence[Path]) -> int 
 
 
 def with_replicas(body: Object, count: int | None, claimed: Sequence[Path]) -> Object:
-    return body if count is None else _with_value(body, _count_path(claimed), count)
+    return body if count is None else with_value(body, _count_path(claimed), count)
 
 
 def _count_path(claimed: Sequence[Path]) -> tuple[str, ...]:
     return tuple(map(str, claimed[0])) if claimed else REPLICAS
-
-
-def _with_value(obj: Object, path: tuple[str, ...], value: int) -> Object:
-    return {**obj, path[0]: _with_value(obj.get(path[0]) or {}, path[1:], value) if path[1:] else value}
 
 
 def _claim_names(stateful_set: Object) -> set[str]:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TypeAlias
 
+from trimtab.child.answers import remember
+from trimtab.child.drift import Comparison
 from trimtab.child.marks import is_ours
-from trimtab.child.memory import Memory, ending_of, remember
+from trimtab.child.memory import Memory, ending_of
 from trimtab.child.model import Child
 from trimtab.child.readiness import criteria_of, health_by, reported
-from trimtab.child.steps import Blocked, Create, Delete, Update
-from trimtab.fields.changes import Change, name_fields
+from trimtab.child.steps import Blocked, Create, Delete, Situation, Update
+from trimtab.fields.changes import Change, name_fields, without
 from trimtab.fields.objects import Object
 from trimtab.fields.times import format_time
 from trimtab.names import IGNORE, Reason, State
@@ -21,12 +23,14 @@ from trimtab.render.results import Event, Result
 Write: TypeAlias = Create | Update | Delete
 
 
-def in_sync(entry: Entry, child: Child, live: Object | None, admitted: Sequence[Change]) -> Entry:
-    if live is None:
-        state, ending = (
-            (State.FAILED, "failed") if entry.memory.finished == State.FAILED else (State.READY, "finished")
-        )
-        return entry.now(state, f"{ending}, and was removed. Change its manifest to run it again.")
+def finished(entry: Entry) -> Entry:
+    is_failed = entry.memory.finished == State.FAILED
+    state, ending = (State.FAILED, "failed") if is_failed else (State.READY, "finished")
+    return entry.now(state, f"{ending}, and was removed. Change its manifest to run it again.")
+
+
+def in_sync(entry: Entry, child: Child, found: Comparison, situation: Situation) -> Entry:
+    live, admitted, _ = found
     criteria = criteria_of(child.form)
     state, message = health_by(criteria, live)
     values = reported(criteria, live) if criteria.report and is_ours(child.owner, live) else None
@@ -34,7 +38,7 @@ def in_sync(entry: Entry, child: Child, live: Object | None, admitted: Sequence[
         entry = replace(entry, values=values, replicas=None)
     if state is State.READY and admitted:
         message = f"in sync as admitted: the API server stores {name_fields(admitted)} differently"
-    return entry.now(state, message, memory=remember(child, live, admitted))
+    return entry.now(state, message, memory=remember(child, found, situation))
 
 
 def expired(entry: Entry, last_seen: Object) -> Entry:
@@ -109,11 +113,11 @@ def is_repair(entry: Entry, child: Child) -> bool:
     return entry.memory.applied == child.digest
 
 
-def created(entry: Entry, child: Child, answer: Object, admitted: Sequence[Change], now: datetime) -> Result:
+def created(entry: Entry, child: Child, found: Comparison, situation: Situation, now: datetime) -> Result:
     repair = is_repair(entry, child)
     entry = _repaired(entry, [], now) if repair else entry
     return Result(
-        in_sync(entry, child, answer, admitted),
+        in_sync(entry, child, found, situation),
         [Event(Reason.CREATED, "it had been deleted" * repair)],
         wrote=True,
     )
@@ -124,11 +128,11 @@ def updated(
     child: Child,
     step: Update,
     before: Object,
-    answer: Object,
-    admitted: Sequence[Change],
+    found: Comparison,
+    situation: Situation,
     now: datetime,
 ) -> Result:
-    fields = report([change for change in step.drift if change not in admitted], before)
+    fields = report(without(step.drift, found.changes), before)
     events = []
     if not is_ours(child.owner, before):
         events = [Event(Reason.ADOPTED)]
@@ -136,7 +140,7 @@ def updated(
         entry, events = _repaired(entry, fields, now), [Event(Reason.REPAIRED, in_words(fields))]
     elif fields:
         events = [Event(Reason.UPDATED, in_words(fields))]
-    return Result(in_sync(entry, child, answer, admitted), events, wrote=True)
+    return Result(in_sync(entry, child, found, situation), events, wrote=True)
 
 
 def deleted(entry: Entry, step: Delete, before: Object, now: datetime, *, left_pods: bool) -> Result:
