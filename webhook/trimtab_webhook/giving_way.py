@@ -14,7 +14,6 @@ from trimtab.admission import Context, reach
 from trimtab.admission.context import Kept
 from trimtab.admission.workloads import stamps_of, template_of
 from trimtab.fields.changes import name_fields
-from trimtab.fields.digests import digest
 from trimtab.fields.objects import Object, annotations_of, dig, key_of
 from trimtab.kinds.health import health
 from trimtab.kube import CONFIG_MAPS, ApiError, Client, Recorder

@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 # The API server keeps an idle connection for 90 s. If we closed it first, a write could meet the close.
 _KEEP_ALIVE_SECONDS = 120
+# Parsing one review passes Python's own 700, and all of it is freed without the collector's help.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +141,7 @@ async def _serve(
         host, port = listener.getsockname()[:2]
         logger.info("listening on %s://%s:%d", "https" if tls else "http", host, port)
         gc.freeze()  # what exists now lives for ever: the collector need not walk it during a review
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         await server.serve([listener])
 
 

@@ -6,14 +6,14 @@ from trimtab import names
 from trimtab.admission.config import Digests, digest_name
 from trimtab.admission.context import Context
 from trimtab.child.marks import is_child
-from trimtab.fields.objects import Object, controller_of, dig, labels_of
+from trimtab.fields.objects import Object, controller_of, labels_of
 
 _KEEP_THEIR_PODS = ("Deployment", "StatefulSet", "DaemonSet")
 
 
 def is_exempt(workload: Object, context: Context) -> bool:
     """Whether the workload opts out, or lives where nothing may depend on this webhook."""
-    namespace = dig(workload, "metadata", "namespace")
+    namespace = workload["metadata"].get("namespace")
     if namespace in ("kube-system", context.own_namespace) or namespace in context.excluded_namespaces:
         return True
     return "disabled" in _admission_labels(workload, context)
@@ -60,4 +60,4 @@ def _admission_labels(workload: Object, context: Context) -> tuple[str | None, s
 
 
 def _namespace(workload: Object, context: Context) -> Mapping[str, str]:
-    return context.namespaces.get(dig(workload, "metadata", "namespace")) or {}
+    return context.namespaces.get(workload["metadata"].get("namespace")) or {}

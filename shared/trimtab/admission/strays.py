@@ -7,8 +7,8 @@ from trimtab import names
 from trimtab.admission.refusals import place_of
 from trimtab.admission.workloads import template_path
 from trimtab.child.marks import is_child
-from trimtab.fields.known_keys import Place, Stray, strays
-from trimtab.fields.objects import Object, dig
+from trimtab.fields.known_keys import Place, Stray, nearest, strays
+from trimtab.fields.objects import Object, annotations_of, dig, labels_of
 from trimtab.kinds import kind_of
 
 _NAMED = 5  # the API server cuts the warnings of one request short at 4 KiB
@@ -24,9 +24,12 @@ _PLACE_OF_KIND = {
 
 def about_workload(workload: Object, template: Object) -> list[str]:
     """A workload may be meant for a Render later, so the keys of a resource are in place on it."""
+    keys = chain(annotations_of(workload), labels_of(workload), annotations_of(template), labels_of(template))
+    if not any(map(nearest, keys)):  # as in nearly every review
+        return []
     found = [("", it) for it in islice(strays(workload, *_ON_A_WORKLOAD), _EXAMINED)]
     found += (("pod template: ", it) for it in islice(strays(template, Place.POD, Place.LABEL), _EXAMINED))
-    return _worded(found) if found else []
+    return _worded(found)
 
 
 def about_render(render: Object, manifests: Sequence[Object] = ()) -> list[str]:

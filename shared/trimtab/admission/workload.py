@@ -10,7 +10,6 @@ from trimtab.child.drift import hand_edits
 from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating
 from trimtab.fields.paths import format_path
-from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.stamps import annotated
 from trimtab.normal import normalize
@@ -18,6 +17,8 @@ from trimtab.normal import normalize
 # Counters that controllers keep in annotations. Dropping the revision bumps a Deployment's generation, the
 # Deployment controller puts it back, and the operator that dropped it writes again.
 COUNTERS = (names.REVISION, "deprecated.daemonset.template.generation")
+
+_ALWAYS_DEFAULTED = {"dnsPolicy", "schedulerName", "securityContext", "terminationGracePeriodSeconds"}
 
 
 def admit_workload(
@@ -31,13 +32,13 @@ def admit_workload(
     workload = _with_api_defaults(new, path)
     if workload is not new:
         admission.step(API_DEFAULTS, ("spec",), "spelt and defaulted as the API server would store it")
-    if dig(workload, *path) is None:
+    if (template := dig(workload, *path)) is None:
         return admission.result(workload)
     if old is not None:
         old = _with_api_defaults(old, path) if dig(old, *path) is not None else None
 
     admitted = Write(workload, old, path, field_manager, admission).settled()
-    admission.warnings += strays.about_workload(workload, dig(workload, *path))
+    admission.warnings += strays.about_workload(workload, template)
     if old is not None:
         admitted = _with_counters(admitted, old, admission)
         _warn_of_hand_edit(admitted, old, field_manager, admission)
@@ -52,7 +53,7 @@ def admit_workload(
 def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:
     if is_terminating(old or new) or reach.is_exempt(new, context):
         return True
-    if not kind_of(new).runs_once:
+    if new["kind"] != "Job":
         return False
     # A Job's template cannot change, and one from a CronJob or a Render was admitted there.
     from_cron_job = dig(controller_of(new), "kind") == "CronJob"
@@ -66,13 +67,12 @@ def _with_api_defaults(workload: Object, path: Fields) -> Object:
     version, and adding one value of ours would restart every workload at its next write.
     """
     pod = dig(workload, *path, "spec")
-    containers = dig(pod, "containers")
-    if (
-        isinstance(containers, list)
-        and {"dnsPolicy", "schedulerName", "securityContext", "terminationGracePeriodSeconds"} <= pod.keys()
-        and all(dig(container, "terminationMessagePolicy") for container in containers)
-    ):
-        return workload
+    if isinstance(pod, dict) and pod.keys() >= _ALWAYS_DEFAULTED and isinstance(pod.get("containers"), list):
+        for container in pod["containers"]:
+            if not (isinstance(container, dict) and container.get("terminationMessagePolicy")):
+                break
+        else:
+            return workload
     normalized = normalize(workload)
     return {**workload, "spec": normalized["spec"]} if "spec" in normalized else workload
 

@@ -1,10 +1,10 @@
 """The kinds that admission treats as workloads, and reading their pod templates."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from trimtab import names
-from trimtab.fields.objects import Object, annotations_of, dig, group_of
-from trimtab.kinds import kind_of
+from trimtab.fields.objects import Object, dig, group_of
+from trimtab.kinds import kind_for
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.stamps import Stamps, StampTable, stamped
 
@@ -16,13 +16,13 @@ WORKLOADS = {
     ("batch", "CronJob"): "batch/v1",
     ("batch", "Job"): "batch/v1",
 }
+_PATHS = {kind: kind_for(*kind).template or () for kind in WORKLOADS}
 DIGESTS = (names.CONFIG_DIGEST, names.EXTERNAL_CONFIG_DIGEST)
 
 
 def template_path(obj: Object) -> Fields:
     """Where a workload's pod template is. Empty for any other kind."""
-    is_workload = (group_of(obj["apiVersion"]), obj["kind"]) in WORKLOADS
-    return (is_workload and kind_of(obj).template) or ()
+    return _PATHS.get((group_of(obj["apiVersion"]), obj["kind"]), ())
 
 
 def template_of(obj: Object | None) -> Object | None:
@@ -39,17 +39,44 @@ def replaced(obj: Object, path: Fields, value: Any) -> Object:
 
 def stamps_of(template: Object | None, table: StampTable) -> Stamps:
     """Its restart stamps and its config digests."""
-    stamps, annotations = table.on(template), annotations_of(template)
-    for name in DIGESTS:
-        if name in annotations:
-            stamps[name] = annotations[name]
-    return stamps
+    return _split(template or {}, table)[0] | table.in_variables(dig(template, "spec"))
+
+
+class Comparison(NamedTuple):
+    stamps: Stamps
+    other_stamps: Stamps
+    is_alike: bool
+    """They differ in nothing but stamps."""
+
+    has_same_spec: bool
+
+
+def compare(template: Object, other: Object, table: StampTable) -> Comparison:
+    """It is on the path of every review, so it passes over each part of the two once."""
+    spec, other_spec = template.get("spec"), other.get("spec")
+    has_same_spec = spec == other_spec
+    variables = table.in_variables(spec)
+    other_variables = variables if has_same_spec else table.in_variables(other_spec)
+    (stamps, rest), (other_stamps, other_rest) = _split(template, table), _split(other, table)
+    is_alike = rest == other_rest
+    if is_alike and not has_same_spec:
+        gone = dict.fromkeys(variables | other_variables)
+        is_alike = bool(gone) and stamped(template, gone).get("spec") == stamped(other, gone).get("spec")
+    return Comparison(stamps | variables, other_stamps | other_variables, is_alike, has_same_spec)
 
 
 def differs_beyond_stamps(template: Object, other: Object, table: StampTable) -> bool:
-    return template != other and _unstamped(template, table) != _unstamped(other, table)
+    return not compare(template, other, table).is_alike
 
 
-def _unstamped(template: Object, table: StampTable) -> tuple[object, Object]:
-    template = stamped(template, dict.fromkeys(stamps_of(template, table)))
-    return template.get("spec"), {**(template.get("metadata") or {}), "annotations": annotations_of(template)}
+def _split(template: Object, table: StampTable) -> tuple[Stamps, Object]:
+    """The stamps among its annotations, and the rest of its metadata."""
+    metadata = template.get("metadata") or {}
+    rest = dict(metadata.get("annotations") or ())
+    stamps = table.in_annotations(rest) if rest else {}
+    for name in DIGESTS:
+        if name in rest:
+            stamps[name] = rest[name]
+    for name in stamps:
+        del rest[name]
+    return stamps, {**metadata, "annotations": rest}

@@ -10,7 +10,7 @@ from trimtab.admission.site import templates as site
 from trimtab.admission.site.authorship import Applied, applied_by_author, note_of
 from trimtab.admission.site.fillings import Places, less, recorded
 from trimtab.admission.template import Stored, settle
-from trimtab.admission.workloads import DIGESTS, differs_beyond_stamps, replaced, stamps_of
+from trimtab.admission.workloads import DIGESTS, compare, replaced
 from trimtab.admission.writers import DELIBERATE, Rollout, rollout_of
 from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, annotations_of, dig
@@ -31,16 +31,12 @@ class Write:
         self.stored: Object | None = dig(old, *path)
         self.annotations, self.stored_annotations = annotations_of(new), annotations_of(old)
         self.is_child = is_child(new)
-        self.digest_name = digest_name(new)
+        self.digest_name = digest_name(new) if self.is_child else names.CONFIG_DIGEST
         self.by_default = reach.follows_by_default(new, self.context)
-        self.offered = stamps_of(self.template, self.context.stamps)
-        if self.template == self.stored:
-            self.stored_stamps, self.is_alike = self.offered, True
-        else:
-            self.stored_stamps = stamps_of(self.stored, self.context.stamps)
-            self.is_alike = self.stored is not None and not differs_beyond_stamps(
-                self.template, self.stored, self.context.stamps
-            )
+        self.offered, self.stored_stamps, is_alike, self.has_same_spec = compare(
+            self.template, self.stored or {}, self.context.stamps
+        )
+        self.is_alike = is_alike and self.stored is not None
         self.asked = self._asked_restart()
         self.rollout = self._rollout()
         self.rolls = False
@@ -68,16 +64,16 @@ class Write:
     def is_edited(self) -> bool:
         if self.is_alike:
             return False
-        return (
-            self.stored is None
-            or self.is_child
-            or site.differs(self.template, self.stored, self.context.stamps)
-        )
+        if self.stored is None or self.is_child:
+            return True
+        return not site.differs_only_in_defaults(self.template, self.stored, self.context.stamps)
 
     def stamps(self, *, rolls: bool) -> Stamps:
+        if not self.asked:
+            return self.merged
         # Only a new value asks. An old one that the template lacks was undone, or came while we were down.
         is_new = self.asked != self.stored_annotations.get(names.RESTARTED_AT)
-        if self.asked and (is_new or (rolls and not reach.gives_way(self.new, self.context))):
+        if is_new or (rolls and not reach.gives_way(self.new, self.context)):
             stamp = newest(self.merged.get(names.RESTARTED_AT), self.asked)
             return {**self.merged, names.RESTARTED_AT: stamp or self.asked}
         return self.merged
@@ -128,8 +124,7 @@ class Write:
             self.stored_stamps.get(self.digest_name), self.stored_annotations.get(self.digest_name)
         )
         # With the write's own spec where the two are equal, so that making the patch need not look into it.
-        is_same = self.template.get("spec") == self.stored.get("spec")
-        template = self.template if is_same and self.is_alike else self.stored
+        template = self.template if self.has_same_spec and self.is_alike else self.stored
         return Stored(template, self.stored_stamps, digests)
 
     def _rollout(self) -> Rollout | None:
@@ -176,6 +171,8 @@ class Write:
         return applied_by_author(self.new, self.old or {}, self.path, self.field_manager)
 
     def _filled(self, template: Object) -> Object:
+        if not self.context.defaults:
+            return template
         return site.fill(
             template, self.new, site.selecting(self.new, self.admission), self.admission, self.path
         )
@@ -203,8 +200,8 @@ class Write:
         name = self.digest_name
         if digests.stamp != stamps.get(name):
             self._step(name, "the digest of the ConfigMaps and Secrets that the pods use")
-        if stamps.get(names.RESTARTED_AT) not in (
-            it.get(names.RESTARTED_AT) for it in (self.offered, self.stored_stamps)
+        if self.asked and stamps.get(names.RESTARTED_AT) == self.asked != self.stored_stamps.get(
+            names.RESTARTED_AT
         ):
             self._step(names.RESTARTED_AT, "copied from the workload's annotation, which asks for a restart")
         if template is not self.template or stamps != self.offered or digests.stamp != stamps.get(name):
@@ -221,7 +218,7 @@ class Write:
 
     def _note(self, template: Object) -> str | None:
         """Of the values that are still on record as site defaults, those that the author has applied."""
-        if self.old is None or self.is_child or names.SITE_DEFAULTS not in annotations_of(template):
+        if names.SITE_DEFAULTS not in annotations_of(template) or self.old is None or self.is_child:
             return None
         among = self._applied.among
         return note_of(less(among, less(among, recorded(template)))) if among else None

@@ -52,10 +52,11 @@ def as_no_op(admitted: Object, old: Object, field_manager: str) -> Object:
     The server has already taken the fields that the write dropped from their owners. That alone would be a
     new resourceVersion, and so an event for the operator to answer.
     """
-    metadata, stored = admitted["metadata"], old["metadata"]
-    written = ("labels", "annotations", "finalizers", "ownerReferences")
-    if admitted["spec"] != old["spec"] or any(metadata.get(it) != stored.get(it) for it in written):
-        return admitted
     no_op = with_managed_fields_of(old, admitted)
+    if no_op is admitted or admitted["spec"] != old["spec"]:
+        return admitted
+    written = ("labels", "annotations", "finalizers", "ownerReferences")
+    if any(admitted["metadata"].get(it) != old["metadata"].get(it) for it in written):
+        return admitted
     # An apply that changes no value still says which fields its manager claims.
-    return admitted if no_op is admitted or is_apply(admitted, field_manager) else no_op
+    return admitted if is_apply(admitted, field_manager) else no_op

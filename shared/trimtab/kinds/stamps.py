@@ -41,13 +41,27 @@ class StampTable:
 
     def on(self, template: Object | None) -> Stamps:
         """The restart stamps of a pod template or a pod."""
-        matches = self._matcher.fullmatch
-        stamps = {key: value for key, value in annotations_of(template).items() if matches(key)}
-        for container in dig(template, "spec", "containers") or ():
-            for variable in container.get("env") or ():
-                if variable.get("value") and matches(f"{_ENV}{variable.get('name')}"):
-                    stamps[f"{_ENV}{container.get('name')}/{variable['name']}"] = variable["value"]
-        return stamps
+        return self.in_annotations(annotations_of(template)) | self.in_variables(dig(template, "spec"))
+
+    def in_annotations(self, annotations: Mapping[str, str]) -> Stamps:
+        return {key: annotations[key] for key in filter(self._matcher.fullmatch, annotations)}
+
+    def in_variables(self, pod_spec: Object | None) -> Stamps:
+        beginnings = (
+            self._variable_beginnings
+        )  # far quicker to test, and every review has every variable tested
+        return {
+            f"{_ENV}{container.get('name')}/{variable['name']}": variable["value"]
+            for container in (pod_spec and pod_spec.get("containers")) or ()
+            for variable in container.get("env") or ()
+            if variable.get("name", "").startswith(beginnings)
+            and variable.get("value")
+            and self._matcher.fullmatch(_ENV + variable["name"])
+        }
+
+    @cached_property
+    def _variable_beginnings(self) -> tuple[str, ...]:
+        return tuple(it.removeprefix(_ENV).removesuffix("*") for it in self.patterns if it.startswith(_ENV))
 
     @cached_property
     def _matcher(self) -> re.Pattern[str]:
@@ -100,7 +114,10 @@ def stamped(template: Object, stamps: Mapping[str, str | None]) -> Object:
 def annotated(obj: Object, changes: Mapping[str, str | None]) -> Object:
     """An object or a template with these annotations set, or removed where None. Itself, if it has them."""
     annotations = annotations_of(obj)
-    if all(annotations.get(key) == value for key, value in changes.items()):
+    for key, value in changes.items():
+        if annotations.get(key) != value:
+            break
+    else:
         return obj
     merged = {key: value for key, value in {**annotations, **changes}.items() if value is not None}
     metadata = {**(obj.get("metadata") or {}), "annotations": merged}

@@ -126,9 +126,9 @@ def _is_within(part: Any, whole: Any) -> bool:
     return bool(part == whole)
 
 
-def differs(template: Object, stored: Object, table: StampTable) -> bool:
-    """Whether a template asks for something other than the stored one, stamps and site defaults aside."""
+def differs_only_in_defaults(template: Object, stored: Object, table: StampTable) -> bool:
+    """For two templates that differ beyond their stamps: whether site defaults are all that sets them apart."""
+    if not any(names.SITE_DEFAULTS in annotations_of(each) for each in (stored, template)):
+        return False
     fillings = recorded(stored) + recorded(template)
-    if fillings:
-        template, stored = without(template, fillings), without(stored, fillings)
-    return differs_beyond_stamps(template, stored, table)
+    return not differs_beyond_stamps(without(template, fillings), without(stored, fillings), table)
