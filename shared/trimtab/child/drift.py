@@ -9,10 +9,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.child import marks, restarts
+from trimtab.child import marks, merging, restarts
 from trimtab.child.memory import Memory
 from trimtab.child.model import Child, Owner, child_of
-from trimtab.child.ownership import merge
 from trimtab.child.traces import Kept
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import Change, diff
@@ -52,10 +51,10 @@ def compare(
         body["status"] = live["status"]  # a kind with no status subresource would lose it
     body = graft(body, live, *_left_open(child, live, claimed, memory))
     body = restarts.as_live(body, child, live, offered)
-    if not (changes := diff(bare, body)):
+    if not ((changes := diff(bare, body)) and merging.is_needed(child, changes)):
         return Comparison(body, changes)
 
-    body, kept = merge(child, body, live, memory, refused)
+    body, kept = merging.merge(child, body, live, memory, refused)
     body = restarts.as_live(without_managed_fields(body), child, live, offered)
     return Comparison(body, diff(bare, body), kept)
 

@@ -72,10 +72,9 @@ def obstacle(child: Child, live: Object, *, abandoned: bool) -> str | None:
             "Helm has taken it back. Finish that rollback or upgrade, or upgrade with Trimtab's post-renderer, "
             "which says how to hand it over again."
         )
-    holder = holder_of(live) if is_child(live) else None
-    if (is_ours(child.owner, live) and not is_copy(live)) or (
-        holder and child.policy.shared and policy.is_shared(live)
-    ):
+    holder = None if (is_copied := is_copy(live)) else holder_of(live)
+    is_shared = holder and child.policy.shared and policy.is_shared(live)
+    if is_shared or (is_ours(child.owner, live) and not is_copied):
         return None
     if child.owner.adopt and (holder is None or abandoned):
         return None

@@ -104,13 +104,15 @@ class Traces:
         return {mark: manager for manager, marks in self._others.items() for mark in _split(marks)}
 
     @property
+    def has_others(self) -> bool:
+        return bool(self._others)
+
+    @property
     def has_outline(self) -> bool:
         return bool(self._outline)
 
     def left_to(self, place: Path, wanted: Any, value: Any, naming: Collection[str]) -> str | None:
         """To whom this difference was left. `naming` are the managers that name the field."""
-        if not self._managers:
-            return None
         if manager := self._managers.get(_of_value(self._child, place, wanted, value)):
             return manager
         if naming:

@@ -88,7 +88,8 @@ class Differing:
         if not self.situation.enforcing:
             return []
         bare = {"metadata": without_managed_fields(self.live)["metadata"]}
-        return diff(bare, marks.marked(bare, self.child))
+        marked = marks.marked(bare, self.child)
+        return [] if marked == bare else diff(bare, marked)
 
     def after_acceptance(self, drift: list[Change], answer: Object) -> Decision:
         remaining = self.left_in(answer)
