@@ -51,12 +51,18 @@ def ensure(obj: Object, *fields: str) -> Object:
 
 def annotations_of(obj: Object | None) -> dict[str, str]:
     """The annotations of an object or a pod template, for reading."""
-    return dig(obj, "metadata", "annotations") or {}
+    try:  # not `dig`: every review asks many times, and this is quicker
+        return obj["metadata"].get("annotations") or {}  # type: ignore[index]
+    except (KeyError, TypeError, AttributeError):
+        return {}
 
 
 def labels_of(obj: Object | None) -> dict[str, str]:
     """The labels of an object or a pod template, for reading."""
-    return dig(obj, "metadata", "labels") or {}
+    try:
+        return obj["metadata"].get("labels") or {}  # type: ignore[index]
+    except (KeyError, TypeError, AttributeError):
+        return {}
 
 
 def controller_of(obj: Object) -> Object | None:
