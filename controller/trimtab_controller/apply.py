@@ -148,11 +148,10 @@ class _Applying:
                     self.state.cached_result = self.state.retry = None
                     found = Comparison(self.live, list(admitted), kept)
                     entry = outcomes.in_sync(self.entry, child, found, situation)
-                    if self.is_fresh or entry.memory.kept in ((), self.entry.memory.kept):
+                    if not self.is_fresh and entry.memory.kept not in ((), self.entry.memory.kept):
+                        await self._read_afresh()  # status names others' fields only to one who may read them
+                    if self.live and not is_newer(self.live, than=found.body):
                         return Result(entry)
-                    await (
-                        self._read_afresh()
-                    )  # status names others' fields only if the identity may read them
                 case Wait(message):
                     return Result(self.entry.now(State.PROGRESSING, message), held=bool(step.behind))
                 case Blocked() as why:

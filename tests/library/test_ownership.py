@@ -9,7 +9,6 @@ from trimtab import names
 from trimtab.child.memory import Memory
 from trimtab.child.steps import Blocked
 from trimtab.child.traces import is_person
-from trimtab.fields.objects import clone
 
 FILLED = {"tls.crt": "Y2VydA==", "tls.key": "a2V5"}
 
@@ -118,9 +117,11 @@ def test_an_empty_selector_that_opens_a_network_policy_is_removed(keeper, server
 
 
 def test_a_typed_clients_round_trip_is_no_change(keeper, server, widget):
-    thing = widget({"note": "", "on": False, "tags": [], "rules": [{"host": "a", "weight": 0}]})
+    thing = widget(
+        {"note": "", "on": False, "tags": [], "log": {"level": 0}, "rules": [{"host": "a", "weight": 0}]}
+    )
     keeper.keep(thing)
-    typed = {"resources": {"limits": {}}, "rules": [{"host": "a", "tls": {}}]}
+    typed = {"log": {}, "resources": {"limits": {}}, "rules": [{"host": "a", "tls": {}}]}
     server.edit(thing, lambda live: live.update(spec=typed), manager="operator")
     assert (keeper.keep()["spec"], keeper.writes, keeper.memory.kept) == (typed, 0, ())
 
@@ -324,12 +325,12 @@ def test_an_ignored_variable_hides_no_other_in_its_list(keeper, server):
     assert container_of(keeper.keep(web(first, ours)))["env"] == [first, theirs]
 
 
-def test_a_typed_clients_zero_divisor_is_no_change(keeper, server):
+def test_the_zero_divisor_that_the_server_writes_is_no_change(keeper, server):
     """https://github.com/argoproj/argo-cd/issues/18197"""
     variable = {"name": "CPU", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}
-    keeper.keep(web := build.deployment(container={"env": [variable]}))
-    server.edit(web, clone, manager="operator")
-    keeper.assert_at_rest()
+    live = keeper.keep(build.deployment(container={"env": [variable]}))
+    assert container_of(live)["env"][0]["valueFrom"]["resourceFieldRef"]["divisor"] == "0"
+    assert keeper.memory.admitted == ""
 
 
 def test_a_drivers_protected_annotation_survives_an_edit_of_the_claim(keeper, server, mutators):
@@ -344,7 +345,7 @@ def test_a_drivers_protected_annotation_survives_an_edit_of_the_claim(keeper, se
 
 
 def test_a_webhooks_own_server_may_fill_in_its_rules(keeper, server):
-    """https://github.com/carvel-dev/kapp/issues/189"""
+    """https://github.com/vmware-tanzu/servicebinding/pull/208"""
     service = {"name": "hook", "namespace": "nowhere"}
     webhook = {"name": "a.example.test", "admissionReviewVersions": ["v1"], "sideEffects": "None"}
     kind = "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"
@@ -365,3 +366,29 @@ def test_a_webhooks_own_server_may_fill_in_its_rules(keeper, server):
     server.delete(keeper.child.form)
     assert (live["timeoutSeconds"], live["clientConfig"]["service"]["path"]) == (5, "/defaults")
     assert live["rules"] == [rules[0] | {"scope": "*"}]
+
+
+def test_a_controllers_key_in_a_selector_outlasts_the_authors_edit(keeper, server):
+    """https://github.com/fluxcd/flux2/issues/5898"""
+    keeper.keep(build.service())
+    server.patch(build.service(), {"spec": {"selector": {"revision": "7"}}}, manager="rollouts")
+    keeper.keep()
+    live = keeper.keep(build.service(spec={"selector": {"app": "shop"}}))
+    assert live["spec"]["selector"] == {"app": "shop", "revision": "7"}
+
+
+def test_a_key_from_kubectl_edit_is_removed(keeper, server):
+    """https://github.com/fluxcd/flux2/issues/2099"""
+    keeper.keep(config := build.config_map())
+    server.patch(config, {"data": {"added": "1"}}, manager="kubectl-edit")
+    assert keeper.keep()["data"] == config["data"]
+
+
+@pytest.mark.parametrize("manager", ["kubectl-client-side-apply", "kustomize-controller"])
+def test_a_field_can_be_dropped_after_a_move_from_another_tool(keeper, server, manager):
+    """https://github.com/fluxcd/kustomize-controller/issues/486"""
+    web = build.deployment(spec={"minReadySeconds": 5}, container={"env": [{"name": "OLD", "value": "1"}]})
+    server.create(web, manager=manager)
+    keeper.keep(web)
+    live = keeper.keep(build.deployment())
+    assert (live["spec"].get("minReadySeconds"), container_of(live).get("env")) == (None, None)

@@ -1,6 +1,7 @@
 """Reading the API server's answer to a write, and what to remember of an object that is in sync."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from trimtab.child import traces
 from trimtab.child.drift import Comparison, compare
@@ -36,7 +37,7 @@ def remember(child: Child, found: Comparison, situation: Situation = _NOTHING_KN
     others = traces.others_of(child, live, kept)
     if others or child.is_custom or child.policy.ignored_managers:
         outline = (earlier.applied == child.digest and earlier.outline) or traces.outline_of(child)
-    shown = sorted((str(each)[:_LONGEST_PATH], each.manager) for each in kept if each.is_news)
+    shown = islice((each for each in kept if each.is_news), _MOST_SHOWN)
     return Memory(
         uid=live["metadata"].get("uid", ""),
         applied=child.digest,
@@ -45,7 +46,7 @@ def remember(child: Child, found: Comparison, situation: Situation = _NOTHING_KN
         stamps=Memory.of_stamps(child),
         server=situation.server if any(change.before is None for change in admitted) else "",
         stopped=any(value_at(child.form, *path) == 0 for path in situation.claimed or [REPLICAS]),
-        kept=[{"path": path, "manager": manager} for path, manager in shown[:_MOST_SHOWN]] or (),
+        kept=[{"path": str(each)[:_LONGEST_PATH], "manager": each.manager} for each in shown] or (),
         others=others,
         outline=outline,
     )

@@ -58,7 +58,8 @@ class _Merge:
                 if at.writers:
                     self.note(at, self.rule.recorded(at) or at.writers[0].manager)
                 return None
-        if len(at.path) < MAX_SEGMENTS and (at.live or at.ignored) and not at.is_hollow:
+        has_members = at.ignored or (isinstance(at.live, dict | list) and (at.live or at.wanted))
+        if has_members and len(at.path) < MAX_SEGMENTS and not at.is_hollow:
             for shape, members in ((dict, self.map), (list, self.items)):
                 if isinstance(at.wanted, shape | None) and isinstance(at.live, shape | None):
                     merged = members(at)
@@ -70,7 +71,8 @@ class _Merge:
     def whole(self, at: Field) -> Any:
         if manager := self.rule.keeper(at):
             self.note(at, manager)
-            return self.without_persons(at.live, at.owners) if at.is_named and not at.wanted else at.live
+            is_added_item = isinstance(at.live, dict | list) and not at.wanted and at.is_named
+            return self.without_persons(at.live, at.owners) if is_added_item else at.live
         is_new_part = at.live is None and self.child.is_custom and at.path[0] != "metadata"
         return at.written if is_new_part and at.written is not None else at.wanted
 

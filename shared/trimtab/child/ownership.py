@@ -11,13 +11,13 @@ from trimtab.child.model import Child
 from trimtab.child.policy import AddedFields
 from trimtab.child.traces import Traces, is_hollow, is_person, is_zero
 from trimtab.fields.managers import Entry, Owners
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Object, dig
 from trimtab.fields.pairing import leaves
-from trimtab.fields.paths import Path, PathSet, value_at
+from trimtab.fields.paths import Path, PathSet
 from trimtab.kinds.template import is_template
 
 
-@dataclass
+@dataclass(slots=True)
 class Field:
     """One field, as each side has it. None stands for absent."""
 
@@ -39,17 +39,20 @@ class Field:
     step: str | int = ""
     """From its parent's live value to its own."""
     is_unedited: bool | None = field(default=None, init=False)
+    _owners: Owners | None = field(default=None, init=False)
 
-    @cached_property
+    @property
     def owners(self) -> Owners:
-        return self.parent.owners.at(self.step) if self.parent else Owners.of(self.live)
+        if self._owners is None:
+            self._owners = self.parent.owners.at(self.step) if self.parent else Owners.of(self.live)
+        return self._owners
 
     @property
     def writers(self) -> list[Entry]:
         if self.live is None and self.parent:
             return self.parent.owners.whole  # a removal shows only in what is tracked as a whole
-        is_item = isinstance(self.step, int)
-        return (self.owners.holding if is_item else self.owners.naming) or self.owners.around
+        owners = self.owners
+        return (owners.holding if isinstance(self.step, int) else owners.naming) or owners.around
 
     @property
     def is_named(self) -> bool:
@@ -62,10 +65,9 @@ class Field:
         )
 
     def member(self, key: str) -> "Field":
-        wanted, live, form, written = (
-            value_at(each, key) for each in (self.wanted, self.live, self.form, self.written)
-        )
-        is_guarded = self.is_guarded or is_template(wanted)
+        wanted, live = dig(self.wanted, key), dig(self.live, key)
+        form, written = dig(self.form, key), dig(self.written, key)
+        is_guarded = self.is_guarded or (wanted is not None and is_template(wanted))
         paths = (*self.path, key), (*self.place, key), (*self.earlier, key)
         return Field(self, wanted, live, form, written, self.ignored.field(key), is_guarded, *paths, key)
 
@@ -112,8 +114,10 @@ class Ownership:
             return None
         if (manager := self.recorded(at)) and self.allows(manager, at):
             return manager
-        allowed = (entry for entry in at.writers if self.allows(entry.manager, at))
-        return next((entry.manager for entry in allowed if not self.is_authors_edit(at, entry)), None)
+        for entry in at.writers:
+            if self.allows(entry.manager, at) and not self.is_authors_edit(at, entry):
+                return entry.manager
+        return None
 
     def recorded(self, at: Field) -> str | None:
         if not self.traces.has_others:

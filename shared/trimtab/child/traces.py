@@ -66,7 +66,7 @@ def is_hollow(value: Any) -> bool:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Kept:
     """A difference from the form that is left to another writer."""
 
@@ -169,13 +169,14 @@ def segments_of(items: Sequence[Any]) -> list[Named | int]:
 
 def others_of(child: Child, live: Object | None, kept: Sequence[Kept]) -> dict[str, str]:
     """The record of what is left to whom. Where that is too much to list, it goes by pattern."""
-    marks = {(each.manager, _of_kept(child, each)) for each in kept}
+    listed = kept[: _MOST_KEPT + 1]
+    marks = {(each.manager, _of_kept(child, each)) for each in listed}
     marks |= {
         (each.manager, _of_value(child, each.place, _OVERRIDDEN, each.value))
-        for each in kept
+        for each in listed
         if not each.is_named and each.wanted is not None and each.value is not None
     }
-    if len(marks) <= _MOST_KEPT:
+    if max(len(marks), len(kept)) <= _MOST_KEPT:
         entries = [each for each in entries_of(live) if not each.subresource and content_held(each)]
         own = child.own_managers(live) if live else ()
         marks |= {
