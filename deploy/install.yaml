@@ -89,7 +89,7 @@ metadata:
     app.kubernetes.io/component: roles
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [get, list, watch]}
+  - {apiGroups: [trimtab.dev], resources: [renders, renderrevisions], verbs: [get, list, watch]}
 ---
 # Source: trimtab/templates/user-roles.yaml
 # WorkloadDefaults reach into every namespace, so no built-in role but `cluster-admin` may write them.

@@ -40,6 +40,8 @@ controller:
   replicas: 2
   # true blocks Renders that name no ServiceAccount, and leaves the built-in identity out.
   requireServiceAccount: false
+  # How many releases of each Render are kept for `trimtab history` and `trimtab rollback`. 0 keeps none.
+  history: 10
   # Empty means one controller for all Renders. Otherwise each Render must match exactly one entry:
   #   - {name: blue, selector: "team=blue"}
   #   - {name: shops, namespaces: [shop, shop-staging]}

@@ -5,6 +5,7 @@ from enum import StrEnum
 GROUP = "trimtab.dev"
 API_VERSION = f"{GROUP}/v1"
 RENDER_KIND = "Render"
+REVISION_KIND = "RenderRevision"
 WORKLOAD_DEFAULTS_KIND = "WorkloadDefaults"
 
 # Annotations that people write.
@@ -15,6 +16,9 @@ SHARED = f"{GROUP}/shared"
 PRUNE = f"{GROUP}/prune"
 IGNORE = f"{GROUP}/ignore"
 PAUSE_UNTIL = f"{GROUP}/pause-until"
+PAUSE_REASON = f"{GROUP}/pause-reason"
+PAUSED_CHILDREN = f"{GROUP}/paused-children"
+APPROVED = f"{GROUP}/approved"
 ADDED_FIELDS = f"{GROUP}/added-fields"
 WAVE = f"{GROUP}/wave"
 READY_WHEN = f"{GROUP}/ready-when"
@@ -47,6 +51,9 @@ RENDER = f"{GROUP}/render"  # annotation: NAMESPACE/NAME of the Render that it b
 APPLIED = f"{GROUP}/applied"  # annotation: which object was marked, and which keys the Render set on it
 MANAGED = f"{GROUP}/managed"  # label: the shard that watches it
 DEFAULT_SHARD = "true"
+
+# On a RenderRevision: a label with the UID of its Render.
+REVISION_OF = f"{GROUP}/render-uid"
 
 # On an Event of the loop radar: the finding, as JSON.
 LOOP = f"{GROUP}/loop"
@@ -119,6 +126,7 @@ class Reason(StrEnum):
     FORBIDDEN = "Forbidden"
     UNKNOWN_KIND = "UnknownKind"
     UNSAFE = "Unsafe"
+    UNAPPROVED = "Unapproved"
 
     SUSPENDED = "Suspended"
     NOT_ADMITTED = "NotAdmitted"
@@ -129,5 +137,7 @@ class Reason(StrEnum):
     REPAIRED = "Repaired"
     RECREATING = "Recreating"
     PRUNED = "Pruned"
+    PAUSED = "Paused"
+    RESUMED = "Resumed"
     LEFT_BEHIND = "LeftBehind"
     CONTESTED = "Contested"

@@ -120,7 +120,7 @@ class Chaos:
 
     def add_by_hand(self, app):
         with suppress(Refused):  # it may have been deleted
-            self.api.patch(app.config, {"data": {"by-hand": "1"}})
+            self.api.patch(app.config, {"data": {"by-hand": "1"}}, manager="kubectl-patch")
 
     def delete_by_hand(self, app):
         kind = self.random.choice(["ConfigMap", "Service", "Secret"])

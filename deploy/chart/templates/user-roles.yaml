@@ -21,7 +21,7 @@ metadata:
     {{- $labels | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [get, list, watch]}
+  - {apiGroups: [trimtab.dev], resources: [renders, renderrevisions], verbs: [get, list, watch]}
 ---
 # WorkloadDefaults reach into every namespace, so no built-in role but `cluster-admin` may write them.
 apiVersion: rbac.authorization.k8s.io/v1

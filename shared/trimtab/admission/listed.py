@@ -9,6 +9,7 @@ from trimtab.admission.template import Stored, settle
 from trimtab.admission.workload import COUNTERS
 from trimtab.admission.workloads import DIGESTS, differs_beyond_stamps, replaced, template_of, template_path
 from trimtab.child.marks import holder_of
+from trimtab.child.policy import is_create_only
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, annotations_of, dig
 from trimtab.fields.times import newest
@@ -75,6 +76,10 @@ class ListedWorkload:
                 it.annotation(names.RESTARTED_AT) for it in (self.listing, self.stored_listing)
             )
             is_new = bool(self.stored_listing.render) and of_render != before
+            if self.stored and (
+                is_create_only(self.item.form) or names.IGNORE in annotations_of(self.item.form)
+            ):
+                rolls = False  # the edit may never be written, and the stamp alone would restart the pods
             of_item = annotations_of(self.item.manifest).get(names.RESTARTED_AT)
             asked += [(names.RESTARTED_AT, it) for it in (of_item, (rolls or is_new) and of_render) if it]
         for name, value in asked:

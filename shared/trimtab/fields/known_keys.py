@@ -40,7 +40,7 @@ _ON_A_RESOURCE = (
 )
 PLACES: dict[str, tuple[Place, ...]] = {
     **dict.fromkeys(_ON_A_RESOURCE, (Place.RESOURCE,)),
-    names.PAUSE_UNTIL: (Place.RENDER,),
+    **dict.fromkeys((names.PAUSE_UNTIL, names.PAUSE_REASON), (Place.RENDER,)),
     names.RESTARTED_AT: (Place.RENDER, Place.WORKLOAD, Place.POD),
     names.RESTART_ON_CHANGE: (Place.RENDER, Place.WORKLOAD, Place.NAMESPACE),
     names.ADMISSION: (Place.LABEL, Place.NAMESPACE),

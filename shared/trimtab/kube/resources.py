@@ -47,6 +47,7 @@ class Resource:
 
 
 RENDERS = Resource(names.GROUP, "v1", names.RENDER_KIND, "renders", True)
+REVISIONS = Resource(names.GROUP, "v1", names.REVISION_KIND, "renderrevisions", True)
 WORKLOAD_DEFAULTS = Resource(names.GROUP, "v1", names.WORKLOAD_DEFAULTS_KIND, "workloaddefaults", False)
 
 CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps", True)
