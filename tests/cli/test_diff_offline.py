@@ -178,3 +178,10 @@ def test_secret_values_are_never_shown(trimtab, output):
 def test_a_malformed_render_is_an_error_and_not_a_difference(trimtab, setting):
     done = trimtab("diff", "-f", build.render("a", [], **setting), "--against", build.render("a", []), code=2)
     assert f"input-0.yaml:1: spec.{next(iter(setting))} must be" in done.err
+
+
+def test_the_detailed_exit_code_tells_a_blocked_change_from_an_ordinary_one(trimtab):
+    old, moved = build.deployment(), build.deployment(spec={"selector": {"matchLabels": {"app": "edge"}}})
+    for new, code in ((old, 0), (build.deployment(image="app:2"), 1), (moved, 3)):
+        assert trimtab("diff", "--detailed-exit-code", "-f", new, "--against", old, code=None).code == code
+    assert trimtab("diff", "-f", moved, "--against", old, code=None).code == 1

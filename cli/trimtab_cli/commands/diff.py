@@ -18,6 +18,9 @@ def diff(
     against: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Compare with these files, not with a cluster.")
     ] = None,
+    detailed_exit_code: Annotated[
+        bool, typer.Option("--detailed-exit-code", help="Exit with 3, not 1, if a change is blocked.")
+    ] = False,
     recursive: Recursive = False,
     namespace: Namespace = None,
     output: Output = None,
@@ -65,6 +68,8 @@ def diff(
         terminal.show(*report.as_lines(effects, home))
     else:
         emit(report.as_data(effects), output)
+    if detailed_exit_code and any(effect.action is Action.BLOCKED for effect in effects):
+        raise typer.Exit(3)
     if any(effect.action is not Action.UNCHANGED for effect in effects):
         raise typer.Exit(1)
 

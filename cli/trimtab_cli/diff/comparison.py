@@ -20,6 +20,7 @@ from trimtab_cli import inputs
 from trimtab_cli.diff import proposals
 from trimtab_cli.diff.children import effect_on
 from trimtab_cli.diff.effects import Action, Effect, follows
+from trimtab_cli.diff.reach import with_reached
 from trimtab_cli.diff.rehearsal import Rehearsal
 from trimtab_cli.diff.survey import Survey, afresh
 from trimtab_cli.diff.world import World
@@ -40,7 +41,7 @@ class Comparison:
         effects: list[Effect] = []
         seen: set[Key] = set()
         edits: dict[Key, dict[Key, Object]] = {}
-        plain = []
+        plain, renders = [], []
         for manifest, place in self._manifests:
             with inputs.at(place):
                 form = inputs.form_of(manifest, self._namespace, self._survey.definitions)
@@ -50,13 +51,17 @@ class Comparison:
                     raise InvalidInput(f"{child.key} is there twice. Remove one of the two.")
                 seen.add(child.key)
                 if inputs.is_render(manifest):
-                    effects += await afresh(self._of_render, {**manifest, "metadata": child.form["metadata"]})
+                    renders.append(Located({**manifest, "metadata": child.form["metadata"]}, place))
                 elif holder := await self._survey.holder(
                     await self._world.get(form["apiVersion"], child.key)
                 ):
                     edits.setdefault(holder.key, {})[child.key] = manifest
                 else:
                     plain.append(child)
+                    self._survey.rights.expect(child.key, child.form)
+        for manifest, place in renders:
+            with inputs.at(place):
+                effects += await afresh(self._of_render, manifest)
         for key, replacements in edits.items():
             effects += await afresh(partial(self._of_edit, key), replacements)
         claims = await self._survey.claims(child.key for child in plain)
@@ -65,7 +70,10 @@ class Comparison:
         return effects + [await afresh(partial(self._of_plain, claims), child) for child in plain]
 
     async def with_followers(self, effects: Sequence[Effect]) -> list[Effect]:
-        """Adds the restarts of workloads that follow config which changes, wherever they are defined."""
+        """Adds the restarts of workloads that follow config which changes, wherever they are defined.
+
+        Those that a WorkloadDefaults will reach are added too.
+        """
         by_key: dict[Key, Effect] = {}
         for effect in effects:  # an object that moves, or is shared, has more than one
             if effect.key not in by_key or by_key[effect.key].action in (Action.UNCHANGED, Action.DROPPED):
@@ -83,7 +91,7 @@ class Comparison:
                 if own.action is not Action.PRUNED and not own.restarts and (cause := next(causes, None)):
                     action = Action.RESTARTED if own.action is Action.UNCHANGED else own.action
                     by_key[key] = replace(own, action=action, restarts=True, message=f"it follows {cause}")
-        return list(by_key.values())
+        return await with_reached(self._world, list(by_key.values()))
 
     async def _of_render(self, manifest: Object) -> list[Effect]:
         key = key_of(manifest)

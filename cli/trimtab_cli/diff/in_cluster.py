@@ -12,6 +12,8 @@ from trimtab.render.storage import is_admitted
 from trimtab_cli.diff.in_files import forecast
 from trimtab_cli.diff.world import Stale
 from trimtab_cli.output import note
+from trimtab_cli.rbac.needs import Permission
+from trimtab_cli.rbac.reviews import Reviews
 
 
 class LiveCluster:
@@ -19,12 +21,29 @@ class LiveCluster:
         self._client = client
         self._listed: dict[tuple[str, str, str], Sequence[Object]] = {}
         self._warned: set[str] = set()
+        self._reviews, self._unreviewed = Reviews(client), set[str]()
 
     async def is_namespaced(self, api_version: str, kind: str) -> bool | None:
         try:
             return (await self._client.resource(api_version, kind)).namespaced
         except UnknownKind:
             return None
+
+    async def plural(self, api_version: str, kind: str) -> str | None:
+        try:
+            return (await self._client.resource(api_version, kind)).plural
+        except UnknownKind:
+            return None
+
+    async def allows(self, user: str, permission: Permission) -> bool | None:
+        answer = await self._reviews.allows(user, permission)
+        if answer is None and user not in self._unreviewed:
+            self._unreviewed.add(user)
+            where = f"in namespace {permission.namespace}" if permission.namespace else "cluster-wide"
+            note(
+                f"warning: you may not ask what {user} may do {where}, so a right that it lacks is not foreseen."
+            )
+        return answer
 
     async def get(self, api_version: str, key: Key) -> Object | None:
         try:

@@ -15,6 +15,7 @@ from trimtab.manifests import Located, to_json
 from trimtab.normal import is_namespaced
 from trimtab.render.model import parse_render
 from trimtab_cli import inputs
+from trimtab_cli.rbac.needs import Permission
 
 _LONG_AGO = "1970-01-01T00:00:00Z"
 
@@ -60,6 +61,12 @@ class Files:
 
     async def is_namespaced(self, api_version: str, kind: str) -> bool:
         return self._is_namespaced(api_version, kind)
+
+    async def plural(self, api_version: str, kind: str) -> None:
+        return None
+
+    async def allows(self, user: str, permission: Permission) -> None:
+        return None
 
     async def get(self, api_version: str, key: Key) -> Object | None:
         # Only a server can convert between versions. Fields that the two spell differently will differ.

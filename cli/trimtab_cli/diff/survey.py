@@ -13,6 +13,7 @@ from trimtab.normal import is_namespaced
 from trimtab.render.claims import Claims
 from trimtab.render.model import Render, marked_render, parse_render, rescoped
 from trimtab_cli.diff.effects import Action, Effect
+from trimtab_cli.diff.rights import Rights
 from trimtab_cli.diff.world import Stale, World
 from trimtab_cli.output import Failure
 
@@ -25,6 +26,7 @@ _ATTEMPTS = 10
 class Survey:
     def __init__(self, world: World, definitions: Sequence[Object]) -> None:
         self.world, self.definitions = world, definitions
+        self.rights = Rights(world, definitions)
         self._holders: dict[Key, Render | None] = {}
 
     async def is_namespaced(self, api_version: str, kind: str) -> bool:

@@ -6,11 +6,18 @@ from typing import Protocol
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Trial
 from trimtab.fields.objects import Key, Object
+from trimtab_cli.rbac.needs import Permission
 
 
 class World(Protocol):
     async def is_namespaced(self, api_version: str, kind: str) -> bool | None:
         """None if there is no such kind."""
+
+    async def plural(self, api_version: str, kind: str) -> str | None:
+        """None if it is not known."""
+
+    async def allows(self, user: str, permission: Permission) -> bool | None:
+        """None if it is not known."""
 
     async def get(self, api_version: str, key: Key) -> Object | None: ...
 

@@ -1,0 +1,60 @@
+"""The workloads that a WorkloadDefaults will reach. It changes none by being applied, so each is `unchanged`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trimtab import names
+from trimtab.admission import parse_defaults
+from trimtab.admission.workloads import WORKLOADS
+from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, key_of
+from trimtab_cli import site_defaults
+from trimtab_cli.diff.effects import Action, Effect
+from trimtab_cli.diff.world import World
+from trimtab_cli.site_defaults import Pending
+
+_DEFAULTS = (names.GROUP, names.WORKLOAD_DEFAULTS_KIND)
+
+
+async def with_reached(world: World, effects: Sequence[Effect]) -> list[Effect]:
+    given = {it.key.name: it for it in effects if it.key[:2] == _DEFAULTS and it.action is not Action.BLOCKED}
+    if not given:
+        return list(effects)
+    stored = site_defaults.valid(await world.list(names.API_VERSION, names.WORKLOAD_DEFAULTS_KIND, ""))
+    coming = {each.name: each for each in stored}
+    for name, effect in given.items():
+        if effect.action is Action.PRUNED:
+            coming.pop(name, None)
+        elif effect.after:
+            try:
+                coming[name] = parse_defaults(effect.after)
+            except InvalidInput as error:
+                raise InvalidInput(f"{effect.key}: {error}") from None
+
+    by_key = {effect.key: effect for effect in effects}
+    namespaces = {key_of(it).name: it for it in await world.list("v1", "Namespace", "")}
+    for workload in await _workloads(world):
+        key = key_of(workload)
+        own = by_key.get(key, Effect(key, Action.UNCHANGED))
+        if own.action is Action.PRUNED:
+            continue
+        before = site_defaults.context_for(workload, namespaces.get(key.namespace), stored)
+        after = replace(before, defaults=list(coming.values()))
+        in_pods = Pending.between(*(site_defaults.for_next_pod(workload, it) for it in (before, after)))
+        told = [
+            f"{when}, {words}"
+            for when, pending in (
+                ("at its next rollout", site_defaults.at_next_rollout(workload, after)),
+                ("in its next pods", in_pods),
+            )
+            for words in Pending(*([it for it in side if it.source in given] for side in pending)).in_words()
+        ]
+        if told:
+            by_key[key] = replace(own, message="; ".join(filter(None, [own.message, *told])))
+    return list(by_key.values())
+
+
+async def _workloads(world: World) -> list[Object]:
+    """But for Jobs, which get no next rollout."""
+    kinds = [(api_version, kind) for (_, kind), api_version in WORKLOADS.items() if kind != "Job"]
+    return [workload for kind in kinds for workload in await world.list(*kind, "")]
