@@ -23,6 +23,8 @@ async def learn(lab: Lab) -> bool:
     for lab.layout in Layout:
         if lab.layout is Layout.NAMESPACES and not lab.sample.namespace:
             continue
+        if lab.layout is Layout.IN_TURN:
+            await original.remove()  # again, for the children that the other copies have shared
         first = await _twin(lab)
         # The second comes a while later, so that clocks in any format differ.
         if first and (second := await _twin(lab)):

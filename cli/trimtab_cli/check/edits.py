@@ -96,9 +96,8 @@ def choices(field: Field, resource: Object, random: Random, *, may_remove: bool)
     """Each choice is one thing to try with the field, as edits of which the first valid one will do."""
     present = value_at(resource, field.pointer)
     name = ".".join(step for step in field.pointer[-2:] if isinstance(step, str))
-    values = values_for(
-        name, field.schema, field.schema.get("default") if present is None else present, random
-    )
+    default = field.schema.get("default") if field.is_scalar else None
+    values = values_for(name, field.schema, default if present is None else present, random)
     if "enum" in field.schema or field.schema.get("type") == "boolean":
         yield from ([Edit(field, value)] for value in islice(values, _MOST_ENUM_VALUES))
     elif edits := [Edit(field, value) for value in islice(values, _MOST_CANDIDATES)]:

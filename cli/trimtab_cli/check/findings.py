@@ -101,6 +101,8 @@ class Coverage:
     """The objects or fields that each probe has looked at."""
     fields: dict[str, Outcome] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    under_way: Counter[str] = field(default_factory=Counter)
+    """The fields that are being varied just now: the suspects, should the operator crash."""
 
     def add(self, probe: Probe, subject: str) -> None:
         if subject not in self.probed.setdefault(probe, []):

@@ -17,7 +17,7 @@ from trimtab_cli.check.files import Sample, secret_values
 from trimtab_cli.check.findings import Coverage, Finding, Options, Probe
 from trimtab_cli.check.observer import UNMARKED, Observer, Record, new_mark
 from trimtab_cli.check.snapshot import Noise, Snapshot, child_key, renamed, snapshot_of
-from trimtab_cli.diff.masking import HIDDEN, visible
+from trimtab_cli.diff.masking import HIDDEN, Mask
 
 _POLL = 0.1
 _DELETE_ATTEMPTS = 200
@@ -81,6 +81,11 @@ class Lab:
             if manifest is None:
                 await copy.until(lambda: self.baseline.kinds() <= copy.snapshot().kinds(), self.patience)
             await self.observer.settle()
+            snapshot = copy.snapshot()
+            if self.baseline.kinds() - snapshot.kinds() and snapshot.complaints <= self.baseline.complaints:
+                # Children are missing, and nothing says why. Perhaps they are only late.
+                await copy.rest(3 * self.observer.quiet_seconds)
+                await self.observer.settle()
             yield copy
             await copy.remove()
 
@@ -101,7 +106,8 @@ class Lab:
         field: str = "",
     ) -> None:
         hidden = dict.fromkeys(sorted(self.secrets, key=len, reverse=True), HIDDEN)
-        shown = [Change(each.path, *renamed(list(visible(key, each)), hidden)) for each in changes]
+        mask = Mask({"kind": key.kind}, self.noise.keyed(self.baseline).get(key))
+        shown = [Change(each.path, *renamed(list(mask.visible(each)), hidden)) for each in changes]
         self.on_finding(Finding(probe, str(self.sample), str(key), message, steps, shown, field))
 
     def creation_step(self, manifest: Object | None = None) -> str:
@@ -163,7 +169,7 @@ class Copy:
             self._lab.observer.disregard_unmarked()
         self.record.begin()
         await self._create(self.manifest, {"name": self.key.name, "namespace": self.key.namespace})
-        await self._reaction()
+        await self._reaction(2 * self._lab.observer.quiet_seconds)
 
     async def edit(self, manifest: Object) -> bool:
         """Edits the resource, and waits for the operator. False if the server refuses the edit."""
@@ -175,6 +181,7 @@ class Copy:
                 raise
             return False
         self.manifest = manifest
+        await self._reaction(0)
         await self._lab.observer.settle()
         return True
 
@@ -202,7 +209,8 @@ class Copy:
 
     async def remove(self) -> None:
         for obj in reversed(self._made):
-            await delete(self._client, obj)
+            # No later copy minds what a finalizer would have cleaned up, and the operator has enough to do.
+            await delete(self._client, obj, force=self._lab.is_parallel)
         if not self._lab.is_parallel:
             await self._clear(lambda: [obj for key, obj in self.record.objects.items() if key == self.key])
             await self._clear(self.children)
@@ -220,17 +228,22 @@ class Copy:
                 await delete(self._client, obj, force=True)
             await self.until(lambda: not remaining(), _FINALIZER_SECONDS)
 
-    async def _reaction(self) -> None:
-        """An operator may be slow to start on a resource, or ignore it."""
-        deadline = time.monotonic() + 2 * self._lab.observer.quiet_seconds
-        while not self.record.writes and time.monotonic() < deadline:  # noqa: ASYNC110
+    async def _reaction(self, at_least: float) -> None:
+        """Waits for the operator's first write. It may ignore the copy, or have others to go through first."""
+        started = time.monotonic()
+        while not self.record.writes:
+            waited = time.monotonic() - started
+            if waited > (max(at_least, self._lab.patience / 3) if self._lab.observer.is_busy else at_least):
+                return
             await asyncio.sleep(_POLL)
 
     async def _create(self, manifest: Object, place: dict[str, str]) -> None:
         self._lab.observer.touch()
         resource = await self._client.resource(manifest["apiVersion"], manifest["kind"])
         body = manifest | {"metadata": manifest["metadata"] | place}
+        started = time.monotonic()
         self._made.append(await self._client.create(resource, body))
+        self._lab.observer.note_latency(time.monotonic() - started)
 
     async def _patch(self, patch: Object) -> None:
         self._lab.observer.touch()

@@ -88,7 +88,8 @@ class Observer:
         self._listings: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
         self._samples: set[tuple[str, str]] = set()
         self._quiet_seconds = _LEAST_QUIET
-        self._active = time.monotonic()
+        self._active = self._written = time.monotonic()
+        self._latency = 0.0
         self._settled = asyncio.Event()
         self._running: list[asyncio.Task[NoReturn]] = []
 
@@ -112,11 +113,20 @@ class Observer:
             for times in self._listings.values()
             if len(times) > 2
         ]
-        return min(max(self._quiet_seconds, 1.5 * min(polls, default=0)), _MOST_QUIET)
+        return min(max(self._quiet_seconds, 3 * self._latency, 1.5 * min(polls, default=0)), _MOST_QUIET)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the operator is writing, be it to no effect."""
+        return time.monotonic() - self._written < self.quiet_seconds
 
     def allow_for(self, pause: float) -> None:
         """The operator has been seen to pause for so long in the middle of its work."""
         self._quiet_seconds = max(self._quiet_seconds, 1.5 * pause)
+
+    def note_latency(self, seconds: float) -> None:
+        """On a slow machine, an operator is silent while it waits for the API server."""
+        self._latency += (seconds - self._latency) / 5
 
     def touch(self) -> None:
         self._active = time.monotonic()
@@ -181,6 +191,7 @@ class Observer:
             if request.account == ACCOUNT:
                 self._on_read(request, kind)
             return
+        self._written = time.monotonic()
         if kind not in self._caches:
             for resource in await self._client.resources():
                 if (resource.group, resource.plural) == kind:

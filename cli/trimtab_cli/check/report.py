@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from difflib import unified_diff
+from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
 
@@ -36,10 +38,19 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield "  - before, + after" if finding.probe is Probe.AT_REST else "  - expected, + found"
     for change in finding.changes[:_MOST_CHANGES]:
         yield f"    {change}"
-        yield f"    - {_shown(change.before)}"
-        yield f"    + {_shown(change.after)}"
+        if _are_lines(change.before) and _are_lines(change.after):
+            hunks = islice(unified_diff(change.before, change.after, n=0), 2, None)
+            lines = (f"{line[0]} {line[1:]}" for line in hunks if not line.startswith("@@"))
+            yield from (f"    {line[:_LONGEST_VALUE]}" for line in islice(lines, 2 * _MOST_CHANGES))
+        else:
+            yield f"    - {_shown(change.before)}"
+            yield f"    + {_shown(change.after)}"
     if len(finding.changes) > _MOST_CHANGES:
         yield f"    and {len(finding.changes) - _MOST_CHANGES} more, which -o json lists"
+
+
+def _are_lines(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def _shown(value: Any) -> str:

@@ -3,15 +3,16 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from trimtab import names
 from trimtab.fields.objects import Object, labels_of
-from trimtab.kube import ApiError, Client, connect
+from trimtab.kube import ApiError, Client, Resource, UnknownKind, connect
 from trimtab_cli.check import baseline
 from trimtab_cli.check.edits import field_names, resolve, root_of
 from trimtab_cli.check.files import HOME, Files, Sample, with_local_webhooks
@@ -40,6 +41,11 @@ from trimtab_cli.sandbox.errors import SandboxError
 
 _START_SECONDS = 120  # `go run` compiles first
 _PROGRESS_SECONDS = 10
+_PROBES: dict[Probe, Callable[[Lab], Coroutine[Any, Any, None]]] = {
+    Probe.AT_REST: at_rest.probe,
+    Probe.RESTART: restart.probe,
+    Probe.RESTORE: restore.probe,
+}
 _ADMISSION_OF_RENDERS = ("renders", "workloaddefaults")
 
 
@@ -104,13 +110,16 @@ def run_check(
     try:
         with prepared(command, kubeconfig, files.samples[0].namespace or HOME) as operator:
             progress("Applying the files")
-            with _applied(plane, files, operator, options):
-                run = _Run(plane, files, operator, options, progress)
-                asyncio.run(run.run(coverage))
+            _apply(plane, files, operator, options)
+            run = _Run(plane, files, operator, options, progress)
+            asyncio.run(run.run(coverage))
     except* (CheckError, SandboxError, ApiError) as errors:
-        raise CheckError(
-            renamed(_first_message(errors), dict.fromkeys(files.secret_values(), HIDDEN))
-        ) from None
+        message = _first_message(errors)
+        if suspects := sorted({name for each in coverage for name in +each.under_way}):
+            message += (
+                f"\nThese fields were being varied, and --skip-field leaves one out: {', '.join(suspects)}"
+            )
+        raise CheckError(renamed(message, dict.fromkeys(files.secret_values(), HIDDEN))) from None
     findings = distinct(run.findings)
     accepted = [each for each in findings if any(entry.matches(each) for entry in options.accepted)]
     findings = [each for each in findings if each not in accepted]
@@ -123,26 +132,28 @@ def _first_message(error: BaseException) -> str:
     return f"{error}: {error.message}" if isinstance(error, ApiError) else str(error)
 
 
-@contextmanager
-def _applied(plane: ControlPlane, files: Files, operator: Operator, options: Options) -> Iterator[None]:
-    def kubectl(objects: Sequence[Object], *arguments: str) -> None:
+def _apply(plane: ControlPlane, files: Files, operator: Operator, options: Options) -> None:
+    def apply(objects: Sequence[Object]) -> None:
         if objects:
             items = [with_local_webhooks(each, options.webhook_port, operator.authority) for each in objects]
             listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-            plane.kubectl(*arguments, "--filename=-", stdin=listing)
+            plane.kubectl("apply", "--server-side", "--force-conflicts", "--filename=-", stdin=listing)
 
-    apply = ("apply", "--server-side", "--force-conflicts")
     namespaces = [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in files.namespaces()
     ]
-    kubectl([*namespaces, *files.definitions], *apply)
-    kubectl(files.definitions, "wait", "--for=condition=Established", "--timeout=60s")
-    kubectl(files.prerequisites, *apply)
-    kubectl(files.webhooks, *apply)
-    try:
-        yield
-    finally:
-        kubectl(files.webhooks, "delete", "--ignore-not-found")
+    apply([*namespaces, *files.definitions])
+    apply(files.prerequisites)
+    apply(files.webhooks)
+
+
+async def _served(client: Client, manifest: Object) -> Resource:
+    """A kind is served a moment after its definition is stored."""
+    for _ in range(600):
+        with suppress(UnknownKind):
+            return await client.resource(manifest["apiVersion"], manifest["kind"])
+        await asyncio.sleep(0.1)
+    raise CheckError(f"the API server does not serve {manifest['kind']}. Check the names in its definition.")
 
 
 @dataclass
@@ -164,12 +175,22 @@ class _Run:
                     observer.stop()
             finally:
                 self.operator.process.kill()
-                await self._remove_samples(client)
+                with suppress(ApiError):  # with no conversion webhook, the samples may not even be listed
+                    for configuration in self.files.webhooks:
+                        await delete(client, configuration)
+                    await self._remove_samples(client)
 
     async def _start(self, client: Client, observer: Observer) -> None:
         self.progress("Starting the operator")
         manifests = [sample.manifest for sample in self.files.samples]
-        resources = [await client.resource(each["apiVersion"], each["kind"]) for each in manifests]
+        resources = [await _served(client, each) for each in manifests]
+        for definition in self.files.definitions:
+            served = [each["name"] for each in definition["spec"]["versions"] if each["served"]]
+            for version in served[:1]:
+                kind = {"apiVersion": f"{definition['spec']['group']}/{version}"} | definition["spec"][
+                    "names"
+                ]
+                await _served(client, kind)
         self.operator.start()
         observer.start(resources, self.operator.check)
         deadline = time.monotonic() + min(_START_SECONDS, max(self.options.budget, 10))
@@ -238,23 +259,14 @@ class _Run:
         )
 
     async def _probe(self, lab: Lab) -> None:
-        probes = self.options.probes
-        trials = [
-            *([lambda: at_rest.probe(lab)] if Probe.AT_REST in probes else []),
-            *(restart.trials(lab) if Probe.RESTART in probes else []),
-            *(restore.trials(lab) if Probe.RESTORE in probes else []),
-        ]
+        probes = [probe for name, probe in _PROBES.items() if name in self.options.probes]
         async with asyncio.TaskGroup() as outer:
             reporting = outer.create_task(self._report_progress(lab))
             async with asyncio.TaskGroup() as tasks:
-                for_the_fields = lab.time_left / 2 if lab.coverage.fields else 0
-                for number, trial in enumerate(trials):
-                    if lab.is_parallel:
-                        tasks.create_task(trial())
-                    elif lab.time_left > for_the_fields or number < 4:
-                        await trial()
-                    else:
-                        lab.coverage.note("The budget ran out before every child was deleted and edited.")
+                for probe in probes:
+                    running = tasks.create_task(probe(lab))
+                    if not lab.is_parallel:
+                        await running
                 if lab.coverage.fields:
                     await Search(lab).run()
             reporting.cancel()

@@ -16,13 +16,23 @@ from itertools import count
 from random import Random
 from typing import Any
 
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Key, Object
 from trimtab.kube import ApiError
 from trimtab_cli.check.confirm import Move, State, confirm
-from trimtab_cli.check.edits import Edit, Field, batches, choices, compact, edited, root_of, value_at
+from trimtab_cli.check.edits import (
+    Edit,
+    Field,
+    batches,
+    choices,
+    compact,
+    edited,
+    field_names,
+    root_of,
+    value_at,
+)
 from trimtab_cli.check.findings import Outcome, Probe, is_within
 from trimtab_cli.check.lab import Copy, Lab
-from trimtab_cli.check.probes import at_rest
+from trimtab_cli.check.probes import at_rest, restore, update
 from trimtab_cli.check.snapshot import Snapshot, has_effect, is_accepted
 
 _WORKERS = 16
@@ -40,6 +50,7 @@ class Search:
         self._trial_seconds = 0.0
         self._created: dict[str, Snapshot] = {compact(lab.sample.manifest): lab.baseline}
         self._creating: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._rewritten: set[Key] = set()
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
@@ -52,7 +63,9 @@ class Search:
 
     async def _work(self) -> None:
         while self._queue or self._busy:
-            if not self._queue:
+            # The slower the operator, the more it matters that the nearest fields have it to themselves.
+            is_brisk = self._trial_seconds < self._lab.options.budget / 4
+            if not self._queue or self._busy >= (_WORKERS if is_brisk else _WORKERS // 2):
                 await asyncio.sleep(0.05)
                 continue
             # What was seen to differ is followed up to the end. Anything else leaves time for that.
@@ -88,17 +101,20 @@ class Search:
             )
             if is_wanted:
                 edits += valid
-                if not valid:
+                if not valid and present is not None and "properties" in field.schema:
+                    del lab.coverage.fields[field.label]  # nothing can be done to it, only to its fields
+                elif not valid:
                     lab.coverage.record(field.label, Outcome.NO_VALUE)
             if field.is_scalar or not (is_wanted or has_more):
                 continue
             if present or (present == {} and "properties" in field.schema):
                 await self._expand(field, manifest, rank)
             elif adding := [edit for edit in valid if edit.value is not None][:1]:
-                # An empty object only groups fields, which are as near to the sample as it is.
-                further = rank + (0.25 if adding[0].value == {} else 1)
+                # An empty object only groups fields. Unless they are many, they are about as near as it is.
+                size = sum(1 for _ in field_names(field, None))
+                further = rank + (min(1, size / 100) if adding[0].value == {} else 1)
                 expansion = partial(self._expand, field, edited(manifest, adding), further)
-                self._push(further - 0.5, field.name, expansion)
+                self._push(further - 0.01, field.name, expansion)
             else:
                 self._record_within(field, Outcome.NO_VALUE)
         for batch in batches(edits, _BATCH):
@@ -131,6 +147,7 @@ class Search:
                 self._lab.coverage.record(edit.field.label, Outcome.NOT_ACCEPTED)
             return
         started, manifest = time.monotonic(), edited(origin, edits)
+        self._lab.coverage.under_way.update(edit.field.label for edit in edits)
         try:
             async with self._lab.copy(manifest) as copy:
                 move = Move(base, State(manifest, copy.snapshot()), edits)
@@ -140,11 +157,12 @@ class Search:
             if error.transient:
                 raise
             outcome = Outcome.NO_VALUE  # each is valid, but not all at once
+        self._lab.coverage.under_way.subtract(edit.field.label for edit in edits)
         self._trial_seconds = max(0.8 * self._trial_seconds, time.monotonic() - started)
 
         if len(edits) > 1 and outcome is not Outcome.NO_EFFECT:
             parts = len(edits) if self._lab.is_parallel else 2
-            later = {Outcome.DIFFERS: _URGENT, Outcome.TOGETHER: rank + 1}.get(outcome, rank)
+            later = _URGENT if outcome is Outcome.DIFFERS else rank + 0.5
             for part in (edits[start::parts] for start in range(parts)):
                 self._push(later, part[0].field.name, partial(self._try, base.manifest, part, rank))
             if outcome not in (Outcome.TOGETHER, Outcome.DIFFERS):
@@ -167,12 +185,27 @@ class Search:
             self._tasks.create_task(at_rest.probe(lab, move.target.manifest, move.edits[0].field.label))
         if not has_effect(origin, target, lab.noise):
             return Outcome.NO_EFFECT
-        for step in (move.reversed(), move):
+        # Where every edit rewrites a workload, making the edits again tells less than a hand edit does.
+        hidden = set(self._rewritten)
+        await self._take_back(copy, move, hidden)
+        for step in (move.reversed(),) if hidden and len(move.edits) == 1 else (move.reversed(), move):
             if not await copy.edit(step.target.manifest):
                 return Outcome.IMMUTABLE
             if any(step.faults(lab, copy.snapshot(), lab.noise)):
                 return Outcome.DIFFERS
+        if not hidden and Probe.RESTORE in lab.options.probes and Probe.UPDATE in lab.options.probes:
+            self._rewritten.update(update.rewritten(target, copy.snapshot(), lab.noise))
+            await self._take_back(copy, move, self._rewritten)
         return Outcome.TOGETHER if len(move.edits) > 1 else Outcome.ALONE
+
+    async def _take_back(self, copy: Copy, move: Move, workloads: set[Key]) -> None:
+        origin, (edit, *others) = move.origin.snapshot, move.edits
+        for key in () if others else sorted(workloads):
+            if await restore.take_back(self._lab, copy, key, origin):
+                again = restore.forgotten_field(
+                    self._lab, move.target.manifest, edit.field.label, key, origin
+                )
+                self._tasks.create_task(again)
 
     async def _aside(self, waiting: Coroutine[Any, Any, None]) -> None:
         """Something that mostly waits holds up no worker, unless copies take turns anyway."""

@@ -16,6 +16,7 @@ from trimtab.fields.changes import Change, diff
 from trimtab.fields.objects import Key, Object, dig, is_terminating, key_of
 from trimtab.fields.paths import Path
 from trimtab.kinds import kind_for
+from trimtab.render.storage import unpacked, without_computed
 
 TIME = "(time)"
 
@@ -114,10 +115,8 @@ def comparable(obj: Object, renames: Mapping[str, str]) -> Object:
         "annotations": {key: value for key, value in annotations.items() if key not in _BOOKKEEPING},
     }
     if obj["kind"] == names.RENDER_KIND and obj["apiVersion"] == names.API_VERSION:
-        content["spec"] = {
-            key: value for key, value in obj["spec"].items() if key not in ("normalized", "digest")
-        }
-    content = _timeless(renamed(content, renames))
+        content["spec"] = without_computed(unpacked(obj))["spec"]
+    content = dict(_timeless(renamed(content, renames)))
     if obj["kind"] == "ConfigMap":
         # By line, so that one password in a file does not make noise of the whole file.
         data = content.get("data") or {}

@@ -102,7 +102,7 @@ def _numbers(name: str, schema: Object, present: Any) -> Iterator[float]:
     usual = next((value for hint, value in _NUMBERS.items() if re.search(hint, name.lower())), 2)
     near = (present + step, present - step) if isinstance(present, int | float) else (usual, usual + 1)
     low, high = schema.get("minimum", -math.inf), schema.get("maximum", math.inf)
-    for value in (*near, low, low + step, high, high - step, (low + high) / 2):
+    for value in (*near, step, low, low + step, high, high - step, (low + high) / 2):
         inside = (low < value or (low == value and not schema.get("exclusiveMinimum"))) and (
             value < high or (value == high and not schema.get("exclusiveMaximum"))
         )

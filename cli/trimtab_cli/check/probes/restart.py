@@ -1,9 +1,7 @@
 """`restart`: `kubectl rollout restart` is reverted."""
 
-from collections.abc import Callable, Coroutine
+import asyncio
 from datetime import UTC, datetime
-from functools import partial
-from typing import Any
 
 from trimtab import names
 from trimtab.fields.changes import Change
@@ -18,9 +16,11 @@ _STAMP = ("spec", "template", "metadata", "annotations", names.KUBECTL_RESTARTED
 _NUDGE = "example.com/reconcile"
 
 
-def trials(lab: Lab) -> list[Callable[[], Coroutine[Any, Any, None]]]:
-    workloads = [key for key in lab.noise.keyed(lab.baseline) if kind_for(key.group, key.kind).rolls]
-    return [partial(_restart, lab, key) for key in workloads]
+async def probe(lab: Lab) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        for key in lab.noise.keyed(lab.baseline):
+            if kind_for(key.group, key.kind).rolls:
+                tasks.create_task(_restart(lab, key))
 
 
 async def _restart(lab: Lab, key: Key) -> None:

@@ -1,19 +1,22 @@
 """`restore`: a deleted or edited child is not put back."""
 
+import asyncio
 import base64
-from collections.abc import Callable, Coroutine, Iterator
-from functools import partial
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 from trimtab.fields.changes import Change, diff
-from trimtab.fields.objects import Key, Object, clone, key_of
-from trimtab.fields.paths import Path
+from trimtab.fields.objects import Key, Object, clone, dig, is_terminating, key_of
+from trimtab.fields.paths import Path, graft
 from trimtab.kinds import kind_for
-from trimtab.kube import ApiError
-from trimtab_cli.check.edits import Pointer, compact, value_at
+from trimtab.kube import ApiError, is_newer
+from trimtab.render.storage import COMPUTED
+from trimtab_cli.check.edits import Pointer, value_at
 from trimtab_cli.check.findings import Probe
-from trimtab_cli.check.lab import Lab, delete, kubectl
-from trimtab_cli.check.snapshot import Noise, comparable, is_kept_true
+from trimtab_cli.check.lab import Copy, Lab, delete, kubectl
+from trimtab_cli.check.snapshot import Noise, Snapshot, comparable, is_kept_true
 
 # Fields that an operator sets and that nobody else has reason to change, the most telling first. Not
 # `replicas`, labels or annotations: correct operators leave those to autoscalers and other tools.
@@ -28,88 +31,157 @@ _TELLING = (
     "maxUnavailable",
     "maxReplicas",
 )
-_NOT_EDITED = ("metadata", "status", "apiVersion", "kind", "replicas", "selector", "normalized", "digest")
+_NOT_EDITED = ("metadata", "status", "apiVersion", "kind", "replicas", "selector", *COMPUTED)
+_COPIES = 6
 _MOST_ATTEMPTS = 5
+_POD_SPEC = ("spec", "template", "spec")
 
 
-def trials(lab: Lab) -> list[Callable[[], Coroutine[Any, Any, None]]]:
-    """Each has a copy of its own: putting one child back may put the others back too."""
-    children = lab.noise.keyed(lab.baseline)
-    keys = [
-        key
-        for key in children
-        if is_kept_true(key) and lab.noise.general(key) == key and "**" not in key.name
-    ]
+class _Damage(NamedTuple):
+    verb: str
+    command: str
+    is_mended: Callable[[], bool]
+    changes: Sequence[Change] = ()
+
+
+async def probe(lab: Lab) -> None:
+    """Damages one child at a time, since putting one back may put the others back too.
+
+    A copy serves for as long as the operator mends it. One that stays damaged is left to wait, and the next
+    child is tried on a new copy.
+    """
+    keys = [key for key in lab.noise.keyed(lab.baseline) if _is_restorable(key)]
     keys.sort(key=lambda key: not kind_for(key.group, key.kind).rolls)
-    return [
-        partial(damage, lab, key)
-        for key in keys
-        for damage in (_delete, _edit)
-        if not kind_for(key.group, key.kind).precious
+    pending = deque((key, harm) for key in keys for harm in (_edit, _delete))
+    # Where copies take turns, the fields need some of the time.
+    reserve = lab.time_left / 2 if lab.coverage.fields and not lab.is_parallel else 0
+
+    async def work() -> None:
+        async with lab.copy() as copy:
+            while pending:
+                key, harm = pending.popleft()
+                copy.record.begin()
+                if (child := copy.child(key)) and (damage := await harm(lab, copy, key, child)):
+                    await lab.observer.settle()
+                    lab.coverage.add(Probe.RESTORE, f"{key} {damage.verb}")
+                    if pending and lab.time_left < reserve:
+                        pending.clear()
+                        lab.coverage.note("The budget ran out before every child was edited and deleted.")
+                    if not damage.is_mended():
+                        if pending:
+                            tasks.create_task(work())
+                        await _wait_for_repair(lab, copy, key, damage)
+                        return
+
+    async with asyncio.TaskGroup() as tasks:
+        for _ in range(min(len(keys), _COPIES if lab.is_parallel else 1)):
+            tasks.create_task(work())
+
+
+def _is_restorable(key: Key) -> bool:
+    """Of several children with one generated name, the first stands for all."""
+    return is_kept_true(key) and not kind_for(key.group, key.kind).precious and "**" not in key.name
+
+
+async def _wait_for_repair(lab: Lab, copy: Copy, key: Key, damage: _Damage) -> None:
+    patience = lab.patience
+    if await copy.until(damage.is_mended, patience):
+        return
+    if any(is_terminating(child) for child in copy.children() if copy.key_of(child) == key):
+        lab.coverage.note(f"A finalizer holds {key}, so it is not known to come back after a deletion.")
+        return
+    message = f"It was {damage.verb}, and was not put back in {patience:.0f} s."
+    steps = [lab.creation_step(), damage.command, kubectl("get", key, "-o", "yaml")]
+    lab.report(Probe.RESTORE, key, message, steps, damage.changes)
+
+
+async def _delete(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage:
+    def namesakes() -> set[str]:
+        return {each["metadata"]["uid"] for each in copy.children() if copy.key_of(each) == key}
+
+    before = namesakes()
+    await delete(lab.client, child)
+    return _Damage("deleted", kubectl("delete", key), lambda: bool(namesakes() - before))
+
+
+async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None:
+    for pointer, value in islice(edits_of(key, child, lab.noise), _MOST_ATTEMPTS):
+        damaged = await _replace(lab, child, pointer, value)
+        if damaged and value_at(damaged, pointer) == value:
+            break
+    else:
+        return None
+
+    def is_mended() -> bool:
+        now = copy.child(key)
+        return now is not None and is_newer(now, than=damaged) and value_at(now, pointer) != value
+
+    changes = diff(comparable(child, copy.renames), comparable(damaged, copy.renames))
+    return _Damage("edited", _edit_step(key), is_mended, changes)
+
+
+async def _replace(lab: Lab, child: Object, pointer: Pointer, value: Any) -> Object | None:
+    """None if the server refuses."""
+    key, patch = key_of(child), [{"op": "replace", "path": _json_pointer(pointer), "value": value}]
+    try:
+        return await lab.client.writing_as("kubectl-edit").patch(
+            lab.observer.resource_of(key), key.namespace, key.name, patch
+        )
+    except ApiError:
+        return None
+
+
+def _edit_step(key: Key) -> str:
+    return f"{kubectl('edit', key)}  # as the + lines show"
+
+
+async def take_back(lab: Lab, copy: Copy, key: Key, origin: Snapshot) -> list[Change]:
+    """Takes out of a pod's spec, by hand, what a field has put there. Returns what the operator leaves out.
+
+    An operator that rewrites a workload on every edit passes `update` whatever its comparison forgets.
+    """
+    before, expected = (lab.noise.keyed(each).get(key) for each in (origin, copy.snapshot()))
+    if before is None or expected is None or (child := copy.child(key)) is None:
+        return []
+    effects = [
+        change.path
+        for change in lab.noise.changes(key, before, expected)
+        if change.path[:3] == _POD_SPEC and change.after is not None
     ]
+    if not effects:
+        return []
+    for path in effects:
+        child = graft(child, before, path)
+    if not await _replace(lab, child, _POD_SPEC, dig(child, *_POD_SPEC)):
+        return []
+    await lab.observer.settle()
+    return left_out(lab, copy, key, expected)
 
 
-async def _delete(lab: Lab, key: Key) -> None:
-    async with lab.copy() as copy:
-        if (child := copy.child(key)) is None:
-            return
-
-        def others() -> int:
-            uids = [each["metadata"]["uid"] for each in copy.children() if copy.key_of(each) == key]
-            return len(set(uids) - {child["metadata"]["uid"]})
-
-        before, patience = others(), lab.patience
-        copy.record.begin()
-        await delete(lab.client, child)
-        if not await copy.until(lambda: others() > before, patience):
-            if key_of(child) in copy.record.objects:
-                lab.coverage.note(f"{key} could not be deleted, so it is not known to be restored.")
-                return
-            steps = [lab.creation_step(), kubectl("delete", key), kubectl("get", key)]
-            lab.report(Probe.RESTORE, key, f"It was deleted, and was not back after {patience:.0f} s.", steps)
-        lab.coverage.add(Probe.RESTORE, f"{key} deleted")
+def left_out(lab: Lab, copy: Copy, key: Key, expected: Object) -> list[Change]:
+    found = lab.noise.keyed(copy.snapshot()).get(key, expected)
+    return [change for change in lab.noise.changes(key, expected, found) if change.path[:3] == _POD_SPEC]
 
 
-async def _edit(lab: Lab, key: Key) -> None:
-    if key.kind == "Pod" or not any(edits_of(key, lab.noise.keyed(lab.baseline)[key], lab.noise)):
-        return  # a Pod is replaced, not mended
-    async with lab.copy() as copy:
-        if (child := copy.child(key)) is None:
-            return
-        original, live = comparable(child, copy.renames), key_of(child)
-        copy.record.begin()
-        for pointer, value in list(edits_of(key, child, lab.noise))[:_MOST_ATTEMPTS]:
-            patch = [{"op": "replace", "path": _json_pointer(pointer), "value": value}]
-            try:
-                damaged = await lab.client.writing_as("kubectl-edit").patch(
-                    lab.observer.resource_of(key), live.namespace, live.name, patch
+async def forgotten_field(lab: Lab, manifest: Object, field: str, key: Key, origin: Snapshot) -> None:
+    """`take_back` again, from a clean state and with patience."""
+    async with lab.copy(manifest) as copy:
+        expected, patience = lab.noise.keyed(copy.snapshot()).get(key, {}), lab.patience
+        if await take_back(lab, copy, key, origin):
+            await copy.until(lambda: not left_out(lab, copy, key, expected), patience)
+            if changes := left_out(lab, copy, key, expected):
+                message = (
+                    f"What {field} puts into it was edited out, and was not put back in {patience:.0f} s. An edit "
+                    "of the field gets through only because every edit rewrites the pod template."
                 )
-            except ApiError:
-                continue
-            if value_at(damaged, pointer) == value:
-                break
-        else:
-            return
-
-        def is_restored() -> bool:
-            now = copy.child(key)
-            has_news = any(revision.key == live for revision in copy.record.revisions)
-            return (
-                has_news and now is not None and _is_after(now, damaged) and value_at(now, pointer) != value
-            )
-
-        patience = lab.patience
-        if not await copy.until(is_restored, patience):
-            command = kubectl("patch", key, "--type=json", "-p", compact(patch))
-            changes = _changes_at(pointer, diff(original, comparable(damaged, copy.renames)))
-            message = f"It was edited, and was not put back in {patience:.0f} s."
-            steps = [lab.creation_step(), command, kubectl("get", key, "-o", "yaml")]
-            lab.report(Probe.RESTORE, key, message, steps, changes)
-        lab.coverage.add(Probe.RESTORE, f"{key} edited")
+                steps = [lab.creation_step(manifest), _edit_step(key), kubectl("get", key, "-o", "yaml")]
+                lab.report(Probe.RESTORE, key, message, steps, changes, field)
 
 
 def edits_of(key: Key, child: Object, noise: Noise) -> Iterator[tuple[Pointer, Any]]:
     """Places to edit, each with a new value."""
+    if key.kind == "Pod":
+        return  # it is replaced, not mended
     noisy = [path for each, path in noise.paths if each == key]
     if key.kind == "Secret" and any(path[0] == "data" for path in noisy):
         return  # generated credentials are their user's to change
@@ -145,20 +217,14 @@ def _another(key: Key, pointer: Pointer, value: str | int) -> str | int:
         return value + 1
     if key.kind == "Secret":
         return base64.b64encode(b"edited").decode()
+    if "\n" in value:  # a file, which the operator may parse
+        return "{}" if value.startswith("{") else f"{value}\n# edited"
     return "registry.invalid/edited:1" if pointer[-1] == "image" else "edited"
 
 
 def _fields(path: Path | Pointer) -> list[str]:
     """A path without its list items, which one kind of path names and the other numbers."""
     return [step for step in path if isinstance(step, str)]
-
-
-def _changes_at(pointer: Pointer, changes: list[Change]) -> list[Change]:
-    return [change for change in changes if _fields(change.path) == _fields(pointer)] or changes
-
-
-def _is_after(obj: Object, earlier: Object) -> bool:
-    return int(obj["metadata"]["resourceVersion"]) > int(earlier["metadata"]["resourceVersion"])
 
 
 def _json_pointer(pointer: Pointer) -> str:

@@ -41,6 +41,19 @@ def stale(
     return differences
 
 
+def rewritten(target: Snapshot, found: Snapshot, noise: Noise) -> list[Key]:
+    """The workloads whose pod template records that the resource was edited, so that any edit rewrites it."""
+    expected, actual = noise.keyed(target), noise.keyed(found)
+    return [
+        key
+        for key in expected.keys() & actual.keys()
+        if any(
+            change.path[:2] == ("spec", "template")
+            for change in noise.changes(key, expected[key], actual[key])
+        )
+    ]
+
+
 def _is_history(change: Change, effects: list[Change]) -> bool:
     """An edited resource has a past, which an operator may record: a generation, the time of a restart.
 

@@ -1,0 +1,121 @@
+"""What counts as a finding, and what only looks like one."""
+
+import pytest
+
+from trimtab.fields.changes import Change
+from trimtab.fields.objects import Key
+from trimtab_cli.check.observer import Revision
+from trimtab_cli.check.probes import at_rest, prune, update
+from trimtab_cli.check.snapshot import Noise, is_accepted, is_complete, noise_between, snapshot_of
+
+FAILED = {"conditions": [{"type": "Ready", "status": "False", "reason": "SecretNotFound"}]}
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+
+
+def child(kind="ConfigMap", name="a", annotations=None, **fields):
+    version = {"Deployment": "apps/v1", "Job": "batch/v1", "HorizontalPodAutoscaler": "autoscaling/v2"}
+    metadata = {"name": name, "annotations": annotations}
+    return {"apiVersion": version.get(kind, "v1"), "kind": kind, "metadata": metadata, **fields}
+
+
+def snapshot(*children, **options):
+    return snapshot_of(children, {}, **options)
+
+
+def stale(origin, target, found, noise=None, removal=False):
+    differences = update.stale(*map(snapshot, (origin, target, found)), noise or Noise(), removal=removal)
+    return [str(change) for changes in differences.values() for change in changes or ["missing"]]
+
+
+def test_a_copys_own_name_is_replaced_by_the_samples():
+    copy = snapshot_of([child(name="w-chk12345", data={"peer": "w-chk12345.svc"})], {"w-chk12345": "w"})
+    assert copy == snapshot(child(name="w", data={"peer": "w.svc"}))
+
+
+def test_a_password_in_a_file_hides_only_its_own_line():
+    def file(password, mode):
+        return child(data={"conf": f"password={password}\nmode={mode}"})
+
+    noise = noise_between(snapshot(file("x", "a")), snapshot(file("y", "a")))
+    assert stale(file("x", "a"), file("y", "b"), file("z", "a"), noise) == ["data.conf[1]"]
+
+
+def test_a_generated_name_is_learnt_without_its_neighbours():
+    twins = [snapshot(child(name=f"w-{suffix}"), child(name="w-config")) for suffix in ("x1f", "x9a")]
+    assert [key.name for key in noise_between(*twins).keyed(twins[0])] == ["w-*", "w-config"]
+
+
+def test_a_checksum_over_the_generation_is_no_difference():
+    def config(generation, checksum, *lines):
+        return child(
+            annotations={"sum": checksum}, data={"conf": "\n".join([f"gen={generation}", "a", *lines])}
+        )
+
+    assert stale(config(1, "0a1b"), config(1, "2c3d", "b"), config(2, "4e5f", "b")) == []
+
+
+def test_a_checksum_that_never_moved_is_stale():
+    old, new = (child(annotations={"sum": checksum}) for checksum in ("0a1b", "2c3d"))
+    assert stale(old, new, old) == ["metadata.annotations.sum"]
+
+
+def test_a_record_of_the_edit_is_no_difference():
+    found = child(annotations={"restarted": "1767225600"}, data={"a": "2"})
+    assert stale(child(data={"a": "1"}), child(data={"a": "2"}), found) == []
+
+
+def test_what_an_update_loses_on_the_side_is_a_difference():
+    origin, target = (child(data={"a": value, "b": "kept"}) for value in "12")
+    assert stale(origin, target, child(data={"a": "2"})) == ["data.b"]
+
+
+@pytest.mark.parametrize(("removal", "expected"), [(True, []), (False, ["spec.replicas"])])
+def test_replicas_may_stay_once_the_resource_names_none(removal, expected):
+    three, one = (child("Deployment", spec={"replicas": count}) for count in (3, 1))
+    assert stale(three, one, three, removal=removal) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_left_over"), [("Service", True), ("PersistentVolumeClaim", False), ("Job", False)]
+)
+def test_only_children_that_hold_no_data_or_history_are_leftovers(kind, is_left_over):
+    with_it = snapshot(child(), child(kind))
+    assert bool(prune.leftovers(with_it, snapshot(child()), with_it, Noise())) == is_left_over
+
+
+@pytest.mark.parametrize(
+    ("after", "made_up", "accepted", "complete"),
+    [
+        (snapshot(child("Deployment")), False, True, True),
+        (snapshot(child("Deployment")), True, True, False),
+        (snapshot(child("Deployment"), status=READY), True, True, True),
+        (snapshot(child("Service")), True, False, False),
+        (snapshot(child("Deployment"), status=FAILED), False, False, True),
+        (snapshot(child("Deployment"), refused=True), False, False, True),
+        (snapshot(), False, False, True),
+    ],
+)
+def test_missing_children_are_believed_unless_the_operator_may_be_stuck(after, made_up, accepted, complete):
+    before = snapshot(child("Deployment"), child("Service"), status=READY)
+    verdicts = is_accepted(before, after, made_up=made_up), is_complete(before, after, made_up=made_up)
+    assert verdicts == (accepted, complete)
+
+
+@pytest.mark.parametrize(
+    ("path", "subresource", "changes", "writes", "is_loop"),
+    [
+        (("spec", "x"), "", 3, 3, True),
+        (("spec", "x"), "", 0, 50, False),
+        (("spec", "x"), "", 50, 0, False),
+        (("status", "time"), "status", 30, 30, True),
+        (("status", "time"), "status", 3, 3, False),
+        (("status", "replicas"), "", 30, 30, False),
+    ],
+    ids=["a loop", "no-ops", "another's writes", "a status loop", "a heartbeat", "Kubernetes' status"],
+)
+def test_a_loop_is_the_operator_changing_one_field_again_and_again(
+    path, subresource, changes, writes, is_loop
+):
+    key = Key("apps", "Deployment", "a", "a")
+    revisions = [Revision(0, key, [Change(path, 1, 2)])] * changes
+    assert any(at_rest.loops(revisions, {(key, subresource): writes}, 30, Key("", "", "", ""))) == is_loop

@@ -1,0 +1,129 @@
+"""Whole checks, through the pytest plugin and in one cluster."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from trimtab_cli.check.findings import CheckError
+from trimtab_cli.sandbox.network import free_port
+
+HERE = Path(__file__).parent
+EXAMPLE = HERE.parents[1] / "examples" / "operator"
+WIDGETS = [HERE / "widgets.yaml"]
+OPERATOR = [sys.executable, HERE / "widget_operator.py"]
+AMPLE = 600  # seconds. A run ends when all is tried, and a slow machine must not cut it short.
+
+
+@pytest.fixture(scope="module")
+def planted(trimtab_check):
+    """The report on an operator with four bugs. A loop slows all else down, so it has a run of its own."""
+    bugs = ["restore", "update", "prune", "restart"]
+    return trimtab_check(
+        WIDGETS, [*OPERATOR, *bugs], fields=["pod", "expose"], budget=AMPLE, patience=2, seed=1, fail=False
+    )
+
+
+@pytest.fixture(scope="module")
+def correct(trimtab_check):
+    return trimtab_check(WIDGETS, OPERATOR, budget=AMPLE, patience=2, seed=1, fail=False)
+
+
+@pytest.fixture(scope="module")
+def confined(trimtab_check):
+    """The coverage of a correct operator that has a webhook, and watches one namespace."""
+    port = free_port("127.0.0.1")
+    files, command = [*WIDGETS, HERE / "webhook.yaml"], ["env", f"WEBHOOK_PORT={port}", *OPERATOR, "confined"]
+    options = {"probes": ["update"], "fields": ["image", "comment"], "budget": AMPLE, "patience": 1}
+    return trimtab_check(files, command, webhook_port=port, **options)["coverage"][0]
+
+
+def found(report, probe):
+    return [finding for finding in report["findings"] if finding["probe"] == probe]
+
+
+def test_a_correct_operator_has_no_findings(correct):
+    assert correct["findings"] == []
+
+
+def test_the_report_says_how_far_each_field_was_tried(correct):
+    assert correct["coverage"][0]["fields"] == {
+        "spec.image": "edited alone",
+        "spec.expose": "edited alone",
+        "spec.tlsSecret": "value not accepted by the operator",
+        "spec.comment": "no effect on children",
+        "spec.zone": "no effect on children",
+        "spec.pod": "no effect on children",
+        "spec.pod.ticket": "edited alone",
+        "spec.pod.pullSecret": "edited alone",
+    }
+
+
+def test_a_child_with_a_generated_name_is_probed_too(correct):
+    assert "Secret/w-* deleted" in correct["coverage"][0]["probed"]["restore"]
+
+
+def test_restore_finds_a_hash_shortcut(planted):
+    assert sorted((each["object"], each["steps"][1].split()[1]) for each in found(planted, "restore")) == [
+        ("ConfigMap/w", "delete"),
+        ("ConfigMap/w", "edit"),
+    ]
+
+
+def test_update_finds_a_forgotten_field_that_its_sibling_hides(planted):
+    (finding,) = found(planted, "update")
+    assert (finding["object"], finding["field"]) == ("Deployment/w", "spec.pod.pullSecret")
+    assert [each["path"] for each in finding["diff"]] == [
+        "spec.template.spec.imagePullSecrets[name=pullsecret-one]"
+    ]
+
+
+def test_prune_finds_a_child_that_stays(planted):
+    (finding,) = found(planted, "prune")
+    assert finding["object"] == "Service/w"
+    assert (
+        finding["steps"][1]
+        == """kubectl patch widget/w -n default --type=merge -p '{"spec":{"expose":null}}'"""
+    )
+
+
+def test_restart_finds_a_reverted_restart(planted):
+    assert [each["object"] for each in found(planted, "restart")] == ["Deployment/w"]
+
+
+def test_at_rest_fails_the_test_with_the_field_that_keeps_changing(trimtab_check):
+    with pytest.raises(
+        pytest.fail.Exception, match=r"at-rest: ConfigMap/w-clock\n.*metadata\.annotations\.synced"
+    ):
+        trimtab_check(WIDGETS, [*OPERATOR, "at-rest"], probes=["at-rest"], budget=AMPLE, patience=4)
+
+
+def test_a_stale_singleton_is_found_one_copy_at_a_time(trimtab_check):
+    options = {"probes": ["update"], "fields": ["image"], "budget": AMPLE, "patience": 1, "fail": False}
+    report = trimtab_check(WIDGETS, [*OPERATOR, "stale-singleton"], **options)
+    assert [each["object"] for each in report["findings"]] == ["ClusterRole/widgets"]
+
+
+def test_an_operator_of_one_namespace_gets_copies_side_by_side(confined):
+    assert (confined["fields"]["spec.image"], confined["notes"]) == ("edited alone", [])
+
+
+def test_values_must_pass_the_operators_webhook(confined):
+    assert confined["fields"]["spec.comment"] == "no valid value found"
+
+
+def test_an_operator_of_renders_passes(trimtab_check):
+    files = [EXAMPLE / "crd.yaml", EXAMPLE / "server.yaml"]
+    command = [sys.executable, "-m", "kopf", "run", "--standalone", "-A", EXAMPLE / "server_operator.py"]
+    report = trimtab_check(files, command, probes=["restart"], budget=AMPLE, patience=1)
+    assert report["coverage"][0]["probed"] == {"restart": ["Deployment/hello"]}
+
+
+def test_an_operator_that_exits_is_an_error_with_its_log(trimtab_check):
+    with pytest.raises(CheckError, match=r"exited with status 3\. The end of its log:\nno licence"):
+        trimtab_check(WIDGETS, ["sh", "-c", "echo no licence; exit 3"])
+
+
+def test_an_operator_that_creates_nothing_is_an_error_with_its_log(trimtab_check):
+    with pytest.raises(CheckError, match=r"created nothing for Widget/w\. The end of its log:\nidle"):
+        trimtab_check(WIDGETS, [*OPERATOR, "idle"], budget=AMPLE, patience=1)

@@ -1,0 +1,45 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: widgets.check.test
+spec:
+  group: check.test
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [image]
+              properties:
+                image: {type: string}
+                expose: {type: boolean}
+                tlsSecret: {type: string}
+                comment: {type: string}
+                zone:
+                  type: string
+                  default: a
+                  x-kubernetes-validations: [{rule: self == oldSelf}]
+                pod:
+                  type: object
+                  properties:
+                    ticket: {type: string, pattern: '^[A-Z]{3}-[0-9]{4}$'}
+                    pullSecret: {type: string}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: check.test/v1
+kind: Widget
+metadata:
+  name: w
+spec:
+  image: widget:1
+  pod: {}
