@@ -78,6 +78,14 @@ def test_update_finds_a_forgotten_field_that_its_sibling_hides(planted):
     ]
 
 
+def test_restore_finds_a_forgotten_field_where_every_edit_rewrites_the_pods(trimtab_check):
+    options = {"probes": ["restore", "update"], "fields": ["pod.pullSecret"], "budget": AMPLE, "patience": 2}
+    report = trimtab_check(WIDGETS, [*OPERATOR, "update", "rewrites"], fail=False, **options)
+    assert [(each["probe"], each["field"]) for each in report["findings"]] == [
+        ("restore", "spec.pod.pullSecret")
+    ]
+
+
 def test_prune_finds_a_child_that_stays(planted):
     (finding,) = found(planted, "prune")
     assert finding["object"] == "Service/w"

@@ -3,6 +3,7 @@
 With none it is correct, but does all that might be taken for a bug: it generates a password and a name, records
 times and generations, holds a finalizer, waits for ready pods, and stops at a Secret that is missing.
 With `singleton` it keeps one ClusterRole for all Widgets, and with `stale-singleton` it never updates that.
+With `rewrites` every edit changes the container.
 With `idle` it creates nothing, and with `confined` nothing outside one namespace. With WEBHOOK_PORT in its
 environment, it serves a webhook that refuses comments.
 """
@@ -119,6 +120,8 @@ def reconcile(namespace, name):
         "env": env,
         "envFrom": [{"secretRef": {"name": secret}}],
     }
+    if "rewrites" in BUGS:
+        env.append({"name": "GENERATION", "value": str(metadata["generation"])})
     pod = {"containers": [container]}
     if "pullSecret" in options:
         pod["imagePullSecrets"] = [{"name": options["pullSecret"]}]

@@ -58,6 +58,7 @@ def test_the_examples_in_the_manual_hold():
         ({"owner": OWNER | {"metadata": {"name": "a", "uid": "1"}}}, "needs a namespace"),
         ({"owner": OWNER | {"metadata": {"name": "a", "namespace": "shop"}}}, "has no uid"),
         ({"restarted_at": "now"}, "RFC 3339"),
+        ({"prune_limit": -1}, "0 or more"),
         ({"labels": {"shard": 1}}, "must be text"),
         ({"mode": "Audit"}, "Enforce or Report"),
     ],

@@ -28,6 +28,8 @@ def build_render(
     mode: str = Mode.ENFORCE,
     adopt: bool = False,
     service_account_name: str | None = None,
+    atomic: bool = False,
+    prune_limit: int | None = None,
     restart_on_change: bool = False,
     restarted_at: str | None = None,
 ) -> Object:
@@ -48,6 +50,8 @@ def build_render(
     stored: Mapping[str, Any] | None = _plain(owner)
     if mode not in tuple(Mode):
         raise InvalidInput(f"mode must be {Mode.ENFORCE} or {Mode.REPORT}.")
+    if prune_limit is not None and (type(prune_limit) is not int or prune_limit < 0):
+        raise InvalidInput("prune_limit must be a whole number, 0 or more.")
     if restarted_at is not None and parse_time(restarted_at) is None:
         raise InvalidInput(f"{names.RESTARTED_AT} must be an RFC 3339 time, such as 2026-01-05T10:00:00Z.")
     annotations = {
@@ -64,13 +68,14 @@ def build_render(
     spec = {
         "mode": None if mode == Mode.ENFORCE else str(mode),
         "adopt": adopt,
+        "atomic": atomic,
         "serviceAccountName": service_account_name,
     }
     render = {
         "apiVersion": names.API_VERSION,
         "kind": names.RENDER_KIND,
         "metadata": _given(metadata),
-        "spec": _given(spec),
+        "spec": _given(spec) | ({} if prune_limit is None else {"pruneLimit": prune_limit}),
     }
     return with_manifests(render, clone(manifests))
 
