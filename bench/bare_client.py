@@ -5,6 +5,7 @@ each child, and then patches status. All bodies are made before the clock starts
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,8 @@ from trimtab.child.memory import Memory
 from trimtab.child.model import Owner
 from trimtab.fields.objects import Object, key_of
 from trimtab.fields.times import format_time
-from trimtab.kube import EVENTS, RENDERS, Client, connect
+from trimtab.kube import EVENTS, RENDERS, REVISIONS, Client, connect
+from trimtab.render.history import recording
 from trimtab.render.inventory import Entry
 from trimtab.render.model import parse_render
 from trimtab.render.status import status_change, summarize
@@ -30,6 +32,7 @@ class Plan(NamedTuple):
     children: list[Object]
     events: list[Object]
     statuses: list[Object]
+    revision: Object
 
 
 def plans_for(renders: Sequence[Object], status_writes: int) -> list[Plan]:
@@ -57,6 +60,8 @@ async def send_plans(author: Client, controller_kubeconfig: Path, plans: Sequenc
                 await controller.patch(
                     RENDERS, metadata["namespace"], metadata["name"], patch, subresource="status"
                 )
+            plan.revision["metadata"]["ownerReferences"][0]["uid"] = metadata["uid"]
+            await controller.create(REVISIONS, plan.revision)
 
         await send_all(plans, send)
 
@@ -100,4 +105,5 @@ def _plan(render: Object, status_writes: int) -> Plan:
             "count": 1,
         }
     ]
-    return Plan(render, [new_body(child) for child in children], events, statuses)
+    revision = recording(replace(parsed, owner=owner), [], 1, now).write or {}
+    return Plan(render, [new_body(child) for child in children], events, statuses, revision)

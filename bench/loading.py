@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,7 +30,7 @@ class Load:
     ready: float
     """Seconds until all were ready."""
     written: float
-    """Seconds until the last Event was written as well."""
+    """Seconds until the last Event and the last release's history were written as well."""
     cpu: dict[str, float]
     writes: Counter[str] = field(default_factory=Counter)
     """By resource, as the audit log has them."""
@@ -83,7 +83,7 @@ def time_load(
     objects: Sequence[Object],
     send: Callable[[Client], Awaitable[object]] | None = None,
     *,
-    events: int = 0,
+    trailing: Mapping[str, int] | None = None,
 ) -> Load:
     """From the first write until `objects` are ready. Unless `send` sees to it, they are simply created."""
 
@@ -95,11 +95,11 @@ def time_load(
                 await (send(client) if send else send_all(objects, partial(client.create, resource)))
             ready = written = time.monotonic() - started
         own = time.process_time() - own
-        while (writes := Counter(each.resource for each in requests.writes()))["events"] < events:
+        while missing := Counter(trailing) - (writes := Counter(each.resource for each in requests.writes())):
             await asyncio.sleep(ready / 200)
             written = time.monotonic() - started
             if written > ready + _patience(objects):
-                raise TimeoutError(f"only {writes['events']} of {events} Events were written")
+                raise TimeoutError(f"still not written: {dict(missing)}")
         cpu = {name: used - before[name] for name, used in clusters.cpu_by_process(plane).items()}
         return Load(ready, written, cpu | {"client": own}, writes)
 
@@ -107,8 +107,9 @@ def time_load(
 
 
 def load_renders(sandbox: Sandbox, renders: Sequence[Object]) -> Load:
-    children = sum(len(render["spec"]["resources"]) for render in renders)
-    return time_load(sandbox.plane, RENDERS, renders, events=children)
+    return time_load(
+        sandbox.plane, RENDERS, renders, trailing=dict.fromkeys(("events", "renderrevisions"), len(renders))
+    )
 
 
 def _patience(objects: Sequence[Object]) -> float:

@@ -51,7 +51,7 @@ def _rows(loads: dict[str, list[Load]]) -> list[Row]:
     written = median(load.written for load in loads[TRIMTAB])
     return [
         Row(
-            "1,000 Renders, until Ready and every Event is written",
+            "1,000 Renders, until Ready and all Events and history are written",
             f"{written:.1f} s ({written / ready[BARE]:.2f} times)",
             f"bare client {ready[BARE]:.1f}",
             "at most 1.1 times the bare client",
