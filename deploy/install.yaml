@@ -59,6 +59,7 @@ rules:
   # A Render may list any kind.
   - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [trimtab.dev], resources: [renders, renders/status], verbs: [patch]}
+  - {apiGroups: [trimtab.dev], resources: [renderrevisions], verbs: [create, update, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}
   - {apiGroups: [""], resources: [users], resourceNames: ["trimtab:namespace-admin"], verbs: [impersonate]}
@@ -307,6 +308,7 @@ spec:
             - --namespace=trimtab-system
             - --host=0.0.0.0
             - --log-level=info
+            - --history=10
           image: "trimtab:0.1.0"
           imagePullPolicy: IfNotPresent
           ports:

@@ -18,6 +18,8 @@ _SUFFIXES = (".json", ".yaml", ".yml")
 _SETTINGS = (
     ("serviceAccountName", str, "a name"),
     ("adopt", bool, "true or false"),
+    ("atomic", bool, "true or false"),
+    ("pruneLimit", int, "a whole number"),
     ("suspend", bool, "true or false"),
 )
 

@@ -1,37 +1,68 @@
 """Pausing, resuming and restarting. Each is one small patch that kubectl could have sent."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 
 from trimtab import names
 from trimtab.child.marks import is_ours
-from trimtab.fields.objects import Object, annotations_of, dig, key_of
+from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
 from trimtab.fields.times import format_time, parse_time
 from trimtab.kinds import kind_for, kind_of
-from trimtab.kube import RENDERS, ApiError, Client, Resource
+from trimtab.kube import RENDERS, ApiError, Client, Resource, retrying
 from trimtab.names import Reason, State
 from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
+from trimtab.render.pauses import Pause, as_annotations
 from trimtab_cli.output import Failure, note, say
-from trimtab_cli.targets import Target
+from trimtab_cli.targets import Target, owner_warning
+
+_Pauses = dict[Key | None, Pause]
+
+_ATTEMPTS = 20
 
 
-async def pause(client: Client, target: Target, duration: timedelta) -> None:
-    until = format_time(datetime.now(UTC) + duration)
-    await _patch(client, RENDERS, target.render, _annotation(names.PAUSE_UNTIL, until))
-    say(f"{key_of(target.render)} paused until {until}: edits stand, and are reverted after that")
+async def pause(client: Client, target: Target, duration: timedelta, reason: str, only: bool) -> None:
+    if only and target.child is None:
+        raise Failure("--only pauses one child. Name it as KIND/NAME, such as deploy/web.")
+    key = key_of(target.child) if only and target.child else None
+    asked = Pause(datetime.now(UTC) + duration, reason)
+    await _set_pauses(client, target.render, lambda running: running | {key: asked})
+    say(f"{key or key_of(target.render)} {asked}: edits stand, and are reverted after that")
+    _point_to_owner(target)
 
 
 async def resume(client: Client, target: Target) -> None:
-    render = target.render
-    patch = _annotation(names.PAUSE_UNTIL, None) if names.PAUSE_UNTIL in annotations_of(render) else {}
-    if parse_render(render).suspended:
-        patch["spec"] = {"suspend": False}
-    if patch:
-        render = await _patch(client, RENDERS, render, patch)
-    say(f"{key_of(render)} {'resumed' if patch else 'was not paused'}")
-    if not parse_render(render).is_active:
+    """Through a child, it leaves the pauses of single other children running."""
+    render, child = parse_render(target.render), target.child and key_of(target.child)
+    ending = {key for key in render.pauses if not child or key in (None, child)}
+    stored = target.render
+    if (
+        is_stopped := render.suspended
+        or bool(ending)
+        or (bool(render.problem) and any(render.version.pauses))
+    ):
+        stored = await _set_pauses(
+            client, stored, lambda running: {key: running[key] for key in running.keys() - ending}
+        )
+    if render.suspended:
+        stored = await _patch(client, RENDERS, stored, {"spec": {"suspend": False}})
+    say(
+        f"{child if ending == {child} and child else render.key} {'resumed' if is_stopped else 'was not paused'}"
+    )
+    if not parse_render(stored).is_active:
         note(f"warning: it still writes nothing, since spec.mode is {names.Mode.REPORT}.")
+
+
+async def _set_pauses(client: Client, stored: Object, change: Callable[[_Pauses], _Pauses]) -> Object:
+    """They share an annotation, so the write is on the version that was read."""
+
+    async def attempt() -> Object:
+        live = await client.get(RENDERS, *key_of(stored)[2:]) or stored
+        annotations = as_annotations(change(parse_render(live).paused(datetime.now(UTC))))
+        metadata = {"annotations": annotations, "resourceVersion": live["metadata"]["resourceVersion"]}
+        return await _patch(client, RENDERS, live, {"metadata": metadata})
+
+    return await retrying(attempt, when=lambda error: error.status == 409, attempts=_ATTEMPTS)
 
 
 async def restart(client: Client, target: Target) -> None:
@@ -39,6 +70,12 @@ async def restart(client: Client, target: Target) -> None:
         await _restart_render(client, target.render)
     else:
         await _restart_child(client, target.child, target.render)
+    _point_to_owner(target)
+
+
+def _point_to_owner(target: Target) -> None:
+    if warning := owner_warning(target.render):
+        note(f"warning: {warning}")
 
 
 async def _restart_render(client: Client, stored: Object) -> None:
@@ -67,6 +104,8 @@ async def _restart_render(client: Client, stored: Object) -> None:
 def _obstacle(render: Render, item: Item, live: Object | None) -> str | None:
     """Why a new stamp in the Render would replace no pod of this workload."""
     entry = render.status.entries.get(item.key)
+    if pause := render.paused(datetime.now(UTC)).get(item.key):
+        return f"it is {pause}"
     if live and not is_ours(render.owner, live):
         return "this Render does not write it. Restart it with kubectl rollout restart"
     if entry and (entry.state is State.DEFERRED or entry.reason in (Reason.NOT_OURS, Reason.FORBIDDEN)):

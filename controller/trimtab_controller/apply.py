@@ -11,7 +11,7 @@ from trimtab.child import restarts
 from trimtab.child.answers import read_answer
 from trimtab.child.decisions import Situation, blocked_by, decide
 from trimtab.child.drift import Comparison
-from trimtab.child.marks import holder_of, is_ours
+from trimtab.child.marks import is_ours
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Blocked, Create, Delete, DryRun, Nothing, Trial, Update, Wait
@@ -23,11 +23,11 @@ from trimtab.render import keeping, moves, outcomes
 from trimtab.render.gate import Evidence
 from trimtab.render.item import Item
 from trimtab.render.outcomes import Write
-from trimtab.render.plan import Apply
+from trimtab.render.pacing import AFTER_FAILURE, AFTER_REFUSAL, CONFLICT_ATTEMPTS, Fight
 from trimtab.render.preparing import form_in_force, prepared
 from trimtab.render.results import Event, Result
+from trimtab.render.steps import Apply
 from trimtab_controller import metrics
-from trimtab_controller.pacing import AFTER_FAILURE, AFTER_REFUSAL, CONFLICT_ATTEMPTS, Fight
 from trimtab_controller.state import ChildState
 from trimtab_controller.writer import Writer, as_refusal, is_refusal
 
@@ -214,14 +214,7 @@ class _Applying:
         if last_seen and self.live is None and self.entry.memory.knows(last_seen):
             self.entry = outcomes.expired(self.entry, last_seen)
         situation = self.step.situation(self.entry, answers)
-        return replace(situation, abandoned=await self._is_abandoned(), server=self.server)
-
-    async def _is_abandoned(self) -> bool:
-        holder = holder_of(self.live) if self.live and self.child.owner.adopt else None
-        if holder in (None, self.name) or self.step.defers_to:
-            return False
-        other = await self.writer.other_render(str(holder))
-        return other is None or not other.lists(self.child.key)
+        return replace(situation, abandoned=await self.writer.is_abandoned(self.live), server=self.server)
 
     # Writing
 

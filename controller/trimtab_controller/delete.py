@@ -9,13 +9,13 @@ from trimtab.child.steps import Blocked, Delete, DryRun, Nothing, Trial, Update,
 from trimtab.fields.objects import Object, is_terminating
 from trimtab.kube import CRDS, NAMESPACES, ApiError, Resource, UnknownKind, retrying
 from trimtab.names import Reason, State
-from trimtab.render import gate, keeping
+from trimtab.render import gate, keeping, replacing
 from trimtab.render.claims import Listing
 from trimtab.render.inventory import Entry
-from trimtab.render.plan import Prune
-from trimtab.render.replacing import is_in_the_way
+from trimtab.render.item import Item
+from trimtab.render.pacing import CONFLICT_ATTEMPTS
 from trimtab.render.results import Event, Result
-from trimtab_controller.pacing import CONFLICT_ATTEMPTS
+from trimtab.render.steps import Prune
 from trimtab_controller.state import ChildState
 from trimtab_controller.writer import Writer
 
@@ -75,7 +75,7 @@ class _Pruning:
         if not step.enforcing and not is_collected:
             unpruned = entry.now(State.DRIFTED, "it is no longer in the Render, and has not been pruned")
             return self._staying(live, Result(unpruned, gone=self.render.deleting))
-        if step.held and not await self._is_in_the_way(live):
+        if step.held and not (step.blocks and await is_in_the_way(writer, self.resource, live, *step.blocks)):
             tried = step.blocks[0].key if step.blocks else None
             return self._staying(
                 live, Result(entry.now(State.PROGRESSING), held=True, made_no_room_for=tried)
@@ -122,12 +122,12 @@ class _Pruning:
             return False
         return True
 
-    async def _is_in_the_way(self, live: Object) -> bool:
-        if self.step.blocks is None:
-            return False
-        item, refusal = self.step.blocks
-        child, answers = item.child(self.render.owner), dict[Trial, Object | Refusal]()
-        while isinstance(verdict := is_in_the_way(live, child, refusal, answers), DryRun):
-            body = {**verdict.body, "apiVersion": self.resource.api_version}
-            answers[verdict.trial] = await self.writer.dry_run(self.resource, verdict.trial, body)
-        return verdict
+
+async def is_in_the_way(
+    writer: Writer, resource: Resource, old: Object, item: Item, refusal: Refusal
+) -> bool:
+    child, answers = item.child(writer.render.owner), dict[Trial, Object | Refusal]()
+    while isinstance(verdict := replacing.is_in_the_way(old, child, refusal, answers), DryRun):
+        body = {**verdict.body, "apiVersion": resource.api_version}
+        answers[verdict.trial] = await writer.dry_run(resource, verdict.trial, body)
+    return verdict

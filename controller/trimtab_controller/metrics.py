@@ -16,8 +16,9 @@ WRITES = Counter("trimtab_writes", "Writes sent to the API server, Events and th
 REPAIRS = Counter("trimtab_repairs", "Children put back after someone changed or deleted them.")
 FIGHTS = Counter("trimtab_fights", "Times that a child became contested.")
 RENDERS = Gauge("trimtab_renders", "Renders, by the reason of their Ready condition.", ["reason"])
+PAUSED = Gauge("trimtab_renders_paused", "Renders that are paused, as a whole or for some child.")
 
 RENDER_REASONS = (*State, Reason.SUSPENDED, Reason.NOT_ADMITTED, Reason.INVALID)
 
-for verb in ("create", "update", "delete", "dry_run", "status", "render"):
+for verb in ("create", "update", "delete", "dry_run", "status", "render", "history"):
     WRITES.labels(verb)

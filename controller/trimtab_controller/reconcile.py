@@ -4,16 +4,19 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from trimtab.fields.objects import Key
 from trimtab.kube import ApiError
 from trimtab.names import Reason, State
-from trimtab.render.plan import BATCH, Plan, is_enforcing, plan
+from trimtab.render.history import is_replaced
+from trimtab.render.pacing import AFTER_FAILURE, FIRST_STATUS_GRACE, Retry
+from trimtab.render.plan import BATCH, Plan, plan
 from trimtab.render.results import Event, in_words
-from trimtab.render.status import entries_of, status_change, summarize
+from trimtab.render.status import entries_of, pause_in, status_change, summarize
+from trimtab.render.steps import Try
 from trimtab_controller import metrics
-from trimtab_controller.pacing import AFTER_FAILURE, FIRST_STATUS_GRACE, Retry
 from trimtab_controller.state import RenderState
 from trimtab_controller.steps import take_step
 from trimtab_controller.store import Store
@@ -29,16 +32,20 @@ async def reconcile(store: Store, name: str) -> float | None:
     """Returns the seconds after which to look again even if nothing changes: at rest, None."""
     if (state := store.renders.get(name)) is None:
         return None
-    now = datetime.now(UTC)
-    state.begin_turn(is_enforcing(state.latest, now), time.monotonic())
+    now, before = datetime.now(UTC), state.render
+    state.begin_turn(state.latest.paused(now), time.monotonic())
+    if is_replaced(before, state.render):
+        store.history.ended(before)
     writer, events, budget = Writer(store, state), list[tuple[Key, Event]](), BATCH
     try:
-        while (next_plan := plan(state.render, state.results, store.claims, state.pending, now)).steps:
+        while (
+            next_plan := plan(state.render, state.results, store.claims, state.pending, now, state.trials)
+        ).steps:
             if budget <= 0:
                 return 0  # other Renders come first
             budget -= len(next_plan.steps)
             await _carry_out(writer, state, next_plan, events)
-        return await _end_pass(writer, state, next_plan, events)
+        return await _end_pass(writer, state, next_plan, events, now)
     except Outdated:
         return AFTER_FAILURE.first
     except ApiError as error:
@@ -67,6 +74,9 @@ async def _carry_out(
             except Outdated:
                 is_outdated = True
                 return
+            if isinstance(step, Try):
+                state.trials[key] = result
+                continue
             state.record(key, result, time.monotonic())
             events.extend((key, event) for event in result.events)
             if result.gone:
@@ -80,12 +90,11 @@ async def _carry_out(
 
 
 async def _end_pass(
-    writer: Writer, state: RenderState, last: Plan, events: list[tuple[Key, Event]]
+    writer: Writer, state: RenderState, last: Plan, events: list[tuple[Key, Event]], began: datetime
 ) -> float | None:
     writer.check()
-    state.end_pass()
     render, now = state.render, time.monotonic()
-    timers = [due - now for due in state.due.values()] + [0] * bool(state.hints)
+    timers = state.end_pass(now)
     if last.finalizer is not None:
         await writer.set_finalizer(last.finalizer)
     if render.deleting and not last.waiting and last.finalizer is not None:
@@ -101,9 +110,10 @@ async def _end_pass(
         await _readmit(writer)
     else:
         state.retry = Retry()
-    if pause := render.pause_left(datetime.now(UTC)):
-        timers.append(min(pause, _LONGEST_TIMER))
-    if grace := await _save(writer, state, last):
+    timers += (
+        min(pause.until.timestamp() - time.time(), _LONGEST_TIMER) for pause in render.paused(began).values()
+    )
+    if grace := await _save(writer, state, last, began):
         timers.append(grace)
     return max(min(timers), 0) if timers else None
 
@@ -117,10 +127,10 @@ async def _readmit(writer: Writer) -> None:
     writer.check()
 
 
-async def _save(writer: Writer, state: RenderState, last: Plan) -> float | None:
+async def _save(writer: Writer, state: RenderState, last: Plan, now: datetime) -> float | None:
     """Writes status if it changed, or returns for how long it has put that off."""
     render = state.render
-    entries = entries_of(render, state.results, last.waiting)
+    entries = entries_of(render, state.results, last.waiting, now)
     summary = summarize(render, entries, last.waiting)
     state.reason = summary.reason
     if summary.reason == State.PROGRESSING and not render.status.conditions:
@@ -128,13 +138,24 @@ async def _save(writer: Writer, state: RenderState, last: Plan) -> float | None:
         state.status_due = state.status_due or time.monotonic() + FIRST_STATUS_GRACE
         if (grace := state.status_due - time.monotonic()) > 0:
             return grace
-    change = status_change(render, summary, entries, datetime.now(UTC))
+    change = status_change(render, summary, entries, now)
     if change.patch:
         await writer.patch_render(change.patch, change.status)
+        if (pause := pause_in(change.status)) != pause_in(render.status):
+            writer.store.recorder.record(
+                render.reference, Reason.PAUSED if pause else Reason.RESUMED, pause or "it is enforced again"
+            )
+        if summary.ready and render.outcome[0] != State.READY and state.recorded != render.version.generation:
+            state.recorded = render.version.generation
+            writer.store.history.became_ready(replace(render, status=change.status))
     return None
 
 
 def _announce(store: Store, state: RenderState, events: Sequence[tuple[Key, Event]]) -> None:
+    for key, event in events:
+        if event.reason is Reason.REPAIRED and key in state.results:
+            message = f"Render {state.render.name} reverted an edit of {event.detail}"
+            store.recorder.record(state.results[key].entry.reference, event.reason, message, warning=True)
     for reason, message, warning in in_words(events):
         store.recorder.record(state.render.reference, reason, message, warning=warning)
         level = logging.WARNING if warning else logging.INFO

@@ -14,8 +14,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from trimtab import logs
 from trimtab.errors import InvalidInput
 from trimtab.kube import RENDERS, ApiError, Client, LeaseLost, connect, digest_key, lead, retrying
+from trimtab.render.pacing import AFTER_FAILURE
+from trimtab.render.status import pause_in
 from trimtab_controller import metrics
-from trimtab_controller.pacing import AFTER_FAILURE
 from trimtab_controller.reconcile import reconcile
 from trimtab_controller.settings import Settings
 from trimtab_controller.store import Store
@@ -84,7 +85,7 @@ class _Program:
             metrics.LEADER.set(0)
             ended, self._store = self._store, None
             if ended is not None:
-                await ended.recorder.flush()
+                await asyncio.gather(ended.recorder.flush(), ended.history.flush())
 
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
@@ -119,6 +120,9 @@ class _Program:
         store = self._store
         metrics.QUEUE_DEPTH.set(len(store.queue) if store else 0)
         counts = Counter(state.reason for state in store.renders.values()) if store else Counter()
+        metrics.PAUSED.set(
+            sum(bool(pause_in(it.render.status)) for it in store.renders.values()) if store else 0
+        )
         for reason in metrics.RENDER_REASONS:
             metrics.RENDERS.labels(reason).set(counts[reason])
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

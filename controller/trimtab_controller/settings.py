@@ -23,6 +23,7 @@ class Settings:
     watch_namespaces: Sequence[str] = ()
     require_service_account: bool = False
     stamps: StampTable = RESTART_STAMPS
+    history: int = 10
     workers: int = 8
     log_level: str = "info"
 

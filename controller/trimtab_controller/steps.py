@@ -10,12 +10,14 @@ from trimtab.fields.objects import Object
 from trimtab.kube import ApiError, UnknownKind
 from trimtab.names import Reason, State
 from trimtab.render import outcomes
-from trimtab.render.plan import Apply, Protect, Prune, Step
 from trimtab.render.results import Result
+from trimtab.render.steps import Apply, Protect, Prune, Step, Try
+from trimtab.render.trials import awaits_earlier, passed
 from trimtab_controller import metrics
 from trimtab_controller.apply import apply, protect
 from trimtab_controller.delete import prune, served_as
 from trimtab_controller.state import ChildState, RenderState
+from trimtab_controller.trial import try_out
 from trimtab_controller.writer import Outdated, Writer, as_refusal, is_refusal
 
 logger = logging.getLogger(__name__)
@@ -46,6 +48,8 @@ async def _take(writer: Writer, render: RenderState, step: Step, state: ChildSta
     store, entry, key = writer.store, step.entry, step.entry.key
     if isinstance(step, Prune):
         resource = await served_as(writer, entry)
+    elif isinstance(step, Try) and awaits_earlier(key, (), step.earlier):
+        return passed(step)
     elif step.item.is_never_run:
         return Result(outcomes.never_run(entry))
     else:
@@ -65,6 +69,8 @@ async def _take(writer: Writer, render: RenderState, step: Step, state: ChildSta
             return await apply(writer, resource, step, state)
         case Prune():
             return await prune(writer, resource, step, state)
+        case Try():
+            return await try_out(writer, resource, step)
         case Protect():
             await protect(
                 writer, resource, step.item, state, store.watches.cached(writer.render.name, resource, key)

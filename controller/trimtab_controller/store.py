@@ -12,6 +12,7 @@ from trimtab.kinds import CLAIMANTS, kind_of
 from trimtab.kube import RENDERS, Cache, Client, Recorder, Resource, retrying
 from trimtab.render.claims import Claims
 from trimtab.render.model import Render, Status, Version, parse_render, rescoped
+from trimtab_controller.history import History
 from trimtab_controller.queue import Queue
 from trimtab_controller.servers import Servers
 from trimtab_controller.settings import Settings
@@ -32,6 +33,7 @@ class Store:
         self.claims = Claims()
         self.queue = Queue(per_namespace=settings.workers)
         self.recorder = Recorder(client, "trimtab-controller", is_busy=self._is_busy)
+        self.history = History(client, settings.history, self._is_busy)
         self.watches = Watches(client, settings.shard, tasks, self._child_changed)
         self.servers = Servers(client, self._server_changed)
         self._tasks = tasks
@@ -51,7 +53,7 @@ class Store:
         for api_version, kind in CLAIMANTS:
             resource = await retrying(partial(self.client.resource, api_version, kind.name))
             caches.append(Cache(self.client, resource, keep=_spec_only, on_change=self._autoscaler_changed))
-        for job in (self.recorder.run(), *(cache.run() for cache in caches)):
+        for job in (self.recorder.run(), self.history.run(), *(cache.run() for cache in caches)):
             self._tasks.create_task(job)
         for cache in caches:
             await cache.synced.wait()
@@ -140,7 +142,10 @@ class Store:
 
     def _forget(self, name: str) -> None:
         self._in_flight.pop(name, None)
-        for key in self.renders.pop(name).children:
+        state = self.renders.pop(name)
+        if state.latest.deleting:
+            self.history.ended(state.latest)
+        for key in state.children:
             self.watches.unfollow(name, key)
         if self.settings.sees_every_render:
             self.wake(self.claims.set_render(name, None))

@@ -8,11 +8,11 @@ from trimtab import names
 from trimtab.child.marks import refers_to
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Blocked, Delete, Trial, Update
-from trimtab.fields.objects import Object, key_of
+from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kube import RENDERS, ApiError, Resource
 from trimtab.render import gate
 from trimtab.render.identity import identity_of
-from trimtab.render.model import Render, Status, Version, parse_render
+from trimtab.render.model import Render, Status, Version, marked_render, parse_render
 from trimtab.render.patches import spec_patch
 from trimtab_controller import metrics
 from trimtab_controller.state import RenderState
@@ -54,7 +54,7 @@ class Writer:
     async def update(
         self, resource: Resource, step: Update, live: Object, manager: str = names.FIELD_MANAGER
     ) -> Object | Blocked:
-        if blocked := gate.objection(step, live, gate.Evidence()):
+        if blocked := await self.objection(step, live, gate.Evidence()):
             return blocked
         if refers_to(step.body, self.render.owner) and not refers_to(live, self.render.owner):
             # It may be an orphaning delete that took the reference off, after the turn's confirmation.
@@ -79,9 +79,7 @@ class Writer:
         self, resource: Resource, step: Delete, live: Object, evidence: gate.Evidence
     ) -> Object | Blocked:
         """The answer is the object, if something holds it back, and else a Status."""
-        namespace = live["metadata"].get("namespace", "")
-        claims = await self._once(("claims", namespace), lambda: self._owned_claims(namespace))
-        if blocked := gate.objection(step, live, evidence._replace(volume_claims=claims)):
+        if blocked := await self.objection(step, live, evidence):
             return blocked
         await self._once("confirm", self._confirm)
         self._count("delete")
@@ -120,16 +118,25 @@ class Writer:
 
     # What a write rests on
 
-    async def other_render(self, name: str) -> Render | None:
-        if state := self.store.renders.get(name):
-            return state.latest
-        namespace, _, bare = name.partition("/")
+    async def objection(self, step: Update | Delete, live: Object, evidence: gate.Evidence) -> Blocked | None:
+        if isinstance(step, Delete):
+            namespace = key_of(live).namespace
+            claims = await self._once(("claims", namespace), lambda: self._owned_claims(namespace))
+            evidence = evidence._replace(volume_claims=claims)
+        return gate.objection(step, live, evidence)
 
-        async def read() -> Render | None:
-            found = await self.store.client.get(RENDERS, namespace, bare) if namespace and bare else None
-            return parse_render(found) if found else None
+    async def is_abandoned(self, live: Object | None) -> bool:
+        """For a Render that adopts: whether the one that has marked the object is gone, or has dropped it."""
+        holder = marked_render(live) if live and self.render.owner.adopt else None
+        if live is None or holder is None or holder == self.render.key:
+            return False
+        state = self.store.renders.get(f"{holder.namespace}/{holder.name}")
+        other = state.latest if state else await self._once(holder, lambda: self._read_render(holder))
+        return other is None or not other.lists(key_of(live))
 
-        return await self._once(("render", name), read)
+    async def _read_render(self, key: Key) -> Render | None:
+        found = await self.store.client.get(RENDERS, key.namespace, key.name)
+        return parse_render(found) if found else None
 
     def _count(self, verb: str) -> None:
         self.check()

@@ -122,7 +122,7 @@ def test_it_repairs_while_the_webhook_is_down(sandbox, api):
     render = settle(api, [CONFIG, web])
     sandbox.webhook.stop()
     api.kubectl("rollout", "restart", "deployment/web")
-    api.patch(web, {"spec": {"minReadySeconds": 5}})
+    api.patch(web, {"spec": {"minReadySeconds": 5}}, manager="kubectl-patch")
     eventually(lambda: "minReadySeconds" not in api.get(web)["spec"])
     wait_ready(api, render)
     assert build.template_of(api.get(web))["metadata"]["annotations"]

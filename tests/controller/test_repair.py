@@ -98,7 +98,7 @@ def test_pull_secrets_of_a_service_account_are_compared_like_any_field(api):
         account = build.service_account(imagePullSecrets=secrets)
         settle(api, [account])
         assert api.get(account).get("imagePullSecrets") == secrets
-    api.patch(account, {"imagePullSecrets": [one]})
+    api.patch(account, {"imagePullSecrets": [one]}, manager="kubectl-patch")
     eventually(lambda: "imagePullSecrets" not in api.get(account))
 
 

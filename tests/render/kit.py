@@ -10,8 +10,9 @@ from trimtab.names import State
 from trimtab.render.claims import Claims
 from trimtab.render.inventory import Entry
 from trimtab.render.model import parse_render
-from trimtab.render.plan import Apply, plan
+from trimtab.render.plan import plan
 from trimtab.render.results import Result, carry_over
+from trimtab.render.steps import Apply, Try
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -44,18 +45,23 @@ def live_child(manifest):
 class Pass:
     """Takes the plans of one pass, with results that the test dictates by name. It lists what was done."""
 
-    def __init__(self, render, claims=None, results=None, **states):
+    def __init__(self, render, claims=None, results=None, refused=(), **states):
         self.results, self.done, self.steps = carry_over(render, results or {}), [], {}
-        pending = {*render.items, *self.results}
-        while (next_plan := plan(render, self.results, claims or Claims(), pending, NOW)).steps:
+        pending, trials = {*render.items, *self.results}, {}
+        while (next_plan := plan(render, self.results, claims or Claims(), pending, NOW, trials)).steps:
             for step in next_plan.steps:
                 key = step.entry.key
+                if isinstance(step, Try):
+                    self.done.append(f"try {key.name}")
+                    verdict = State.BLOCKED if key.name in refused else State.READY
+                    trials[key] = Result(step.entry.now(verdict, "no"), behind=True)
+                    continue
                 pending.discard(key)
                 self.steps[key.name] = step
                 self.results[key] = self._result(step, states.get(key.name))
                 if self.results[key].gone:
                     del self.results[key]
-        self.waiting = {key.name: message for key, message in next_plan.waiting.items()}
+        self.waiting = {key.name: hold.message for key, hold in next_plan.waiting.items()}
         self.finalizer = next_plan.finalizer
 
     def _result(self, step, state):

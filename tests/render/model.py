@@ -12,7 +12,11 @@ from tests.render.kit import NOW
 from tests.support import build
 from trimtab import names
 from trimtab.admission import Context, admit_render
+from trimtab.child import restarts
+from trimtab.child.answers import read_answer
 from trimtab.child.decisions import decide
+from trimtab.child.drift import Comparison
+from trimtab.child.marks import is_ours
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Blocked, Create, Delete, DryRun, Nothing, Trial, Update, Wait
 from trimtab.fields.objects import annotations_of, clone, key_of
@@ -20,10 +24,11 @@ from trimtab.names import Reason, State
 from trimtab.render import gate, keeping, outcomes
 from trimtab.render.claims import Claims
 from trimtab.render.model import parse_render
-from trimtab.render.plan import Protect, Prune, plan
+from trimtab.render.plan import plan
 from trimtab.render.preparing import form_in_force, prepared
 from trimtab.render.results import Result, carry_over
 from trimtab.render.status import entries_of, status_change, summarize
+from trimtab.render.steps import Protect, Prune
 
 INVALID = "invalid"
 """The server refuses an object whose name starts so."""
@@ -99,7 +104,11 @@ class World:
 
     def write(self, app, before=None):
         sent = build.render(
-            app.name, app.resources.values(), namespace="shop", annotations=dict(app.annotations), suspend=app.suspended
+            app.name,
+            app.resources.values(),
+            namespace="shop",
+            annotations=dict(app.annotations),
+            suspend=app.suspended,
         )
         old = app.stored
         earlier = old["metadata"] if old else {"uid": f"render-{next(self.serial)}", "generation": 0}
@@ -108,7 +117,9 @@ class World:
         live = {key_of(obj): obj for obj in self.objects.values()}
         admitted = admit_render(sent, old)
         if admitted.unread:
-            admitted = admit_render(sent, old, Context(objects={key: live.get(key) for key in admitted.unread}))
+            admitted = admit_render(
+                sent, old, Context(objects={key: live.get(key) for key in admitted.unread})
+            )
         app.stored = admitted.object | {"status": (old or {}).get("status")}
         self.ledger.wrote(app, app.resources if before is None else before)
         self.observe(app)
@@ -157,8 +168,10 @@ class World:
             if app.results[key].gone:
                 del app.results[key]
         if not next_plan.steps:
-            entries = entries_of(app.render, app.results, next_plan.waiting)
-            status = status_change(app.render, summarize(app.render, entries, next_plan.waiting), entries, NOW).status
+            entries = entries_of(app.render, app.results, next_plan.waiting, NOW)
+            status = status_change(
+                app.render, summarize(app.render, entries, next_plan.waiting), entries, NOW
+            ).status
             resources = [entry.stored() for entry in entries]
             app.stored["status"] = {"observedGeneration": status.observed_generation, "resources": resources}
             app.render, app.pending = replace(app.render, status=status, dropped=()), set()
@@ -170,9 +183,15 @@ class World:
 
     def take(self, app, step):
         entry = step.entry
-        if entry.api_version not in ("v1", "apps/v1") or (entry.key.kind == "Deployment") != (entry.key.group == "apps"):
+        if entry.api_version not in ("v1", "apps/v1") or (entry.key.kind == "Deployment") != (
+            entry.key.group == "apps"
+        ):
             failure = entry.now(State.BLOCKED, "no such kind", Reason.UNKNOWN_KIND)
-            return Result(entry, gone=True) if isinstance(step, Prune) else outcomes.unfinished(step, Result(failure))
+            return (
+                Result(entry, gone=True)
+                if isinstance(step, Prune)
+                else outcomes.unfinished(step, Result(failure))
+            )
         if not app.has_rights:
             return outcomes.unfinished(step, Result(entry.now(State.BLOCKED, "no right", Reason.FORBIDDEN)))
         live = self.objects.get(entry.key.name)
@@ -189,7 +208,8 @@ class World:
         if (listed := form_in_force(app.render, step, b"")) is None:
             return outcomes.held_back(Result(entry.now(State.PROGRESSING)))
         child, live = prepared(app.render, step, listed, live, str)
-        while isinstance(decision := decide(child, live, step.situation(entry, answers)), DryRun):
+        situation = step.situation(entry, answers)
+        while isinstance(decision := decide(child, live, situation), DryRun):
             is_taken = decision.trial is Trial.REPLACEMENT
             answers[decision.trial] = Refusal(409, "AlreadyExists", "") if is_taken else decision.body
         match decision:
@@ -199,17 +219,25 @@ class World:
                 result = Result(entry.now(State.BLOCKED, "invalid", Reason.INVALID))
             case Create(body):
                 self.ledger.rollouts_asked[entry.key.name] = 0
-                result = outcomes.created(entry, child, self.put(body), (), NOW)
+                result = outcomes.created(
+                    entry, child, read_answer(child, self.put(body), ()), situation, NOW
+                )
             case Update(body):
-                result = outcomes.updated(entry, child, decision, live, self.update(app, live, body), (), NOW)
+                found = read_answer(child, self.update(app, live, body), (), decision.kept)
+                result = outcomes.updated(entry, child, decision, live, found, situation, NOW)
             case Nothing():
-                result = Result(outcomes.in_sync(entry, child, live, ()))
+                result = Result(
+                    outcomes.in_sync(entry, child, Comparison(live, [], decision.kept), situation)
+                )
             case Blocked():
                 result = Result(outcomes.blocked(entry, live, decision))
             case Wait(message):
                 result = Result(entry.now(State.PROGRESSING, message), held=bool(step.behind))
             case _:
                 raise AssertionError(f"nobody asked for {decision}")
+        if live and result.entry.drift and is_ours(child.owner, live):
+            memory = restarts.noted(listed, live, result.entry.memory, is_blocked=False)
+            result = replace(result, entry=replace(result.entry, memory=memory))
         is_superseded = listed.digest != step.item.child(app.render.owner).digest
         return outcomes.held_back(result) if is_superseded else outcomes.with_progress(result, listed)
 
@@ -237,7 +265,3 @@ class World:
     def update(self, app, live, body):
         self.ledger.judge_update(app, live, body)
         return self.put(body)
-
-    def settle(self):
-        while any([self.turn(app) or app.pending for app in self.apps]):
-            pass

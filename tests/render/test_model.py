@@ -23,7 +23,14 @@ class Authors:
     def act(self):
         edits = [self.add, self.add, self.drop, self.drop, self.edit, self.rename, self.mistype, self.share]
         edits += [self.keep, self.choose_policy, self.restart, self.pause, self.suspend, self.mend, self.mend]
-        others = [self.restore, self.toggle_rights, self.restart_controller, self.wish, self.plant, self.delete]
+        others = [
+            self.restore,
+            self.toggle_rights,
+            self.restart_controller,
+            self.wish,
+            self.plant,
+            self.delete,
+        ]
         app, action = self.random.choice(self.world.apps), self.random.choice(edits + others)
         before = dict(app.resources)
         action(app)
@@ -52,7 +59,9 @@ class Authors:
             if "data" in manifest:
                 manifest["data"]["key"] = str(next(self.world.serial))
             else:
-                manifest["spec"]["template"]["spec"]["containers"][0]["image"] = f"app:{next(self.world.serial)}"
+                manifest["spec"]["template"]["spec"]["containers"][0]["image"] = (
+                    f"app:{next(self.world.serial)}"
+                )
 
     def rename(self, app):
         self.drop(app)
@@ -108,7 +117,9 @@ class Authors:
         if live := self.world.objects.get(self.some(app)):
             key = self.random.choice([names.PRUNE, "trimtab.dev/prun"])
             self.world.ledger.wishes.add(live["metadata"]["uid"])
-            self.world.put(live | {"metadata": live["metadata"] | {"annotations": annotations_of(live) | {key: "false"}}})
+            self.world.put(
+                live | {"metadata": live["metadata"] | {"annotations": annotations_of(live) | {key: "false"}}}
+            )
 
     def plant(self, app):
         """An object with this Render's mark turns up, as from an old export."""
@@ -116,7 +127,9 @@ class Authors:
         self.world.put(build.config_map("planted", namespace="shop", **marks))
 
     def delete(self, app):
-        if live := self.world.objects.pop(self.random.choice(["one", "two", "three", f"web-{app.name}"]), None):
+        if live := self.world.objects.pop(
+            self.random.choice(["one", "two", "three", f"web-{app.name}"]), None
+        ):
             self.world.touch([key_of(live)])
 
 
@@ -129,4 +142,6 @@ def test_nothing_is_deleted_or_restarted_unasked(seed):
             authors.act()
         else:
             world.turn(authors.random.choice(world.apps))
-    assert world.ledger.seen["deletes"] and world.ledger.seen["restarts"], "the run never came close to either"
+    assert world.ledger.seen["deletes"] and world.ledger.seen["restarts"], (
+        "the run never came close to either"
+    )

@@ -9,9 +9,11 @@ from tests.render.kit import NOW, Pass, blocked, render_of, stored
 from tests.support import build
 from trimtab import names
 from trimtab.child.refusals import Refusal
+from trimtab.fields.objects import Key
 from trimtab.names import State
 from trimtab.render.claims import Claims
 from trimtab.render.model import Status, parse_render
+from trimtab.render.pauses import Pause, as_annotations
 from trimtab.render.plan import BATCH, plan
 
 CONFIG, WEB = build.config_map(), build.deployment()
@@ -188,3 +190,34 @@ def test_a_deletion_does_not_wait_for_a_child_that_it_may_not_remove():
 def test_an_orphaning_deletion_prunes_nothing():
     done = Pass(render_of([WIDGET], metadata=DELETING | {"finalizers": ["orphan", names.FINALIZER]}))
     assert (done.done, done.finalizer) == ([], False)
+
+
+def test_an_atomic_release_is_tried_whole_before_any_of_it_is_written():
+    assert Pass(render_of([WEB, CONFIG], atomic=True)).done == [
+        "try config",
+        "try web",
+        "apply config",
+        "apply web",
+    ]
+
+
+def test_a_refused_child_holds_every_write_and_every_prune_of_an_atomic_release():
+    done = Pass(render_of([WIDGET], [WEB, CONFIG], atomic=True), refused=["web"])
+    veto = "the release is held, since Deployment/web would not be accepted"
+    assert done.waiting == {"config": veto, "widget": veto, "web": "the release is held: no"}
+
+
+@pytest.mark.parametrize(
+    ("limit", "approval", "pruned"), [(2, None, 2), (1, None, 0), (1, "uid-app/2", 2), (1, "uid-app/1", 0)]
+)
+def test_pruning_past_the_limit_needs_approval_of_that_generation(limit, approval, pruned):
+    annotations = {names.APPROVED: approval} if approval else {}
+    assert len(Pass(render_of([WEB, CONFIG], [], pruneLimit=limit, annotations=annotations)).done) == pruned
+
+
+def test_a_pause_of_one_child_stops_only_that_child():
+    pause = as_annotations({Key("apps", "Deployment", "shop", "web"): Pause(NOW.replace(year=2099))})
+    steps = Pass(
+        render_of([WEB, CONFIG], annotations={names.PAUSED_CHILDREN: pause[names.PAUSED_CHILDREN]})
+    ).steps
+    assert {name: step.enforcing for name, step in steps.items()} == {"web": False, "config": True}

@@ -16,7 +16,7 @@ DRIFT = [{"path": "spec." + "x" * 200, "manager": "someone"}] * 10
 def saved(obj, change=lambda entry: entry, now=NOW):
     """The Render after a pass whose entries were changed so, and the patch that it took."""
     render = parse_render(obj)
-    entries = list(map(change, entries_of(render, Pass(render).results, {})))
+    entries = list(map(change, entries_of(render, Pass(render).results, {}, now)))
     patch = status_change(render, summarize(render, entries, {}), entries, now).patch
     return jsonpatch.apply_patch(obj, patch), patch
 

@@ -35,6 +35,9 @@ def controller(
             metavar="KEY", help="Another tool's restart stamp, as given to the webhook. Repeatable."
         ),
     ] = None,
+    history: Annotated[
+        int, typer.Option(min=0, max=100, help="How many releases of a Render are kept.")
+    ] = 10,
     workers: Annotated[int, typer.Option(min=1, help="How many Renders are worked on at a time.")] = 8,
     log_level: Annotated[str, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = "info",
 ) -> None:
@@ -54,6 +57,7 @@ def controller(
             watch_namespaces=watch_namespace or (),
             require_service_account=require_service_account,
             stamps=RESTART_STAMPS.extended(restart_stamp or ()),
+            history=history,
             workers=workers,
             log_level=log_level,
         )

@@ -57,6 +57,8 @@ def settings(render: Object) -> Object:
         "mode": dig(render, "spec", "mode") or names.Mode.ENFORCE.value,
         "suspend": bool(dig(render, "spec", "suspend")),
         "adopt": bool(dig(render, "spec", "adopt")),
+        "atomic": bool(dig(render, "spec", "atomic")),
+        "pruneLimit": dig(render, "spec", "pruneLimit"),
         "serviceAccountName": dig(render, "spec", "serviceAccountName") or None,
     }
     return {"metadata": {"annotations": annotations, "labels": labels_of(render)}, "spec": spec}

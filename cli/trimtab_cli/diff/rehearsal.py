@@ -7,24 +7,28 @@ from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Delete, DryRun, Trial, Update
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object
-from trimtab.names import State
+from trimtab.names import Reason, State
 from trimtab.render import gate, keeping, outcomes
 from trimtab.render.claims import Claims
 from trimtab.render.identity import identity_of
 from trimtab.render.model import Render
-from trimtab.render.plan import Apply, Prune, plan
+from trimtab.render.plan import plan
 from trimtab.render.preparing import prepared
 from trimtab.render.replacing import is_in_the_way
 from trimtab.render.results import Result, carry_over
+from trimtab.render.steps import Apply, Prune
 from trimtab_cli.diff.children import effect_on
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.survey import Survey, afresh
+
+_UNMOVED = (Action.BLOCKED, Action.UNCHANGED)
 
 
 class Rehearsal:
     def __init__(self, survey: Survey, render: Render, claims: Claims) -> None:
         self._survey, self._world, self._claims = survey, survey.world, claims
-        self._render = replace(render, suspended=False, reports_only=False, paused_until=None)
+        self._render = replace(render, suspended=False, reports_only=False, pauses={}, atomic=False)
+        self._is_atomic = render.atomic
         self._identity = identity_of(render)
         self._results = carry_over(render, {})
         self._effects: dict[Key, Effect] = {}
@@ -39,9 +43,20 @@ class Rehearsal:
                 self._results[key] = await afresh(self._take, step)
                 if self._results[key].gone:
                     del self._results[key]
-        for key, message in next_plan.waiting.items():
-            self._effects[key] = replace(self._effects[key], message=message)
-        return list(self._effects.values())
+        for key, hold in next_plan.waiting.items():
+            action = Action.PRUNED if hold.reason == Reason.UNAPPROVED else self._effects[key].action
+            self._effects[key] = replace(self._effects[key], action=action, message=hold.message)
+        effects = list(self._effects.values())
+        veto = next(
+            (it.key for it in effects if it.action is Action.BLOCKED and it.key in render.items), None
+        )
+        if self._is_atomic and veto:
+            message = f"not until {veto} is mended: the release is atomic"
+            return [
+                it if it.action in _UNMOVED else replace(it, message=message, restarts=False)
+                for it in effects
+            ]
+        return effects
 
     async def _take(self, step: Apply | Prune) -> Result:
         if isinstance(step, Prune):

@@ -24,6 +24,9 @@ spec:
         - name: Mode
           type: string
           jsonPath: .spec.mode
+        - name: Paused
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Paused")].message
         - name: Suspended
           type: boolean
           jsonPath: .spec.suspend
@@ -122,6 +125,7 @@ spec:
                       keep: {description: It was listed as one to keep., type: boolean}
                       shared: {description: It was listed as shared., type: boolean}
                       wave: {description: The wave that it was in., type: integer}
+                      pruneLimit: {description: The limit before that write., type: integer}
                       generation: {description: The generation that dropped it., type: integer, format: int64}
                 mode:
                   description: Enforce repairs drift. Report shows it in the status and writes no child.
@@ -132,6 +136,15 @@ spec:
                   description: While true, the controller neither checks nor writes the children.
                   type: boolean
                   default: false
+                atomic:
+                  description: >-
+                    Try each changed child of a new generation by dry run first. If one is refused, write and
+                    prune none, and keep the last release true.
+                  type: boolean
+                pruneLimit:
+                  description: Pruning more children than this waits for `trimtab approve`.
+                  type: integer
+                  minimum: 0
                 adopt:
                   description: Take over listed objects that already exist and that nothing else controls.
                   type: boolean
@@ -155,7 +168,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: Ready, Reconciling and Stalled, as kstatus reads them.
+                  description: Ready, Reconciling and Stalled, as kstatus reads them, and Paused during a pause.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -165,7 +178,7 @@ spec:
                     required: [type, status]
                     properties:
                       type:
-                        description: Ready, Reconciling or Stalled.
+                        description: Ready, Reconciling, Stalled or Paused.
                         type: string
                       status:
                         description: Whether the condition holds.

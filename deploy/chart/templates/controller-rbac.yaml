@@ -13,6 +13,7 @@ rules:
   # A Render may list any kind.
   - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [trimtab.dev], resources: [renders, renders/status], verbs: [patch]}
+  - {apiGroups: [trimtab.dev], resources: [renderrevisions], verbs: [create, update, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}
   {{- if not .Values.controller.requireServiceAccount }}

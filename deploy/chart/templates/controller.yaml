@@ -34,6 +34,7 @@ spec:
             - --namespace={{ $.Release.Namespace }}
             - --host=0.0.0.0
             - --log-level={{ $.Values.logLevel }}
+            - --history={{ $.Values.controller.history }}
             {{- if $.Values.controller.requireServiceAccount }}
             - --require-service-account
             {{- end }}

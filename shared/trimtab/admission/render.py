@@ -20,12 +20,17 @@ from trimtab.admission.listed import ListedWorkload
 from trimtab.admission.refusals import blaming, check_annotations, checked_manifests, place_of
 from trimtab.admission.workloads import replaced, template_of
 from trimtab.errors import InvalidInput
+from trimtab.fields.managers import entries_of
 from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, same
+from trimtab.fields.times import parse_time
 from trimtab.kinds import kind_of
 from trimtab.normal import normalize
+from trimtab.normal.misspelt import misspelling_warnings
 from trimtab.render import storage, succession
 from trimtab.render.item import check_form, reported_bytes
-from trimtab.render.model import parse_render, paused_until
+from trimtab.render.model import parse_render
+from trimtab.render.pauses import pauses_of
+from trimtab.render.warnings import about_write
 
 _SECRETS_NAMED = 5
 
@@ -44,9 +49,12 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
             return admission.result(new)  # nothing may hold up a deletion
 
     check_annotations(new)
-    if annotations_of(new).get(names.PAUSE_UNTIL) != annotations_of(old).get(names.PAUSE_UNTIL):
+    if any(
+        annotations_of(new).get(it) != annotations_of(old).get(it)
+        for it in (names.PAUSE_UNTIL, names.PAUSED_CHILDREN)
+    ):
         shapes.TEXT(annotations_of(new).get(names.PAUSE_UNTIL, ""), f"annotation {names.PAUSE_UNTIL}")
-        paused_until(new)
+        pauses_of(new)
     plain, sent = storage.unpacked(new), storage.without_computed(new)
     manifests = checked_manifests(plain)
     admission.warnings += strays.about_render(plain, manifests)
@@ -76,6 +84,9 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
 def _succeeding(admitted: Object, old: Object, admission: Admission) -> Object:
     """The Render with what the controller must still know of the version that it replaces."""
     after, before = parse_render(admitted), parse_render(old)
+    # There is no clock here, but the server has already noted the time of this write.
+    written = max(filter(None, (parse_time(entry.time) for entry in entries_of(admitted))), default=None)
+    admission.warnings += about_write(after, before, written)
     for field, records, reason in (
         ("dropped", succession.dropped_by(after, before), "the evidence for pruning them"),
         (
@@ -111,17 +122,19 @@ def _normalized(
 
     listing = Listing(render, {})
     indexes: dict[Key, int] = {}
-    secrets = []
+    secrets, changed = [], []
     for index, manifest in enumerate(manifests):
         with blaming(index, manifest):
             item = stored.items.get(key_in(render, manifest))
             if item is None or not same(item.manifest, manifest):
                 item = _fresh(index, manifest, render, admission)
+                changed.append((place_of(index, manifest), manifest))
                 secrets += [place_of(index, manifest)] if kind_of(manifest).secret else []
             # By its normal form: there, a cluster-scoped object has lost the namespace that it was given.
             if (first := indexes.setdefault(key_in(render, item.form), index)) != index:
                 raise InvalidInput(f"is a duplicate of spec.resources[{first}]. Remove one of the two.")
             listing.items[key_in(render, manifest)] = item
+    admission.warnings += misspelling_warnings(changed)
     _warn_of_secrets(secrets, admission)
 
     # Workloads come second: their stamps depend on the config among the other items.

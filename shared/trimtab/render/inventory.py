@@ -53,6 +53,12 @@ class Entry:
         return Rank.of(self.key, self.wave)
 
     @property
+    def reference(self) -> Object:
+        """As much of the child as an Event names."""
+        metadata = {"namespace": self.key.namespace, "name": self.key.name, "uid": self.memory.uid}
+        return {"apiVersion": self.api_version, "kind": self.key.kind, "metadata": metadata}
+
+    @property
     def is_ready(self) -> bool:
         return self.state is State.READY or self.state is State.DEFERRED
 

@@ -22,13 +22,13 @@ from trimtab.fields.objects import (
     labels_of,
 )
 from trimtab.fields.paths import Path
-from trimtab.fields.times import format_time, parse_time
 from trimtab.kinds.kind import Stage
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab.normal import is_namespaced
 from trimtab.render import storage
 from trimtab.render.inventory import Entry
 from trimtab.render.item import Item, is_identified, item_of, reported_bytes
+from trimtab.render.pauses import Pause, pauses_of
 
 Scopes: TypeAlias = Mapping[tuple[str, str], bool]
 """Whether a kind has namespaces, by group and kind, as far as discovery has told."""
@@ -40,15 +40,22 @@ class Version(NamedTuple):
 
     uid: str
     generation: int
-    pause: str | None
     annotations: tuple[str | None, ...]
+    """Those that admission has read."""
+    pauses: tuple[str | None, ...]
+    approval: str | None
 
     @classmethod
     def of(cls, render: Object) -> "Version":
         """Its metadata is enough. A deletion counts as a generation."""
-        metadata, pause = render["metadata"], annotations_of(render).get(names.PAUSE_UNTIL)
-        annotations = storage.digested_annotations(render)
-        return cls(metadata.get("uid", ""), metadata.get("generation", 0), pause, annotations)
+        metadata, annotations = render["metadata"], annotations_of(render)
+        return cls(
+            metadata.get("uid", ""),
+            metadata.get("generation", 0),
+            storage.digested_annotations(render),
+            tuple(map(annotations.get, (names.PAUSE_UNTIL, names.PAUSE_REASON, names.PAUSED_CHILDREN))),
+            annotations.get(names.APPROVED),
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,6 +75,8 @@ class Resources:
     superseded: Mapping[Key, Sequence[Item]] = field(default_factory=dict)
     """Earlier forms, of which one may still be in force."""
     reported_bytes: int = 0
+    order: Sequence[Key] = ()
+    """The author's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +104,9 @@ class Render:
     """What admission saw dropped and status does not reflect yet, each with the generation that dropped it."""
     reports_only: bool
     suspended: bool
-    paused_until: datetime | None
+    pauses: Mapping[Key | None, Pause]
+    atomic: bool
+    prune_limit: int | None
     service_account: str
     deleting: bool
     finalizers: Sequence[str]
@@ -131,15 +142,38 @@ class Render:
         """Whether it means to write its children, now or after a pause."""
         return not self.suspended and not self.reports_only
 
-    def pause_left(self, now: datetime) -> float:
-        """Seconds."""
-        return max((self.paused_until - now).total_seconds(), 0) if self.paused_until else 0
+    @property
+    def is_approved(self) -> bool:
+        """Whether someone has agreed to all the pruning of this very generation."""
+        return self.version.approval == self.approval
+
+    @property
+    def approval(self) -> str:
+        """With the UID, since a restore starts the generations anew."""
+        return f"{self.version.uid}/{self.version.generation}"
+
+    @property
+    def manifests(self) -> list[Object]:
+        """In their author's order."""
+        return [self.items[key].manifest for key in self.resources.order]
+
+    @property
+    def outcome(self) -> tuple[str, str]:
+        """The reason and the message of the Ready condition, if that describes this generation."""
+        ready = next((each for each in self.status.conditions if each.get("type") == "Ready"), None)
+        if ready is None or self.status.observed_generation != self.version.generation:
+            return "Unobserved", "The controller has not seen this generation."
+        return ready.get("reason", ""), ready.get("message", "")
+
+    def paused(self, now: datetime) -> dict[Key | None, Pause]:
+        """The pauses that are running, by child, with None for the whole Render."""
+        return {key: pause for key, pause in self.pauses.items() if pause.until > now}
 
     def restraint(self, now: datetime) -> str | None:
         """Why it writes no child, in words that follow "it is"."""
         if not self.is_active:
             return "suspended" if self.suspended else "only reporting"
-        return f"paused until {format_time(until)}" if (until := self.paused_until) and until > now else None
+        return str(pause) if (pause := self.paused(now).get(None)) else None
 
     def lists(self, key: Key) -> bool:
         """A kind whose scope is not known is listed in the Render's namespace."""
@@ -168,13 +202,11 @@ def parse_render(
     )
     status = _status_of(obj)
     placing = _Placing(owner.namespace, scopes or {}, status.entries)
-    if earlier and earlier.version._replace(pause=version.pause) == version:
-        resources = earlier.resources
-    else:
-        resources = _resources_of(obj, placing)
-    until, problem = None, resources.problem
+    is_read = earlier is not None and earlier.version[:3] == version[:3]
+    resources = earlier.resources if earlier and is_read else _resources_of(obj, placing)
+    pauses, problem = {}, resources.problem
     try:
-        until = paused_until(obj)
+        pauses = pauses_of(obj)
     except InvalidInput as error:
         problem = problem or str(error)
     return Render(
@@ -192,7 +224,9 @@ def parse_render(
         ],
         reports_only=spec.get("mode") == names.Mode.REPORT,
         suspended=bool(spec.get("suspend")),
-        paused_until=until,
+        pauses=pauses,
+        atomic=bool(spec.get("atomic")),
+        prune_limit=_prune_limit(spec),
         service_account=spec.get("serviceAccountName") or "",
         deleting=is_terminating(obj),
         finalizers=metadata.get("finalizers") or (),
@@ -204,7 +238,7 @@ def parse_render(
 def rescoped(render: Render, scopes: Scopes) -> Render:
     """The Render with the keys that its children have by these scopes."""
     placing, resources = _Placing(render.owner.namespace, scopes, render.status.entries), render.resources
-    pairs = ((item.manifest, item.form) for item in render.items.values())
+    pairs = ((item.manifest, item.form) for item in map(render.items.__getitem__, resources.order))
     earlier = ((item.manifest, item.form) for items in resources.superseded.values() for item in items)
     return replace(
         render,
@@ -221,17 +255,6 @@ def marked_render(live: Object) -> Key | None:
     """The Render that an object's mark names. Marks get copied, as to ReplicaSets, so see that it lists the object."""
     namespace, _, name = (holder_of(live) or "").partition("/")
     return Key(names.GROUP, names.RENDER_KIND, namespace, name) if namespace and name else None
-
-
-def paused_until(render: Object) -> datetime | None:
-    text = annotations_of(render).get(names.PAUSE_UNTIL)
-    until = parse_time(text)
-    if text is not None and until is None:
-        raise InvalidInput(
-            f"annotation {names.PAUSE_UNTIL} is {text[:60]!r}, which is no RFC 3339 time. "
-            "Write one such as 2026-01-05T10:00:00Z, or remove it."
-        )
-    return until
 
 
 class _Placing(NamedTuple):
@@ -290,7 +313,14 @@ def _placed(pairs: _Pairs, earlier: _Pairs, placing: _Placing) -> Resources:
         scaled=scaled,
         superseded=superseded,
         reported_bytes=reported,
+        order=tuple(items),
     )
+
+
+def _prune_limit(spec: Object) -> int | None:
+    """The wrong file takes the limit away along with the children, so a drop keeps the one that it was made under."""
+    limits = (each.get("pruneLimit") for each in (spec, *(spec.get("dropped") or ())))
+    return next((limit for limit in limits if type(limit) is int), None)
 
 
 def _status_of(obj: Object) -> Status:

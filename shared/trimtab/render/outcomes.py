@@ -17,8 +17,8 @@ from trimtab.fields.objects import Object
 from trimtab.fields.times import format_time
 from trimtab.names import IGNORE, Reason, State
 from trimtab.render.inventory import Entry, in_words, report
-from trimtab.render.plan import Protect, Prune, Step
 from trimtab.render.results import Event, Result
+from trimtab.render.steps import Protect, Prune, Step
 
 Write: TypeAlias = Create | Update | Delete
 

@@ -7,7 +7,7 @@ from trimtab.child.model import Child
 from trimtab.fields.objects import Object
 from trimtab.render import keeping, moves
 from trimtab.render.model import Render
-from trimtab.render.plan import Apply
+from trimtab.render.steps import Apply
 
 
 def form_in_force(render: Render, step: Apply, digest_key: bytes) -> Child | None:

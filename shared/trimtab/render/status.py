@@ -1,22 +1,25 @@
 """A Render's status, from the results of its children. The conditions are those that kstatus reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
 import orjson
 
-from trimtab.fields.objects import Key, Object, dig
+from trimtab.fields.changes import name_fields
+from trimtab.fields.objects import Key, Object
 from trimtab.fields.times import format_time
 from trimtab.names import Reason, State
 from trimtab.render.inventory import Entry
 from trimtab.render.model import Render, Status
+from trimtab.render.plan import Hold
 from trimtab.render.results import Result
 from trimtab.render.storage import status_allowance
 
 _STALLED = (State.BLOCKED, State.FAILED, State.CONTESTED)
 _WORST_FIRST = (*_STALLED, State.PROGRESSING, State.DRIFTED)
+_PAUSED = "Paused"
 _FOR_CONDITIONS = 4096
 
 
@@ -47,19 +50,28 @@ class StatusChange(NamedTuple):
     """A JSON patch. It is empty if nothing has changed."""
 
 
-def entries_of(render: Render, results: Mapping[Key, Result], waiting: Mapping[Key, str]) -> list[Entry]:
+def entries_of(
+    render: Render, results: Mapping[Key, Result], waiting: Mapping[Key, Hold], now: datetime
+) -> list[Entry]:
     """The listed children in the order of writing, and then the dropped ones that are still there."""
-    keys = [key for key in render.items if key in results]
-    keys += sorted(results.keys() - render.items.keys()) if len(keys) < len(results) else ()
-    return [
-        entry.now(State.PROGRESSING, waiting[entry.key])
-        if entry.key in waiting and entry.state is State.PROGRESSING
-        else entry
-        for entry in (results[key].entry for key in keys)
-    ]
+    entries = {key: results[key].entry for key in render.items if key in results}
+    if len(entries) < len(results):
+        entries |= {key: results[key].entry for key in sorted(results.keys() - entries.keys())}
+    for key, hold in waiting.items():
+        if entries[key].state is State.PROGRESSING or hold.state is not State.PROGRESSING:
+            entries[key] = entries[key].now(hold.state, hold.message, hold.reason)
+    for child, pause in render.paused(now).items():
+        if child and (entry := entries.get(child)):
+            entries[entry.key] = replace(entry, message="; ".join(filter(None, (str(pause), entry.message))))
+    return list(entries.values())
 
 
-def summarize(render: Render, entries: Sequence[Entry], held: Mapping[Key, str]) -> Summary:
+def pause_in(status: Status) -> str:
+    """What the Paused condition says, if there is one."""
+    return next((each.get("message", "") for each in status.conditions if each.get("type") == _PAUSED), "")
+
+
+def summarize(render: Render, entries: Sequence[Entry], held: Collection[Key]) -> Summary:
     if render.suspended:
         return _SUSPENDED
     if not render.resources.admitted:
@@ -84,13 +96,16 @@ def summarize(render: Render, entries: Sequence[Entry], held: Mapping[Key, str])
 def status_change(render: Render, summary: Summary, entries: Sequence[Entry], now: datetime) -> StatusChange:
     """The least that must be written. A repair in a large Render sends one entry, not all of them."""
     stored, generation = render.status, render.version.generation
-    conditions = _conditions(stored.conditions, summary, generation, now)
+    conditions = _conditions(render, summary, now)
     allowance = status_allowance(len(entries), render.resources.reported_bytes) - _FOR_CONDITIONS
     changes = _entry_changes(stored, entries)
     if changes is None or changes[1] > allowance:
         # Detail gives way before the inventory does: a status that etcd refuses would lose both.
         if len(orjson.dumps([entry.stored() for entry in entries])) > allowance:
-            entries = [replace(it, message=it.message[:100], drift=(), last_repair=None) for it in entries]
+            entries = [
+                replace(it, message=it.message[:100], drift=(), last_repair=None, memory=it.memory.brief())
+                for it in entries
+            ]
         changes = _entry_changes(stored, entries)
 
     by_key = {entry.key: entry for entry in entries}
@@ -124,25 +139,31 @@ def _entry_changes(stored: Status, entries: Sequence[Entry]) -> tuple[list[Objec
     return patch, size
 
 
-def _conditions(stored: Sequence[Object], summary: Summary, generation: int, now: datetime) -> list[Object]:
-    earlier = {condition.get("type"): condition for condition in stored}
+def _conditions(render: Render, summary: Summary, now: datetime) -> list[Object]:
     values = {"Ready": summary.ready, "Reconciling": summary.reconciling, "Stalled": summary.stalled}
-    conditions = []
-    for name, value in values.items():
-        status = "Unknown" if value is None else str(value)
-        since = (
-            dig(earlier.get(name), "lastTransitionTime")
-            if dig(earlier.get(name), "status") == status
-            else None
+    rows = [
+        (
+            name,
+            "Unknown" if value is None else str(value),
+            str(summary.reason),
+            summary.message * bool(value or name == "Ready"),
         )
-        conditions.append(
-            {
-                "type": name,
-                "status": status,
-                "reason": str(summary.reason),
-                "message": summary.message if value or name == "Ready" else "",
-                "observedGeneration": generation,
-                "lastTransitionTime": since or format_time(now),
-            }
-        )
-    return conditions
+        for name, value in values.items()
+    ]
+    if pauses := [f"{key or ''} {pause}".strip() for key, pause in render.paused(now).items()]:
+        rows.append((_PAUSED, "True", _PAUSED, name_fields(pauses)))
+    since = {
+        (each.get("type"), each.get("status")): each.get("lastTransitionTime")
+        for each in render.status.conditions
+    }
+    return [
+        {
+            "type": name,
+            "status": status,
+            "reason": reason,
+            "message": message,
+            "observedGeneration": render.version.generation,
+            "lastTransitionTime": since.get((name, status)) or format_time(now),
+        }
+        for name, status, reason, message in rows
+    ]

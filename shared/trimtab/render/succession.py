@@ -4,7 +4,9 @@ It sees every version, which the controller does not: that may be down, or the R
 with status, is the evidence for a prune. A mark on an object is none.
 """
 
-from trimtab.fields.objects import Object
+from itertools import islice
+
+from trimtab.fields.objects import Key, Object
 from trimtab.render.inventory import Entry
 from trimtab.render.item import Item
 from trimtab.render.model import Render
@@ -14,8 +16,9 @@ def dropped_by(new: Render, old: Render) -> list[Object]:
     """`spec.dropped`: the children that this write drops, and earlier ones that status does not reflect yet."""
     earlier = {entry.key: (generation, entry) for generation, entry in old.dropped}
     now = {key: (old.version.generation + 1, Entry.of(item)) for key, item in old.items.items()}
+    limit = {} if old.prune_limit is None else {"pruneLimit": old.prune_limit}
     return [
-        entry.listing() | {"generation": generation}
+        entry.listing() | {"generation": generation} | limit
         for key, (generation, entry) in (earlier | now).items()
         if not new.lists(key)
     ]
@@ -26,10 +29,10 @@ def superseded_by(new: Render, old: Render, digest_key: bytes) -> list[Object]:
     first_wave = min((item.rank.wave for item in new.items.values()), default=0)
     in_force = (
         earlier
-        for key, item in new.items.items()
-        if item.rank.wave > first_wave and key in old.items and old.resources.admitted
-        for earlier in _maybe_applied(old, old.items[key], digest_key)
-        if earlier.form != item.form
+        for key in ({**old.items, **old.resources.superseded} if old.resources.admitted else ())
+        if new.atomic or (key in new.items and new.items[key].rank.wave > first_wave)
+        for earlier in _maybe_applied(old, key, digest_key)
+        if key not in new.items or earlier.form != new.items[key].form
     )
     return [{"manifest": item.manifest, "form": item.form} for item in in_force]
 
@@ -43,14 +46,12 @@ def has_new_wish(new: Render, old: Render) -> bool:
     )
 
 
-def _maybe_applied(render: Render, latest: Item, digest_key: bytes) -> list[Item]:
+def _maybe_applied(render: Render, key: Key, digest_key: bytes) -> list[Item]:
     """The form that status names as applied, and the latest, which status may not reflect yet."""
-    entry = render.status.entries.get(latest.key)
-    return [
-        *(
-            item
-            for item in render.resources.superseded.get(latest.key, ())
-            if entry and not item.problem and entry.memory.has_applied(item.child(render.owner, digest_key))
-        ),
-        latest,
-    ]
+    entry = render.status.entries.get(key)
+    applied = (
+        item
+        for item in render.resources.superseded.get(key, ())
+        if entry and not item.problem and entry.memory.has_applied(item.child(render.owner, digest_key))
+    )
+    return [*islice(applied, 1), *filter(None, [render.items.get(key)])]

@@ -1,0 +1,83 @@
+"""Recording releases, in the background so that no Render waits for it."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import NoReturn
+
+from trimtab.kube import REVISIONS, ApiError, Client, retrying
+from trimtab.render import history
+from trimtab.render.model import Render
+from trimtab_controller import metrics
+
+logger = logging.getLogger(__name__)
+
+_ATTEMPTS = 6
+_FLUSH_SECONDS = 5
+_TRICKLE_SECONDS = 0.5
+
+
+class History:
+    """A release that has been replaced may be wanted back at once. Any other can wait while `is_busy`."""
+
+    def __init__(self, client: Client, length: int, is_busy: Callable[[], bool]) -> None:
+        self._client, self._length, self._is_busy = client, length, is_busy
+        self._ready: dict[str, Render] = {}
+        self._ended: deque[Render] = deque()
+        self._wake = asyncio.Event()
+
+    def became_ready(self, render: Render) -> None:
+        self._ready[render.name] = render
+        self._wake.set()
+
+    def ended(self, render: Render) -> None:
+        """Its release was replaced, or the Render is gone and its history must go too."""
+        self._ended += filter(None, (self._ready.pop(render.name, None), render))
+        self._wake.set()
+
+    async def run(self) -> NoReturn:
+        while True:
+            await self._wake.wait()
+            if not self._ended and self._is_busy():
+                await asyncio.sleep(_TRICKLE_SECONDS)
+            await self._write_next()
+
+    async def flush(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FLUSH_SECONDS):
+                while self._wake.is_set():
+                    await self._write_next()
+
+    async def _write_next(self) -> None:
+        if self._ready and not self._ended:
+            self._ended.append(self._ready.pop(next(iter(self._ready))))
+        if not self._ended:
+            return self._wake.clear()
+        render = self._ended[0]
+        try:
+            if render.deleting or (self._length and not render.reports_only):
+                await retrying(partial(self._write, render), when=_may_pass, attempts=_ATTEMPTS)
+        except ApiError as error:
+            logger.warning("could not record a release: %s", error, extra={"render": render.name})
+        self._ended.popleft()  # only now, so that `flush` finds what a cancelled `run` was writing
+        return None
+
+    async def _write(self, render: Render) -> None:
+        listing = self._client.list(REVISIONS, render.owner.namespace, selector=history.selector_for(render))
+        revisions, client = [each async for each in listing], self._client.for_metadata()
+        write, delete = history.recording(render, revisions, self._length, datetime.now(UTC))
+        metrics.WRITES.labels("history").inc(bool(write) + len(delete))
+        if write:
+            await (client.update if "resourceVersion" in write["metadata"] else client.create)(
+                REVISIONS, write
+            )
+        for revision in delete:
+            await client.delete(REVISIONS, revision)
+
+
+def _may_pass(error: ApiError) -> bool:
+    return error.transient or (error.status in (404, 409) and bool(error.about))

@@ -1,0 +1,90 @@
+"""history, rollback, approve and pause --only."""
+
+import json
+
+import pytest
+
+from tests.controller.actions import apply, container_of, event_about, set_image, settle
+from tests.support import build, eventually, observed, wait_ready, wait_state
+
+CONFIG, WEB = build.config_map(), build.deployment()
+
+
+def release(number, *, is_broken=False):
+    web = build.deployment(image=f"app:{number}")
+    if is_broken:
+        build.template_of(web)["metadata"]["annotations"] = {"sandbox.trimtab.dev/pod": "Failed"}
+    return [web, build.config_map(data={"key": str(number)})]
+
+
+def history(online):
+    return [
+        (it["number"], it["outcome"]) for it in json.loads(online("history", "app", "-ojson").out)["releases"]
+    ]
+
+
+@pytest.fixture
+def broken(api, online):
+    """A Render with one good release and then two bad ones. Gives the pod of the good one."""
+    settle(api, release(1))
+    (pod,) = api.list("Pod")
+    for number in (2, 3):
+        render = apply(api, release(number, is_broken=True))
+        eventually(lambda render=render: observed(api, render))
+    eventually(lambda: history(online) == [(1, "Ready"), (2, "Progressing"), (3, "Progressing")])
+    return pod["metadata"]["uid"]
+
+
+def test_a_rollback_returns_to_the_last_release_that_was_ready(api, online, broken):
+    answer = online("rollback", "app")
+    wait_ready(api, build.render("app", []))
+    assert api.get(CONFIG)["data"] == {"key": "1"}
+    eventually(lambda: [pod["metadata"]["uid"] for pod in api.list("Pod")] == [broken])
+    assert "tests writes this Render, and will put release 3 back" in answer.err
+
+
+def test_the_authors_next_apply_meets_no_conflict_with_a_rollback(api, online):
+    def apply_plainly(value):
+        render = build.render("app", [build.config_map(data={"key": value})])
+        api.kubectl("apply", "--server-side", "-f", "-", stdin=render)
+        wait_ready(api, render)
+
+    for value in "ab":
+        apply_plainly(value)
+    assert "no release 9" in online("rollback", "app", "--to", "9", code=2).err
+    assert online("rollback", "app", "--to", "1").err == ""
+    apply_plainly("c")
+
+
+def test_an_approval_covers_one_generation(api, online):
+    pair = [CONFIG, build.config_map("other")]
+    settle(api, pair, pruneLimit=1)
+    wait_state(api, render := apply(api, [], pruneLimit=1), "ConfigMap", "config", "Blocked")
+    assert "may prune 2 children" in online("approve", "app").out
+    assert wait_ready(api, render)["status"]["resources"] == []
+    settle(api, pair, pruneLimit=1)
+    wait_state(api, apply(api, [], pruneLimit=1), "ConfigMap", "config", "Blocked")
+
+
+@pytest.fixture
+def paused(api, online):
+    render = settle(api, [WEB, CONFIG])
+    online("pause", "deploy/web", "--only", "--reason", "hot fix")
+    eventually(lambda: "hot fix" in api.kubectl("get", "renders").stdout)
+    return render
+
+
+def test_a_paused_child_leaves_its_siblings_enforced(api, online, paused):
+    set_image(api, WEB, "fix")
+    api.delete(CONFIG)
+    eventually(lambda: api.get(CONFIG))
+    assert "hot fix" in wait_state(api, paused, "Deployment", "web", "Drifted")["message"]
+    online("resume", "deploy/web")
+    eventually(lambda: container_of(api.get(WEB))["image"] == build.IMAGE)
+
+
+def test_a_pause_shows_in_events_in_metrics_and_to_whoever_applies(sandbox, api, paused):
+    event_about(api, "Paused", "Deployment/web paused until")
+    assert sandbox.controller.metric("trimtab_renders_paused") == 1
+    apply(api, [build.deployment(image="new"), CONFIG])
+    assert "Deployment/web is paused until" in api.warnings[0]

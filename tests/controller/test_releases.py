@@ -1,0 +1,104 @@
+"""A release that goes wrong: holding it, its history, its pruning, and pausing one child."""
+
+import pytest
+
+from tests.controller.actions import apply, container_of, event_about, reselected, set_image, settle
+from tests.support import build, condition, entry, eventually, wait_ready, wait_state
+from trimtab import names
+
+CONFIG, WEB = build.config_map(), build.deployment()
+REVISION = f"{names.API_VERSION}/{names.REVISION_KIND}"
+
+
+@pytest.fixture
+def held(api):
+    """An atomic Render whose release changes a Service and drops config, and cannot change its Deployment."""
+    settle(api, [WEB, build.service(), CONFIG], atomic=True)
+    render = apply(api, [reselected(), build.service(spec={"selector": {"track": "new"}})], atomic=True)
+    wait_state(api, render, "Deployment", "web", "Blocked")
+    return render
+
+
+def test_a_release_with_a_refused_child_changes_nothing(sandbox, api, namespace, held):
+    sandbox.assert_at_rest(namespace, seconds=1)
+    assert (api.get(build.service())["spec"]["selector"], bool(api.get(CONFIG))) == ({"app": "web"}, True)
+    assert "Deployment/web: the release is held: spec.selector" in condition(api.get(held))["message"]
+
+
+def test_the_last_release_is_kept_true_while_the_next_is_held(sandbox, api, held):
+    sandbox.controller.restart()
+    set_image(api, WEB, "edited")
+    api.delete(CONFIG)
+    api.delete(build.service())
+    eventually(lambda: api.get(CONFIG) and container_of(api.get(WEB))["image"] == build.IMAGE)
+    assert eventually(lambda: api.get(build.service()))["spec"]["selector"] == {"app": "web"}
+
+
+def test_a_held_release_goes_on_once_what_refused_it_is_gone(api):
+    theirs = api.create(build.config_map("theirs"))
+    render = apply(api, [CONFIG, build.config_map("theirs")], atomic=True)
+    wait_state(api, render, "ConfigMap", "theirs", "Blocked")
+    assert api.get(CONFIG) is None
+    api.delete(theirs)
+    wait_ready(api, render)
+
+
+def test_a_child_that_needs_an_earlier_one_does_not_hold_the_release(api, namespace, deployer):
+    far, rbac = f"{namespace}-far", "rbac.authorization.k8s.io/v1"
+    resources = [
+        build.manifest("v1", "Namespace", far),
+        build.config_map(namespace=far),
+        build.crd("Foreseen"),
+        build.manifest("example.test/v1", "Foreseen", "one"),
+        build.service_account("runner"),
+        build.bare_pod(pod={"serviceAccountName": "runner"}),
+        build.manifest(rbac, "Role", "reader"),
+    ]
+    settle(api, resources, atomic=True, serviceAccountName=deployer)
+
+
+def test_a_release_costs_one_write_of_history(sandbox, api, namespace):
+    requests = sandbox.requests(namespace)
+    for value in "abc":
+        settle(api, [build.config_map(data={"key": value})])
+    eventually(lambda: len(api.list(REVISION)) == 3)
+    sandbox.assert_at_rest(namespace, seconds=1)
+    assert [it.verb for it in requests.writes() if it.resource == "renderrevisions"] == ["create"] * 3
+
+
+@pytest.mark.parametrize("cascade", ["background", "orphan"])
+def test_history_goes_with_its_render(api, cascade):
+    settle(api, [CONFIG])
+    eventually(lambda: api.list(REVISION))
+    api.kubectl("delete", "render/app", f"--cascade={cascade}", "--timeout=90s")
+    eventually(lambda: not api.list(REVISION))
+
+
+def test_history_is_read_only_by_those_who_may_read_secrets(api, namespace):
+    for role in ("view", "edit"):
+        api.create(build.binding(role, role, user=role, namespace=namespace))
+
+    def may(user, *what):
+        return api.acting_as(user).kubectl("auth", "can-i", *what, check=False).returncode == 0
+
+    eventually(lambda: may("view", "list", "pods") and may("edit", "list", "renderrevisions"))
+    assert not may("view", "list", "renderrevisions") and not may("edit", "create", "renderrevisions")
+
+
+def test_admission_warns_of_what_a_write_will_prune(api):
+    settle(api, [CONFIG, build.config_map("other")])
+    apply(api, [CONFIG])
+    assert api.warnings == ["this write will prune 1 of 2 children: ConfigMap/other."]
+
+
+def test_the_wrong_file_does_not_take_the_prune_limit_away(api):
+    settle(api, [CONFIG, build.config_map("other")], pruneLimit=1)
+    assert wait_state(api, apply(api, []), "ConfigMap", "other", "Blocked")["reason"] == "Unapproved"
+    assert entry(api.get("Render", "app"), "ConfigMap", "config") and api.get(CONFIG)
+
+
+def test_a_reverted_edit_is_a_warning_on_the_child(api):
+    settle(api, [CONFIG])
+    api.patch(CONFIG, {"data": {"key": "edited"}}, manager="kubectl-edit")
+    event_about(api, "Repaired", "reverted an edit of data.key (by kubectl-edit)")
+    assert [it["type"] for it in api.events(reason="Repaired", name="config")] == ["Warning"]
