@@ -16,9 +16,8 @@ WORKLOADS = ("deployment/web", "statefulset/cart", "daemonset/probe")
 
 def apply_the_shop(stage: Stage) -> None:
     """Apply the shop as one Render"""
-    stage.tell("$ trimtab wrap shop -f examples/shop | kubectl apply -f -")
-    wrap = [sys.executable, "-m", "trimtab_cli", "wrap", "shop", "-f", str(SHOP), "-o", "json"]
-    stage.render = json.loads(subprocess.run(wrap, stdout=subprocess.PIPE, check=True).stdout)
+    stage.tell("$ trimtab wrap shop --atomic -f examples/shop | kubectl apply -f -")
+    stage.render = json.loads(_trimtab("wrap", "shop", "--atomic", "-f", str(SHOP), "-o", "json"))
     stage.apply()
     stage.expect("Ready", lambda: _ready(stage), "True")
     predicted = _item(stage.get("render/shop")["spec"]["normalized"], "Deployment", "web")["spec"]
@@ -99,16 +98,49 @@ def prune(stage: Stage) -> None:
     stage.expect("daemonset/probe", lambda: stage.get("daemonset/probe")["kind"], "absent")
 
 
+def migration(stage: Stage) -> None:
+    """A failed migration holds the release"""
+    stage.expect("Ready", lambda: _ready(stage), "True")
+    image, resources = _image(stage), stage.render["spec"]["resources"]
+    stage.tell("The Render gains a Job in wave -1 that fails, and a new image for its Deployment.")
+    pod = {"restartPolicy": "Never", "containers": [{"name": "migrate", "image": "shop/migrate:2"}]}
+    template = {"metadata": {"annotations": {"sandbox.trimtab.dev/pod": "Failed"}}, "spec": pod}
+    metadata = {"name": "migrate", "annotations": {names.WAVE: "-1"}}
+    spec = {"backoffLimit": 0, "template": template}
+    resources.append({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec})
+    _item(resources, "Deployment", "web")["spec"]["template"]["spec"]["containers"][0]["image"] = "shop/web:2"
+    stage.apply()
+    stage.expect("the Job", lambda: _entry(stage, "Job", "migrate")["state"], names.State.FAILED)
+    stage.tell(f"Deployment/web: {_entry(stage, 'Deployment', 'web')['message']}")
+    stage.expect_now("its image", _image(stage), image)
+
+
+def rollback(stage: Stage) -> None:
+    """A rollback returns to the last release that was Ready"""
+    stage.tell("$ trimtab rollback shop")
+    stage.tell(
+        _trimtab(
+            "rollback", "shop", "-n", stage.namespace, "--kubeconfig", str(stage.plane.kubeconfig)
+        ).strip()
+    )
+    stage.expect("Ready", lambda: _ready(stage), "True")
+    stage.expect_now("the failed Job is gone", not stage.get("job/migrate"), True)
+    stage.render["spec"]["resources"] = stage.get("render/shop")["spec"]["resources"]
+
+
 def not_ours(stage: Stage) -> None:
-    """Someone else's object is left alone"""
+    """Someone else's object is left alone, and holds an atomic release"""
     stage.run("create configmap prices --from-literal=tea=3")
-    stage.tell("The Render lists a ConfigMap of that name, with tea at 4.")
+    stage.tell("The Render lists a ConfigMap of that name, with tea at 4, and drops its Service.")
     prices = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "prices"}, "data": {"tea": "4"}}
-    stage.render["spec"]["resources"].append(prices)
+    resources = stage.render["spec"]["resources"]
+    resources.remove(_item(resources, "Service", "web"))
+    resources.append(prices)
     stage.apply()
     stage.expect("its state", lambda: _entry(stage, "ConfigMap", "prices")["state"], names.State.BLOCKED)
     stage.tell(_entry(stage, "ConfigMap", "prices")["message"])
     stage.expect_now("tea", stage.get("configmap/prices")["data"]["tea"], "3")
+    stage.expect_now("the Service is still there", bool(stage.get("service/web")), True)
 
 
 def malformed(stage: Stage) -> None:
@@ -149,10 +181,21 @@ SCENES = (
     deletion,
     pull_secret,
     prune,
+    migration,
+    rollback,
     not_ours,
     malformed,
     careless_operator,
 )
+
+
+def _trimtab(*arguments: str) -> str:
+    command = [sys.executable, "-m", "trimtab_cli", *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True).stdout
+
+
+def _image(stage: Stage) -> str:
+    return str(_pod(stage)["containers"][0]["image"])
 
 
 def _ready(stage: Stage) -> str:
