@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 from trimtab import names
 from trimtab.fields.changes import Change
-from trimtab.fields.objects import Key, Object, dig
+from trimtab.fields.objects import Object, dig
 from trimtab.fields.paths import Named, Path, Segment, name_of
 from trimtab.render.storage import PACKED_FORMS, PACKED_RESOURCES
 
@@ -48,11 +48,6 @@ class Mask:
         if is_suspect or any(_is_in_secret(secrets, path) for secrets in self._secrets):
             return None if change.before is None else HIDDEN, None if change.after is None else HIDDEN
         return _masked(change.before), _masked(change.after)
-
-
-def visible(key: Key, change: Change) -> tuple[Any, Any]:
-    """`Mask.visible`, for a change whose objects are not at hand."""
-    return Mask({"kind": key.kind}).visible(change)
 
 
 def _secrets_in(value: Any) -> _Secrets:
