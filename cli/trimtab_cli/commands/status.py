@@ -11,7 +11,7 @@ from trimtab_cli.output import Failure
 
 def status(
     name: Annotated[
-        str | None, typer.Argument(metavar="NAME", help="A Render, or one of its children as KIND/NAME.")
+        str | None, typer.Argument(metavar="NAME", help="A Render, or its child or owner as KIND/NAME.")
     ] = None,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
@@ -42,7 +42,7 @@ def status(
         if watch:
             await follow.watch(client, selection, output)
         else:
-            follow.show(selection, selection.renders, output)
+            await follow.show_with_pods(client, selection, selection.renders, output)
         return True
 
     if not cluster.run(work, kubeconfig, context):

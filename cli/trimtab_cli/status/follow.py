@@ -5,22 +5,27 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 from rich.console import Group
 from rich.live import Live
 
-from trimtab.fields.objects import Object, dig, key_of
+from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.kube import RENDERS, Cache, Client
 from trimtab.names import State
 from trimtab.render.authoring import readiness
+from trimtab.render.model import parse_render
 from trimtab_cli import terminal
 from trimtab_cli.options import Format
 from trimtab_cli.output import Failure, emit, note
+from trimtab_cli.status.failing import with_failing_pods
+from trimtab_cli.status.restraints import hold_on
 from trimtab_cli.status.tree import draw
-from trimtab_cli.targets import find_target
+from trimtab_cli.targets import find_targets
 
 # A status can lag behind what has just been put right, such as a permission or a pause.
 _STALLED_SECONDS = 5
+_POD_SECONDS = 3  # between two looks at pods, which are not watched
 _SHOWN = (
     "apiVersion",
     "kind",
@@ -30,8 +35,10 @@ _SHOWN = (
     "reason",
     "message",
     "drift",
+    "kept",
     "lastRepair",
     "values",
+    "pods",
 )
 
 
@@ -39,7 +46,8 @@ _SHOWN = (
 class Selection:
     namespace: str
     """Empty for all of them."""
-    name: str
+    names: frozenset[Key] | None
+    """None for whatever is there."""
     renders: list[Object]
 
     @property
@@ -50,10 +58,21 @@ class Selection:
 async def select(client: Client, namespace: str, name: str | None) -> Selection:
     if name is None:
         return Selection(
-            namespace, "", [_trimmed(render) async for render in client.list(RENDERS, namespace)]
+            namespace, None, [_trimmed(render) async for render in client.list(RENDERS, namespace)]
         )
-    render = (await find_target(client, namespace, name)).render
-    return Selection(key_of(render).namespace, key_of(render).name, [_trimmed(render)])
+    renders = [_trimmed(target.render) for target in await find_targets(client, namespace, name)]
+    keys = frozenset(map(key_of, renders))
+    first, *others = {key.namespace for key in keys}
+    return Selection("" if others else first, keys, renders)
+
+
+async def show_with_pods(
+    client: Client, selection: Selection, renders: list[Object], output: Format | None
+) -> None:
+    renders, refused = await with_failing_pods(client, renders)
+    show(selection, renders, output)
+    if refused:
+        note(f"warning: you may not read {', '.join(sorted(refused))}, so why pods fail may be left out.")
 
 
 def show(selection: Selection, renders: list[Object], output: Format | None) -> None:
@@ -68,7 +87,7 @@ def show(selection: Selection, renders: list[Object], output: Format | None) -> 
 async def watch(client: Client, selection: Selection, output: Format | None) -> None:
     """A terminal is redrawn. Anything else gets each Render again when it changes."""
     screen = terminal.console()
-    async with aclosing(_snapshots(client, selection)) as snapshots:
+    async with aclosing(_snapshots_with_pods(client, selection)) as snapshots:
         if screen.is_terminal and output is None:
             with Live(console=screen, auto_refresh=False) as live:
                 async for renders in snapshots:
@@ -89,7 +108,7 @@ async def wait(client: Client, selection: Selection, seconds: float, output: For
     renders, reported = selection.renders, ""
     if not renders:
         raise Failure(f"nothing to wait for: {selection.nothing}")
-    unstalled = time.monotonic()
+    unstalled, deadline = time.monotonic(), datetime.now(UTC) + timedelta(seconds=seconds)
     if not all(map(readiness, renders)) and seconds:
         with suppress(TimeoutError), terminal.spinner() as report:
             async with asyncio.timeout(seconds), aclosing(_snapshots(client, selection)) as snapshots:
@@ -100,24 +119,51 @@ async def wait(client: Client, selection: Selection, seconds: float, output: For
                         unstalled = time.monotonic()
                     if all(map(readiness, renders)) or time.monotonic() - unstalled > _STALLED_SECONDS:
                         break
+                    if _holds(renders, deadline):
+                        break
                     if (progress := _progress(renders)) != reported:
                         report(reported := progress)
-    show(selection, renders, output)
+    await show_with_pods(client, selection, renders, output)
     unready = [verdict for verdict in map(readiness, renders) if not verdict]
+    for hold in _holds(renders):
+        note(hold)
     if unready:
-        is_stalled = any(verdict.stalled for verdict in unready)
+        is_stalled = any(verdict.stalled for verdict in unready) or _holds(renders, deadline)
         note("Not ready, and waiting will not help." if is_stalled else f"Not ready after {seconds:g}s.")
     return not unready
 
 
+def _holds(renders: list[Object], at: datetime | None = None) -> list[str]:
+    unready = (parse_render(render) for render in renders if not readiness(render))
+    return [hold for render in unready if (hold := hold_on(render, at or datetime.now(UTC)))]
+
+
+async def _snapshots_with_pods(client: Client, selection: Selection) -> AsyncGenerator[list[Object], None]:
+    """A Render's pods are read when it changes, and else every few seconds."""
+    known: dict[str, Object] = {}
+    read_at = 0.0
+    async with aclosing(_snapshots(client, selection)) as snapshots:
+        async for renders in snapshots:
+            if time.monotonic() - read_at > _POD_SECONDS:
+                known, read_at = {}, time.monotonic()
+            changed, _ = await with_failing_pods(client, [it for it in renders if _version(it) not in known])
+            known |= {_version(render): render for render in changed}
+            yield [known[_version(render)] for render in renders]
+
+
+def _version(render: Object) -> str:
+    return f"{render['metadata']['uid']}/{render['metadata']['resourceVersion']}"
+
+
 async def _snapshots(client: Client, selection: Selection) -> AsyncGenerator[list[Object], None]:
     """The selected Renders after each change, and at least once a second."""
-    changed = asyncio.Event()
+    changed, keys = asyncio.Event(), selection.names
+    only = next(iter(keys)).name if keys and len(keys) == 1 else None
     cache = Cache(
         client,
         RENDERS,
         namespace=selection.namespace,
-        field_selector=f"metadata.name={selection.name}" if selection.name else "",
+        field_selector=f"metadata.name={only}" if only else "",
         keep=_trimmed,
         on_change=lambda old, new: changed.set(),
     )
@@ -128,7 +174,7 @@ async def _snapshots(client: Client, selection: Selection) -> AsyncGenerator[lis
                 raise cache.error
             changed.clear()
             if cache.synced.is_set():
-                yield sorted(cache.values(), key=key_of)
+                yield sorted((it for it in cache.values() if keys is None or key_of(it) in keys), key=key_of)
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), 1)
         running.result()
@@ -161,4 +207,5 @@ def _progress(renders: list[Object]) -> str:
     entries = [entry for render in renders for entry in dig(render, "status", "resources") or ()]
     done = sum(entry.get("state") in (State.READY, State.DEFERRED) for entry in entries)
     waiting = next(render for render in renders if not readiness(render))
-    return f"{done} of {len(entries)} children ready; {key_of(waiting)}: {readiness(waiting).message}"
+    why = next(iter(_holds(renders)), f"{key_of(waiting)}: {readiness(waiting).message}")
+    return f"{done} of {len(entries)} children ready; {why}"

@@ -1,5 +1,6 @@
 """A Render's status as lines for people."""
 
+import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ from trimtab.fields.objects import Object, dig
 from trimtab.names import State
 from trimtab.render.authoring import readiness
 from trimtab.render.model import parse_render
+from trimtab_cli.targets import owner_of
 from trimtab_cli.terminal import text
 
 _STYLES: dict[str, str] = {
@@ -34,7 +36,8 @@ def _render(render: Object) -> Iterator[Text]:
     headline = (State.READY, "green") if verdict else ("Not ready", "red" if verdict.stalled else _PENDING)
     name = f"Render {metadata['namespace']}/{metadata['name']}"
     restraint = f" ({why})" if (why := parse_render(render).restraint(datetime.now(UTC))) else ""
-    yield text((name, "bold"), "  ", headline, (restraint, _PENDING), _spaced(verdict.message))
+    owner = f" of {it}" if (it := owner_of(render)) else ""
+    yield text((name, "bold"), owner, "  ", headline, (restraint, _PENDING), _spaced(verdict.message))
 
     entries = dig(render, "status", "resources") or []
     labels = [_label(entry, metadata["namespace"]) for entry in entries]
@@ -44,8 +47,17 @@ def _render(render: Object) -> Iterator[Text]:
         state = entry.get("state", "")
         style = _STYLES.get(state, _PENDING)
         yield text(branch, label.ljust(width), "  ", (state, style), _spaced(entry.get("message")))
+        for pod in entry.get("pods") or ():
+            yield text(trunk, "  ", (f"Pod/{pod['pod']}: ", "red"), pod["cause"])
+            if pod["remedy"]:
+                yield text(trunk, "    ", pod["remedy"])
+        for path, value in (entry.get("values") or {}).items():
+            shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield text(trunk, "  ", (f"{path}: ", "dim"), shown)
         for field in entry.get("drift") or ():
             yield text(trunk, "  ", ("drifted: ", _PENDING), _field(field))
+        for field in entry.get("kept") or ():
+            yield text(trunk, "  ", ("kept: ", "dim"), f"{field.get('path')}, of {field.get('manager')}")
         for field in dig(entry, "lastRepair", "drift") or ():
             yield text(
                 trunk, "  ", (f"repaired {entry['lastRepair'].get('time', '')}: ", "dim"), _field(field)
