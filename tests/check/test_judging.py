@@ -45,6 +45,14 @@ def test_a_generated_name_is_learnt_without_its_neighbours():
     assert [key.name for key in noise_between(*twins).keyed(twins[0])] == ["w-*", "w-config"]
 
 
+def test_a_generated_name_of_a_list_item_hides_no_other_item():
+    def pod(suffix, *others):
+        return child("Pod", spec={"volumes": [{"name": name} for name in (*others, f"token-{suffix}")]})
+
+    noise = noise_between(snapshot(pod("x1f")), snapshot(pod("b9a")))
+    assert stale(pod("c3d"), pod("f4g", "data"), pod("h5j"), noise) == ["spec.volumes[name=data]"]
+
+
 def test_a_checksum_over_the_generation_is_no_difference():
     def config(generation, checksum, *lines):
         return child(

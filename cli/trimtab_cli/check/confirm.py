@@ -90,7 +90,8 @@ async def _attempt(lab: Lab, move: Move) -> _Attempt:
 
 async def _is_immutable(lab: Lab, copy: Copy, key: Key, expected: Object, changes: list[Change]) -> bool:
     """Whether Kubernetes would not let the operator make these changes in place."""
-    if (child := copy.child(key)) is None or key.kind == "ConfigMap":  # whose paths lead to lines
+    # A Pod is there to be replaced, and the paths of a ConfigMap lead to lines.
+    if (child := copy.child(key)) is None or key.kind in ("Pod", "ConfigMap"):
         return False
     for change in changes:
         child = graft(child, expected, change.path)

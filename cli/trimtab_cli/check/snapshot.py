@@ -14,7 +14,7 @@ from typing import Any
 from trimtab import names
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.objects import Key, Object, dig, is_terminating, key_of
-from trimtab.fields.paths import Path
+from trimtab.fields.paths import Named, Path
 from trimtab.kinds import kind_for
 from trimtab.render.storage import unpacked, without_computed
 
@@ -68,7 +68,8 @@ class Noise:
         return key._replace(name=f"{max(starts, key=len)}*") if starts and key not in self.stable else key
 
     def covers(self, key: Key, path: Path) -> bool:
-        return any((key, path[:length]) in self.paths for length in range(1, len(path) + 1))
+        starts = (path[:length] for length in range(1, len(path) + 1))
+        return any((key, start) in self.paths or (key, _any_suffix(start)) in self.paths for start in starts)
 
     def changes(self, key: Key, expected: Object, found: Object) -> list[Change]:
         return [change for change in diff(expected, found) if not self.covers(key, change.path)]
@@ -159,9 +160,18 @@ def noise_between(first: Snapshot, second: Snapshot) -> Noise:
     named = Noise(frozenset(prefixes), frozenset(first.children.keys() & second.children.keys()))
     ours, theirs = named.keyed(first), named.keyed(second)
     paths = {
-        (key, change.path) for key in ours.keys() & theirs.keys() for change in diff(ours[key], theirs[key])
+        (key, _any_suffix(change.path))
+        for key in ours.keys() & theirs.keys()
+        for change in diff(ours[key], theirs[key])
     }
     return replace(named, paths=frozenset(paths))
+
+
+def _any_suffix(path: Path) -> Path:
+    """An item that only one copy has, such as a Pod's `kube-api-access-x7k2p`, has another name in each."""
+    if path and isinstance(item := path[-1], Named):
+        return (*path[:-1], Named(re.sub(r"[^-.:_]*$", "*", item.name, count=1)))
+    return path
 
 
 def _shared_words(first: str, second: str) -> str:
