@@ -1,8 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import build, eventually
 from tests.support.renders import entry, wait_ready, wait_state
+from trimtab import names
+from trimtab.render.authoring import build_render
 
 
 def test_the_tree_names_drifted_and_repaired_fields_and_who_changed_them(api, online):
@@ -82,3 +86,64 @@ def test_watching_prints_each_change(api, sandbox, tmp_path):
             eventually(lambda: "shop was deleted" in log.read_text())
         finally:
             watcher.terminate()
+
+
+def test_deleting_the_pod_that_is_named_frees_a_stuck_stateful_set(api, online):
+    good, bad = (build.workload("StatefulSet", "db", spec={"replicas": 2}) for _ in range(2))
+    build.template_of(bad)["metadata"]["annotations"] = {"sandbox.trimtab.dev/pod": "Failed"}
+    render = wait_ready(api, api.apply(build.render("shop", [good])))
+    api.apply(build.render("shop", [bad]))
+    eventually(lambda: "Pod/db-1: container app: CrashLoopBackOff" in online("status").out)
+    assert "kubectl delete" not in online("status").out
+
+    api.apply(build.render("shop", [good]))
+    eventually(lambda: f"kubectl delete pod db-1 -n {api.namespace}" in online("status").out)
+    assert online("status", "-ojson").json["renders"][0]["resources"][0]["pods"][0]["pod"] == "db-1"
+    api.delete("Pod", "db-1")
+    wait_ready(api, render)
+
+
+def test_reported_values_are_shown(api, online):
+    wait_ready(
+        api, api.apply(build.render("shop", [build.service(annotations={names.REPORT: "spec.clusterIP"})]))
+    )
+    assert f"spec.clusterIP: {api.get('Service', 'web')['spec']['clusterIP']}" in online("status").out
+
+
+def test_the_resource_that_owns_renders_leads_to_them(api, online):
+    owner = api.create(build.config_map("owner"))
+    api.apply(build.render("other", [build.service("other")]))
+    api.apply(build_render("one", [build.service("one")], owner=owner))
+    assert "Render/one paused" in online("pause", "cm/owner").out
+    online("resume", "cm/owner")
+
+    api.apply(build_render("two", [build.service("two")], owner=owner))
+    shown = online("status", "cm/owner", "--wait")
+    assert [line.split("  ")[0] for line in shown.out.splitlines() if line.startswith("Render")] == [
+        f"Render {api.namespace}/{name} of ConfigMap/owner" for name in ("one", "two")
+    ]
+    assert "owns 2 Renders. Name one of them: one" in online("pause", "cm/owner", code=2).err
+
+
+@pytest.mark.parametrize("pause", [("shop",), ("cm/config", "--only")], ids=["whole", "one child"])
+def test_waiting_ends_at_once_for_a_change_that_a_pause_holds(api, online, pause):
+    wait_ready(api, api.apply(build.render("shop", [build.config_map()])))
+    online("pause", *pause, "--for", "2d", "--reason", "hot fix")
+    online("status", "--wait")
+    api.apply(build.render("shop", [build.config_map(data={"key": "new"})]))
+    done = online("status", "--wait", "--timeout", "1d", code=1)
+    assert "hot fix" in done.out
+    assert "ConfigMap/config differs, and waits: it is paused until" in done.err
+
+
+def test_waiting_outlasts_a_short_pause(api, online):
+    wait_ready(api, api.apply(build.render("shop", [build.config_map()])))
+    online("pause", "shop", "--for", "3s")
+    api.apply(build.render("shop", [build.config_map(data={"key": "new"})]))
+    online("status", "--wait")
+    assert api.get("ConfigMap", "config")["data"] == {"key": "new"}
+
+
+def test_waiting_ends_at_once_for_a_suspended_render(api, online):
+    api.apply(build.render("shop", [build.config_map()], suspend=True))
+    assert "trimtab resume shop" in online("status", "--wait", "--timeout", "1d", code=1).err

@@ -9,7 +9,8 @@ from trimtab.render.model import Render
 
 def restraint_on(render: Render, child: Key, time: datetime) -> str | None:
     """Why a child is not written, in words that follow "it is"."""
-    return render.restraint(time)
+    own = render.paused(time).get(child)
+    return render.restraint(time) or (str(own) if own else None)
 
 
 def hold_on(render: Render, time: datetime) -> str | None:
