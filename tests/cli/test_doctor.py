@@ -3,17 +3,23 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support import eventually
+from tests.support import build, eventually
 from trimtab import names
+from trimtab.admission.loops import Loop, LoopType
+from trimtab.fields.times import format_time
 from trimtab_cli.doctor.certificate import judge_certificate
 
 HOST = f"{names.WEBHOOK_SERVICE}.{names.DEFAULT_NAMESPACE}.svc"
 
 
 def faults(done):
-    """By check. Other tests' Renders may be in any state."""
+    """By check. Other tests' Renders and loops may be in any state."""
     checks = {check["check"]: check for check in done.json["checks"]}
-    return {name: check for name, check in checks.items() if check["verdict"] != "ok" and name != "Renders"}
+    return {
+        name: check
+        for name, check in checks.items()
+        if check["verdict"] != "ok" and name not in ("Renders", "Write loops")
+    }
 
 
 def test_a_sound_installation_passes_and_is_left_as_it_was(api, online):
@@ -85,3 +91,15 @@ def test_a_certificate_that_the_api_server_would_refuse_fails(sandbox, fault, ex
     )
     assert finding.verdict == "failed"
     assert expected in finding.message
+
+
+def test_a_live_write_loop_is_mentioned(api, online):
+    loop = Loop(LoopType.NO_OP, ("operator",), (), 60)
+    about = {"kind": "Deployment", "namespace": api.namespace, "name": "web"}
+    fields = {"involvedObject": about, "reason": loop.reason, "lastTimestamp": format_time(datetime.now(UTC))}
+    event = api.create(build.manifest("v1", "Event", "loop", annotations=loop.annotations(), **fields))
+    (found,) = (
+        it for it in online("doctor", "-ojson", code=None).json["checks"] if it["check"] == "Write loops"
+    )
+    api.delete(event)
+    assert (found["verdict"], found["remedy"]) == ("warning", "See by whom with: trimtab loops -A")

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from trimtab import kube, names
+from trimtab.admission import loops
 from trimtab.child.refusals import Refusal
+from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Object, annotations_of, dig, key_of
 from trimtab.fields.times import format_time, parse_time
 from trimtab.kube import ApiError, Client, UnknownKind
 from trimtab.render.authoring import build_render, readiness
 from trimtab.render.storage import is_admitted
 from trimtab_cli.cluster import explain
+from trimtab_cli.commands.loops import current_loops
 from trimtab_cli.doctor import permissions
 from trimtab_cli.doctor.certificate import judge_certificate
 from trimtab_cli.doctor.finding import REINSTALL, Finding, Verdict
@@ -34,6 +37,7 @@ async def examine(client: Client, namespace: str) -> AsyncIterator[tuple[str, Fi
         ("Permissions", exam.permissions, False),
         ("Leader", exam.leader, False),
         ("Renders", exam.renders, False),
+        ("Write loops", exam.write_loops, False),
     ):
         try:
             finding = await check()
@@ -156,6 +160,15 @@ class _Exam:
         if not all(standings.values()):
             return Finding(Verdict.WARNING, summary, "See why with: trimtab status -A")
         return Finding(Verdict.OK, summary)
+
+    async def write_loops(self) -> Finding:
+        events = [it async for it in self.client.list(kube.EVENTS, field_selector=f"reason={loops.REASON}")]
+        found = current_loops(events, datetime.now(UTC))
+        looping = list(dict.fromkeys(f"{it['kind']}/{it['name']} in {it['namespace']}" for it in found))
+        if looping:
+            message = f"written in a loop: {name_fields(looping)}"
+            return Finding(Verdict.WARNING, message, "See by whom with: trimtab loops -A")
+        return Finding(Verdict.OK, f"none was reported in the last {loops.CURRENT_SECONDS // 60} minutes")
 
     async def _configuration(self) -> Object | None:
         return await self.client.get(kube.MUTATING_WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)
