@@ -10,7 +10,10 @@ from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.controller.actions import annotated, apply, container_of, content
+from tests.restarter.operators import Operator
 from tests.support import Refused, build, eventually, wait_ready
 from tests.support.build import template_of
 from trimtab import names
@@ -50,7 +53,8 @@ class App:
 
 
 class Chaos:
-    def __init__(self, sandbox, api, proxy):
+    def __init__(self, sandbox, api, proxy, operators):
+        self.operators, self.restarted_pods = operators, set()
         self.sandbox, self.api, self.proxy = sandbox, api, proxy
         self.random = random.Random(SEED)
         self.apps = [App(name) for name in ("a", "b", "c")]
@@ -60,6 +64,7 @@ class Chaos:
     def run(self):
         uses = [self.new_image, self.new_setting, self.new_token, self.add_or_drop, self.stamp_render]
         uses += [self.rollout_restart, self.edit_by_hand, self.add_by_hand, self.delete_by_hand]
+        uses += [self.restart_under_an_operator]
         faults = [self.refuse, self.throttle, self.lose_answers, self.end_watches] * 3
         faults += [self.kill_controller, self.kill_webhook] * 2 + [self.kill_api_server]
         due = list(dict.fromkeys(faults))  # even a short run has each kind
@@ -114,6 +119,13 @@ class Chaos:
         app.restart = stamp
         app.templates_asked_for += 1
 
+    def restart_under_an_operator(self, _):
+        """Goes on once Trimtab has given way, so that the next faults land while pods are being replaced."""
+        operator = self.random.choice(self.operators)
+        self.restarted_pods |= operator.pods().keys()
+        operator.restart(self.later())
+        operator.wait_to_get_past()
+
     def edit_by_hand(self, app):
         self.api.edit(app.web, lambda live: container_of(live).update(env=[{"name": "BY_HAND"}]))
         app.templates_asked_for += 2  # the edit and its repair
@@ -153,9 +165,12 @@ class Chaos:
         self.sandbox.controller.start(kubeconfig=self.proxy.for_controller)
 
     def kill_webhook(self):
+        self.restart_under_an_operator(None)
         self.sandbox.webhook.kill()
         for use in (self.rollout_restart, self.edit_by_hand):
             use(self.random.choice(self.apps))
+        lease = self.api.get("Lease", names.RESTARTER, names.DEFAULT_NAMESPACE)
+        self.api.patch(lease, {"spec": {"holderIdentity": None}})
         self.sandbox.webhook.start()
         wait_for_admission(self.sandbox.plane, self.sandbox.webhook.process)
 
@@ -164,8 +179,17 @@ class Chaos:
         wait_for_admission(self.sandbox.plane, self.sandbox.webhook.process)
 
 
-def test_whatever_fails_every_child_ends_as_rendered(sandbox, api, namespace, proxy, record_property):
-    chaos = Chaos(sandbox, api, proxy)
+@pytest.fixture
+def operators(api):
+    spec = {"replicas": 2, "minReadySeconds": 1}
+    running = [Operator(api, kind, kind.lower(), spec=spec).start() for kind in ("Deployment", "StatefulSet")]
+    yield running
+    for operator in running:
+        operator.stop()
+
+
+def test_whatever_fails_all_ends_as_asked(sandbox, api, namespace, proxy, operators, record_property):
+    chaos = Chaos(sandbox, api, proxy, operators)
     renders = [wait_ready(api, chaos.apply(app)) for app in chaos.apps]
     requests = sandbox.requests(namespace)
 
@@ -173,6 +197,11 @@ def test_whatever_fails_every_child_ends_as_rendered(sandbox, api, namespace, pr
 
     def converged():
         wanted = {("ConfigMap", "shared"), ("ConfigMap", "kube-root-ca.crt")}
+        for operator in operators:
+            wanted |= {(operator.manifest["kind"], operator.name), ("ConfigMap", f"{operator.name}-parent")}
+            assert not chaos.restarted_pods & operator.pods().keys()
+        records = api.list("ConfigMap", names.DEFAULT_NAMESPACE, selector=f"{names.RECORD}=restart")
+        assert not [record for record in records if namespace in record["data"]["restart"]]
         for app, render in zip(chaos.apps, renders, strict=True):
             for form in wait_ready(api, render, timeout=0)["spec"]["normalized"]:
                 wanted.add((form["kind"], form["metadata"]["name"]))
@@ -191,6 +220,7 @@ def test_whatever_fails_every_child_ends_as_rendered(sandbox, api, namespace, pr
     deletes = Counter(
         (each.resource, each.name) for each in requests.writes() if each.verb == "delete" and each.code == 200
     )
+    deletes = Counter({deleted: count for deleted, count in deletes.items() if deleted[0] != "replicasets"})
     assert not deletes - sum((app.allowed_deletes for app in chaos.apps), Counter())
     for app, render in zip(chaos.apps, renders, strict=True):
         live = api.get(app.web)
@@ -199,6 +229,6 @@ def test_whatever_fails_every_child_ends_as_rendered(sandbox, api, namespace, pr
         )
         # Only a change of template raises the generation here, and a rollout needs one.
         assert live["metadata"]["generation"] <= app.templates_asked_for
-    assert "Traceback" not in sandbox.controller.log()
+    assert "Traceback" not in sandbox.controller.log() + sandbox.webhook.log()
     survived = f"{chaos.faults.total()} faults survived: {dict(chaos.faults)}"
     record_property("summary", f"chaos, seed {SEED}: {STEPS} actions, {survived}")
