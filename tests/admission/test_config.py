@@ -72,7 +72,7 @@ def test_admission_asks_for_config_only_when_it_can_matter():
     assert admit_workload(follower(image="other:2"), old, Context(key=KEY)).unread == {CONFIG}
 
 
-def test_opting_in_and_out_restarts_nothing_and_the_next_change_does():
+def test_only_a_change_after_opting_in_restarts():
     plain = follower(annotations=None)
     waiting = admit_workload(follower(), plain, holding("1")).object
     assert stamps(waiting) == {}

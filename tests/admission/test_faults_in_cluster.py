@@ -15,9 +15,7 @@ def proxy(sandbox):
         sandbox.webhook.stop()
 
 
-def test_it_is_not_ready_until_its_caches_are_and_guesses_nothing_meanwhile(
-    api, sandbox, site_defaults, proxy
-):
+def test_a_webhook_with_empty_caches_guesses_nothing(api, sandbox, site_defaults, proxy):
     site_defaults(**cpu("50m"))
     workload = api.create(stamped(build.deployment(), {names.KUBECTL_RESTARTED_AT: LATE}))
     webhook = sandbox.webhook
@@ -40,7 +38,7 @@ def test_it_is_not_ready_until_its_caches_are_and_guesses_nothing_meanwhile(
     eventually(lambda: webhook.get("/readyz").status_code == 200)
 
 
-def test_config_that_cannot_be_read_lets_the_write_through_and_restarts_nothing_later(api, sandbox, proxy):
+def test_config_that_cannot_be_read_costs_no_second_rollout(api, sandbox, proxy):
     sandbox.webhook.restart(kubeconfig=proxy.kubeconfig(sandbox.webhook.kubeconfig))
     config = api.create(build.config_map())
     api.create(build.deployment(container=USES_CONFIG, annotations=OPTED_IN))

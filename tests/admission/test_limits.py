@@ -45,7 +45,7 @@ def test_a_malformed_review_gets_a_400_that_says_why(offline, body):
     assert response.json()["message"].startswith(("the body", "request."))
 
 
-def test_oversized_input_is_refused_under_a_memory_cap_and_the_largest_render_is_not(start_offline):
+def test_only_oversized_input_is_refused_under_a_memory_cap(start_offline):
     aliases = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\n" for at in range(60))
     commas = build.render(
         "shop", [build.config_map(data={"csv": '1,"' * 180_000 + "," * 10_000})], namespace="shop"

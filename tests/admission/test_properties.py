@@ -78,7 +78,7 @@ def test_a_write_that_asks_for_nothing_never_changes_the_template(authored, defa
 
 @seeded
 @given(AUTHORED, AUTHORED, DEFAULTS, DEFAULTS, st.booleans())
-def test_admission_is_idempotent_and_leaves_its_arguments_alone(first, second, earlier, later, is_create):
+def test_admitting_twice_is_admitting_once(first, second, earlier, later, is_create):
     annotations = OPTED_IN | {names.RESTARTED_AT: LATE}
     old = admit_workload(stored(**first), None, context(*earlier)).object
     new = stored(**second | {"kind": first["kind"]}, annotations=annotations)
@@ -94,7 +94,7 @@ def test_admission_is_idempotent_and_leaves_its_arguments_alone(first, second, e
 
 @seeded
 @given(AUTHORED, DEFAULTS, WRITES)
-def test_a_render_gives_the_template_of_a_direct_write_and_keeps_it(authored, defaults, writes):
+def test_a_render_always_has_the_template_of_a_direct_write(authored, defaults, writes):
     def render(number, opted_in):
         resources = [build.workload(**authored, labels={"write": str(number)}), build.config_map()]
         return build.render("shop", resources, namespace="shop", annotations=OPTED_IN if opted_in else None)

@@ -79,7 +79,7 @@ def test_new_site_defaults_wait_for_a_rollout():
     assert requests(app(), OPTED_IN | {names.RESTARTED_AT: LATE}) == "75m"
 
 
-def test_a_restart_stamps_every_workload_but_jobs_and_only_moves_forward():
+def test_a_renders_restart_stays_on_every_workload_but_jobs():
     resources = [build.deployment(), build.workload("CronJob"), build.workload("Job")]
     restarted = admit(resources, admit(resources), annotations={names.RESTARTED_AT: LATE})
     forms = restarted["spec"]["normalized"]
@@ -89,7 +89,7 @@ def test_a_restart_stamps_every_workload_but_jobs_and_only_moves_forward():
         assert admit(resources, restarted, annotations=annotations)["spec"]["normalized"] == forms
 
 
-def test_opting_in_and_out_restarts_nothing_and_a_change_of_config_does():
+def test_only_a_change_of_config_while_opted_in_restarts():
     waiting = admit(app(), admit(app()), annotations=OPTED_IN)
     assert stamps(web(waiting)) == {}
     assert names.CONFIG_DIGEST in annotations_of(web(waiting))

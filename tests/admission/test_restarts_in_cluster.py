@@ -51,7 +51,7 @@ def overwrite(api, desired):
 
 
 @pytest.mark.parametrize("kind", ROLLING)
-def test_an_overwriting_operator_reverts_restarts_and_gains_generations_only_without_the_webhook(api, kind):
+def test_an_overwrite_changes_a_restarted_workload_only_without_the_webhook(api, kind):
     outcomes = {}
     for name, labels in (("with", None), ("without", DISABLED)):
         desired = build.workload(kind, name, labels=labels)
@@ -89,7 +89,7 @@ def test_an_operators_very_first_put_stores_nothing(api, site_defaults, kind):
 
 
 @pytest.mark.parametrize("kind", ROLLING)
-def test_restart_survives_a_stale_forced_apply_and_beats_a_stamp_from_the_future(api, kind):
+def test_a_rollout_restart_outranks_any_applied_stamp(api, kind):
     desired = stamped(build.workload(kind), {KUBECTL: "2001-01-01T00:00:00Z"})
     api.apply(desired)
     restarted, _ = rollout(api, "restart", desired)
@@ -134,7 +134,7 @@ def test_undo_restores_an_earlier_template_to_the_letter(api, site_defaults, kin
 
 
 @pytest.mark.parametrize("kind", ROLLING)
-def test_undo_goes_between_two_restarts_and_explains_why_not_before_the_first(api, kind):
+def test_undo_goes_back_as_far_as_the_first_restart(api, kind):
     workload = api.create(build.workload(kind))
     for at in (EARLY, LATE):
         observed(api, workload)
@@ -152,7 +152,7 @@ def test_a_namespace_can_opt_out(api):
     eventually(lambda: not stamps(api.create(asking, dry_run=True)))
 
 
-def test_with_the_webhook_stopped_workloads_are_still_written_and_site_defaults_are_not(api, sandbox):
+def test_with_the_webhook_stopped_only_workloads_can_be_written(api, sandbox):
     sandbox.webhook.stop()
     for kind in (*UPDATABLE, "Job"):
         created = api.create(build.workload(kind, annotations={names.RESTARTED_AT: LATE}))

@@ -19,7 +19,7 @@ def mutate(client, document):
     return client.post("/mutate", json=document).raise_for_status().json()["response"]
 
 
-def test_a_patch_is_minimal_and_escaped_and_a_dry_run_gets_the_same(offline):
+def test_a_patch_holds_exactly_what_changes_even_in_a_dry_run(offline):
     new, old = stamped(stored(), {"own": "x"}), stamped(RESTARTED, {"own": "x"})
     response = mutate(offline, review(new, old))
 
@@ -92,7 +92,7 @@ def test_defaults_from_a_file_apply_on_both_routes(start_offline, tmp_path):
     assert normalized["spec"] == mutated["spec"]
 
 
-def test_an_internal_error_lets_a_workload_through_and_stops_a_render(start_offline, tmp_path):
+def test_an_internal_error_fails_open_only_for_a_workload(start_offline, tmp_path):
     fault = (
         "import trimtab.admission.site.templates as site\n"
         "site.selecting = lambda workload, *_: {}[workload['metadata']['labels']['value']]"

@@ -42,7 +42,7 @@ def requests(workload):
     return container(workload)["resources"].get("requests", {}).get("cpu")
 
 
-def test_every_kind_is_filled_alike_directly_and_in_a_render_and_says_from_where(api, site_defaults):
+def test_every_kind_is_filled_in_a_render_as_it_is_directly(api, site_defaults):
     name = site_defaults(**EVERYTHING)
     for kind in INTERCEPTED:
         manifest = build.workload(kind, pod={"initContainers": [{"name": "init", "image": "init:1"}]})
@@ -57,7 +57,7 @@ def test_every_kind_is_filled_alike_directly_and_in_a_render_and_says_from_where
         assert record[name]["spec.containers.app.resources.requests"] == {"cpu": "50m", "memory": "512Mi"}
 
 
-def test_the_author_wins_and_then_the_first_by_name(api, site_defaults):
+def test_defaults_rank_by_name_below_the_author(api, site_defaults):
     site_defaults("b", pod={"nodeSelector": {"own": "b", "both": "b", "b": "b"}})
     site_defaults(
         "a", pod={"nodeSelector": {"own": "a", "both": "a"}, "imagePullSecrets": [{"name": "site"}]}

@@ -26,7 +26,7 @@ def fresh():
     return renewed({}, HOST, START, trusted=False)
 
 
-def test_a_fresh_certificate_is_trusted_by_a_slow_clock_and_left_alone(fresh):
+def test_a_fresh_certificate_is_good_even_by_a_slow_clock(fresh):
     verify(fresh, fresh, START - timedelta(minutes=30))
     assert renewed(fresh, HOST, START + timedelta(days=200), trusted=True) == fresh
 
@@ -38,7 +38,7 @@ def test_an_ageing_certificate_is_renewed_under_the_same_ca(fresh):
     }
 
 
-def test_a_new_ca_signs_nothing_until_it_is_trusted_and_the_old_one_leaves_last(fresh):
+def test_a_ca_signs_only_while_it_is_trusted(fresh):
     del fresh[CA_KEY]
     joined = renewed(fresh, HOST, START, trusted=True)
     assert joined[CERTIFICATE] == fresh[CERTIFICATE]

@@ -26,7 +26,7 @@ def loop():
         yield running
 
 
-def test_changed_files_are_served_and_half_a_change_breaks_nothing(loop, tmp_path, caplog):
+def test_changed_files_are_served_once_they_match(loop, tmp_path, caplog):
     first, second = new_pair(), new_pair()
     for name in (CERTIFICATE, KEY):
         (tmp_path / name).write_bytes(first[name])

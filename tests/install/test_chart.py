@@ -44,7 +44,7 @@ def test_the_chart_has_the_distributions_version():
 
 
 @pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
-def test_the_output_passes_lint_never_varies_and_holds_no_key(values):
+def test_the_output_is_fit_to_keep_in_git(values):
     helm("lint", "--strict", "--kube-version=1.34.3", CHART, values=values)
     output = template(values).stdout
     assert output == template(values).stdout
@@ -83,7 +83,7 @@ def test_the_webhook_survives_the_loss_of_a_node():
     assert spread["kubernetes.io/hostname"]["labelSelector"] == budget["selector"] == deployment["selector"]
 
 
-def test_values_reach_the_pods_and_stay_text():
+def test_values_reach_the_pods_as_written():
     objects = rendered(EVERYTHING)
     webhook = pod_of(objects, "trimtab-webhook")
     assert webhook["containers"][0]["image"] == "registry.example.test/trimtab:7"

@@ -33,7 +33,7 @@ def test_kubectl_explains_a_field(api):
     assert "The field manager" in api.kubectl("explain", "render.status.resources.lastRepair.drift").stdout
 
 
-def test_kubectl_waits_for_a_render_and_shows_what_is_wrong(api):
+def test_kubectl_understands_a_renders_status(api):
     api.create(build.config_map("taken"))
     api.create(build.render("good", [build.config_map()]))
     wait_state(

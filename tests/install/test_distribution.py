@@ -106,7 +106,7 @@ def test_an_installed_sandbox_keeps_online_boutique(request, source, corpus, tmp
     assert_keeps(request.getfixturevalue(source), corpus / "online-boutique", tmp_path / "sandbox")
 
 
-def test_the_dockerfiles_steps_install_both_programs_and_no_sandbox(tmp_path):
+def test_the_dockerfiles_steps_install_only_the_two_programs(tmp_path):
     """No image is built. The first stage's steps run in an empty folder, with its prefix moved there."""
     _, building, final = (
         (ROOT / "deploy/Dockerfile").read_text().replace("/opt/", f"{tmp_path}/").split("\nFROM ")

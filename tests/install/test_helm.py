@@ -58,7 +58,7 @@ def test_the_pods_meet_the_restricted_level(release):
         release.api.create(build.bare_pod(), NAMESPACE)
 
 
-def test_upgrading_restarts_no_workload_and_keeps_the_ca_bundle(release):
+def test_upgrading_disturbs_nothing_that_runs(release):
     api = release.api
     release.apply()
     release.start()
@@ -81,7 +81,7 @@ def test_upgrading_restarts_no_workload_and_keeps_the_ca_bundle(release):
     eventually(lambda: keeps_restarts(api))
 
 
-def test_uninstalling_deletes_no_workload_and_blocks_no_write(release):
+def test_uninstalling_leaves_workloads_free_to_go_on(release):
     api = release.api
     release.apply()
     release.start()

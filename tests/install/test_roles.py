@@ -18,7 +18,7 @@ def verbs(api, user, resource, **where):
 
 
 @pytest.mark.parametrize(("role", "on_renders"), [("admin", READ | WRITE), ("edit", READ), ("view", set())])
-def test_only_admin_writes_renders_and_only_readers_of_secrets_read_them(api, role, on_renders):
+def test_each_built_in_role_has_its_rights_over_renders(api, role, on_renders):
     api.create(build.binding("person", role, user="person", namespace=api.namespace))
     eventually(lambda: may(api, "person", "get", "pods"))
     assert verbs(api, "person", "renders.trimtab.dev") == on_renders

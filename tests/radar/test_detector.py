@@ -60,7 +60,7 @@ def test_a_writer_that_changes_nothing_is_reported_with_its_rate():
     assert workload.loops == [Loop(LoopType.NO_OP, ("operator (robot)",), (), 30)]
 
 
-def test_a_loop_that_goes_on_is_reported_once_a_window_and_never_looks_ended():
+def test_a_loop_that_goes_on_is_reported_again_before_it_looks_ended():
     workload = Workload()
     for second in range(0, 3600, 10):
         workload.write(second)

@@ -43,7 +43,7 @@ def references(key):
     }
 
 
-def test_a_burst_of_edits_restarts_each_kind_once_and_says_why(api, sandbox):
+def test_a_burst_of_edits_restarts_each_kind_once(api, sandbox):
     config = api.create(build.config_map())
     workloads = [api.create(following(kind)) for kind in KINDS]
     before = sandbox.webhook.metric("trimtab_config_restarts_total", result="restarted")
@@ -59,7 +59,7 @@ def test_a_burst_of_edits_restarts_each_kind_once_and_says_why(api, sandbox):
     sandbox.assert_at_rest(api.namespace)
 
 
-def test_every_kind_of_reference_is_followed_for_the_keys_that_it_uses_and_no_value_shows(api, sandbox):
+def test_every_kind_of_reference_is_followed_for_the_keys_that_it_uses(api, sandbox):
     data = {"changed": "1", "same": "1"}
     config, secret = api.create(build.config_map(data=data)), api.create(build.secret(data=data))
     whole = {
@@ -118,7 +118,7 @@ def test_creating_opting_in_or_out_and_changing_metadata_restart_nothing(api):
     assert [rollouts(api, workload) for workload in left] == [0] * 4
 
 
-def test_optional_config_restarts_when_it_comes_or_goes_and_required_config_does_not(api):
+def test_only_optional_config_restarts_when_it_comes_or_goes(api):
     def reader(name, **options):
         return api.create(following(name=name, container=env_from(name, **options)))
 

@@ -18,7 +18,7 @@ def holder(api):
     return api.get("Lease", names.RESTARTER, names.DEFAULT_NAMESPACE)["spec"].get("holderIdentity")
 
 
-def test_fifty_workloads_of_one_config_map_restart_once_each_and_not_all_at_once(api):
+def test_fifty_workloads_of_one_config_map_restart_once_each_at_a_pace(api):
     config = api.create(build.config_map())
     for number in range(50):
         api.create(following("CronJob", f"web-{number}"))
@@ -31,7 +31,7 @@ def test_fifty_workloads_of_one_config_map_restart_once_each_and_not_all_at_once
     assert (max(times) - min(times)).total_seconds() >= (50 - BURST) / RESTARTS_PER_SECOND / 2
 
 
-def test_a_restart_of_trimtab_restarts_nothing_and_catches_up_with_what_changed(api, sandbox):
+def test_a_restart_of_trimtab_restarts_only_what_changed_meanwhile(api, sandbox):
     api.create(build.config_map())
     changing = api.create(build.config_map("changing"))
     same = [api.create(following(kind, "same")) for kind in KINDS]
@@ -47,7 +47,7 @@ def test_a_restart_of_trimtab_restarts_nothing_and_catches_up_with_what_changed(
     assert [rollouts(api, workload) for workload in [*same, unseen, *stale]] == [0] * 5 + [1] * 4
 
 
-def test_one_replica_restarts_and_another_takes_over_when_it_stops(api, sandbox):
+def test_another_replica_takes_over_when_the_restarter_stops(api, sandbox):
     config, workload = api.create(build.config_map()), api.create(following())
     first = eventually(lambda: holder(api))
     other = sandbox.another(sandbox.webhook)
@@ -63,7 +63,7 @@ def test_one_replica_restarts_and_another_takes_over_when_it_stops(api, sandbox)
     assert rollouts(api, workload) == 1
 
 
-def test_a_workload_that_admission_does_not_reach_is_reported_and_caught_up_later(api):
+def test_a_workload_that_admission_does_not_reach_is_reported_until_it_does(api):
     namespace = build.manifest("v1", "Namespace", api.namespace)
     config, workload = api.create(build.config_map()), api.create(following())
     api.patch(namespace, {"metadata": {"labels": {names.ADMISSION: "disabled"}}})

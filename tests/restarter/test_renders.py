@@ -15,7 +15,7 @@ def counts(api):
     return [rollouts(api, build.workload(kind)) for kind in KINDS]
 
 
-def test_config_outside_the_render_restarts_each_child_once_and_is_no_drift(api, sandbox):
+def test_config_outside_the_render_restarts_each_child_once(api, sandbox):
     outside = api.create(build.secret("outside"))
     wait_ready(api, api.apply(render()))
     api.patch(outside, {"stringData": {"key": "new"}})

@@ -38,7 +38,7 @@ def test_one_workload_is_not_restarted_again_before_its_cooldown_ends():
     assert restart_times(edits=[0, 6]) == [5, 20]
 
 
-def test_fifty_workloads_of_one_config_map_restart_five_at_once_and_then_two_a_second():
+def test_after_a_burst_of_five_workloads_restart_two_a_second():
     assert restart_times(edits=[0], workloads=50) == [5] * 5 + [5 + turn / 2 for turn in range(1, 46)]
 
 
@@ -57,7 +57,7 @@ def test_recording_a_first_digest_waits_for_nothing_but_a_change_after_it_does()
     assert schedule.take(100) is None
 
 
-def test_a_workload_that_cannot_be_stamped_is_tried_ever_more_rarely_and_holds_up_no_other():
+def test_a_workload_that_cannot_be_stamped_backs_off_alone():
     schedule, attempts = Schedule(), []
     for number in range(2):
         schedule.want(workload(number), 0, restarts=True)

@@ -12,8 +12,9 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from trimtab import manifests
-from trimtab.admission import preview, strays
+from trimtab.admission import preview, shapes, strays
 from trimtab.errors import InvalidInput
+from trimtab.fields.objects import annotations_of
 from trimtab_webhook import bodies
 from trimtab_webhook.bodies import BadRequest
 from trimtab_webhook.mutate import Mutate, Observer
@@ -61,6 +62,7 @@ def create_app(
             review = read_review(
                 bodies.parse_json(await bodies.read_promptly(request.receive, bodies.MAX_REVIEW_BYTES))
             )
+        shapes.MAP(annotations_of(review.new), "metadata.annotations")
         answer = Answer(warnings=strays.about_render(review.new))
         return Response(for_api_server(review, answer), media_type="application/json")
 

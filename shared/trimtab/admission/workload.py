@@ -93,13 +93,14 @@ def _warn_of_hand_edit(workload: Object, old: Object, field_manager: str, admiss
     render = annotations_of(old).get(names.RENDER)
     if not render or not is_child(workload):
         return
-    if field_manager in (names.FIELD_MANAGER, names.RESTARTER, names.CONFIG_RECORDER) or not (
-        edits := hand_edits(old, workload)
-    ):
+    if field_manager in (names.FIELD_MANAGER, names.RESTARTER, names.CONFIG_RECORDER):
+        return
+    if not (edits := hand_edits(old, workload, admission.context.stamps)):
         return
     namespace, _, name = render.partition("/")
     more = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
     admission.warnings.append(
         f"Render {render} will revert this edit of {format_path(edits[0].path)}{more}, unless it is paused. "
-        f"Edit the Render, or run: trimtab pause {name} -n {namespace} --for 2h"
+        f"Edit the Render, or the resource that owns it (trimtab status {name} -n {namespace} names it), "
+        f"or run: trimtab pause {name} -n {namespace} --for 2h"
     )
