@@ -71,6 +71,10 @@ class Client:
         """The kinds that can be listed and watched, in their preferred versions. An API that is down has none."""
         return await self._discovery.watchable()
 
+    async def server_version(self) -> Object:
+        version: Object = await self._transport.request("read the version", "GET", "/version", self._headers)
+        return version
+
     def forget_discovery(self) -> None:
         self._discovery.forget()
 
