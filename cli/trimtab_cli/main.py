@@ -17,9 +17,9 @@ from trimtab_cli.output import Failure, note
 
 # Each command is the function NAME in trimtab_cli.commands.NAME.
 _SECTIONS = {
-    "Work with manifests": ("normalize", "wrap", "diff", "review"),
-    "Look at a cluster": ("status", "loops", "doctor"),
-    "Act on a Render": ("pause", "resume", "restart", "release"),
+    "Work with manifests": ("normalize", "wrap", "diff", "rbac", "review"),
+    "Look at a cluster": ("status", "explain", "history", "loops", "doctor"),
+    "Act on a Render": ("pause", "resume", "restart", "rollback", "approve", "release"),
     "Test an operator": ("check",),
     "Run Trimtab": ("sandbox", "webhook", "controller"),
     "Set up": ("completion",),
