@@ -20,7 +20,7 @@ from trimtab.fields.paths import Named, Path, Segment, positions_by_name, value_
 _FIELD = "managedFields"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # not frozen, which is slow to make, and every review makes some
 class Entry:
     """One manager's writes of one sort."""
 
@@ -132,19 +132,25 @@ def holds_change(entry: Entry, new: Object, old: Object, fields: tuple[str, ...]
     A writer becomes the only holder of what it changes, so that entry is the writer's. Its time alone would
     not tell: that counts seconds.
     """
-    is_recent = entry not in entries_of(old)
     tree = dig(entry.fields, *(f"f:{name}" for name in fields))
     pending = [(tree, dig(new, *fields), dig(old, *fields))] if tree is not None else []
+    holds_whole = False
     while pending:
         tree, after, before = pending.pop()
         if after is None or same(after, before):
             continue
         # An empty tree may also be a map or list that this manager once made, and whose members others hold.
-        if before is None or (not tree and (is_recent or not isinstance(after, dict | list))):
+        if before is None or (not tree and not isinstance(after, dict | list)):
             return True
+        holds_whole |= not tree
+        if isinstance(after, dict) and isinstance(before, dict):
+            pending += [
+                (below, after.get(key[2:]), before.get(key[2:])) for key, below in tree.items() if key != "."
+            ]
+            continue
         now, then = _Index(after), _Index(before)
         pending += [(below, now.value(key), then.value(key)) for key, below in tree.items()]
-    return False
+    return holds_whole and entry not in entries_of(old)
 
 
 def content_held(entry: Entry) -> Object:
