@@ -95,11 +95,12 @@ class _Applying:
     ) -> None:
         self.writer, self.resource, self.step, self.child, self.state = writer, resource, step, child, state
         self.entry, self.name, self.watches = step.entry, writer.render.name, writer.store.watches
-        self.server = writer.store.servers.version(resource)
+        self.server = ""
         self.live: Object | None = None
         self.is_fresh = False  # read from the server in this step, not from the cache
 
     async def run(self) -> Result:
+        self.server = await self.writer.store.servers.version(self.resource)
         await self._read()
         for attempts_left in reversed(range(CONFLICT_ATTEMPTS)):
             try:

@@ -1,28 +1,33 @@
-"""What the API servers' answers depend on: which processes serve, and how each custom kind is defined."""
+"""What the API servers' answers depend on: their version, and how each custom kind is defined."""
 
+import asyncio
 from collections.abc import Callable
 
 from trimtab.fields.digests import digest
 from trimtab.fields.objects import Object, dig
 from trimtab.fields.paths import Path
+from trimtab.fields.times import parse_time
 from trimtab.kinds.autoscaling import scaled_field
-from trimtab.kube import CRDS, LEASES, Cache, Client, Resource
+from trimtab.kube import CRDS, LEASES, Cache, Client, Resource, retrying
+
+_STEADY = (9.9, 11)  # seconds
 
 
 class Servers:
-    """`on_change` is told the API group of a CRD that has changed, or None when an API server has come or gone."""
+    """`on_change` is told the API group of a CRD that has changed, or None for a new server version."""
 
     def __init__(self, client: Client, on_change: Callable[[str | None], None]) -> None:
         self._client = client
         self._scaled: dict[Resource, tuple[str, Path]] = {}
-        # Each API server holds a Lease under a new identity. So a new version is seen with no polling.
+        self._on_change, self._version = on_change, ""
+        self._reading: asyncio.Task[None] | None = None
         self._leases = Cache(
             client,
             LEASES,
             namespace="kube-system",
             selector="apiserver.kubernetes.io/identity=kube-apiserver",
-            keep=lambda lease: {"is": dig(lease, "spec", "holderIdentity")},
-            on_change=lambda old, new: on_change(None),
+            keep=lambda lease: {"renewed": dig(lease, "spec", "renewTime")},
+            on_change=self._lease_changed,
         )
         self._definitions = Cache(
             client,
@@ -33,13 +38,27 @@ class Servers:
         )
         self.caches = [self._leases, self._definitions]
 
-    def version(self, resource: Resource) -> str:
-        serving = sorted(str(lease["is"]) for lease in self._leases.values())
-        return digest([serving, self._definitions.get("", _definition_name(resource))])[:8]
+    async def version(self, resource: Resource) -> str:
+        if not self._version:
+            self._reading = self._reading or asyncio.create_task(self._read_version())
+            await asyncio.wait([self._reading])
+        return digest([self._version, self._definitions.get("", _definition_name(resource))])[:8]
+
+    def _lease_changed(self, old: Object | None, new: Object | None) -> None:
+        """Each API server renews a Lease at a steady pace. A break in that, and no polling, tells of a restart."""
+        before, after = (parse_time(dig(lease, "renewed")) for lease in (old, new))
+        is_steady = before and after and _STEADY[0] < (after - before).total_seconds() < _STEADY[1]
+        if not is_steady and self._reading and self._reading.done():
+            self._reading = asyncio.create_task(self._read_version())
+
+    async def _read_version(self) -> None:
+        before, self._version = self._version, digest(await retrying(self._client.server_version))
+        if before not in ("", self._version):
+            self._on_change(None)
 
     async def scaled_field(self, resource: Resource) -> Path:
         """What an autoscaler writes in an object of this kind."""
-        name, version = _definition_name(resource), self.version(resource)
+        name, version = _definition_name(resource), await self.version(resource)
         if self._scaled.get(resource, ("",))[0] != version:
             is_custom = self._definitions.get("", name) is not None
             definition: Object | None = await self._client.get(CRDS, "", name) if is_custom else None

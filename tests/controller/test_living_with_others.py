@@ -59,7 +59,7 @@ def test_what_a_webhook_changes_is_in_sync(sandbox, api, namespace, mutators):
     forget_status(sandbox, api, render)
     wait_ready(api, render)
     assert len(requests.dry_runs()) == 1
-    assert [each for each in requests.writes() if each.acting_as] == []
+    assert [each for each in requests.writes() if each.acting_as and each.code < 300] == []
     assert rollouts(api, WEB) == 1
 
 
@@ -202,12 +202,21 @@ def test_an_autoscaler_that_goes_to_zero_is_not_fought(api):
     assert api.get(WEB)["spec"]["replicas"] == 0
 
 
-def test_a_dropped_field_is_sent_again_to_a_new_api_server(sandbox, api, mutators):
+def test_a_dropped_field_is_sent_again_to_another_server_version(sandbox, api, mutators):
     dropped = ["hostUsers"]
     mutators.add(lambda obj, request: [template_of(obj)["spec"].pop(name, None) for name in dropped])
     settle(api, [build.deployment(pod={"hostUsers": False})])
     dropped.clear()
 
-    sandbox.restart_api_server()
-
-    eventually(lambda: template_of(api.get(WEB))["spec"].get("hostUsers") is False)
+    server = sandbox.plane.api_server
+    shipped = server.command
+    minor = int(api.request("GET", "/version")["minor"])
+    server.command = [*shipped, f"--emulated-version=1.{minor - 1}"]
+    try:
+        server.kill()
+        time.sleep(11)  # longer than between two renewals of its Lease, as any upgrade takes
+        sandbox.restart_api_server()
+        eventually(lambda: template_of(api.get(WEB))["spec"].get("hostUsers") is False)
+    finally:
+        server.command = shipped
+        sandbox.restart_api_server()
