@@ -114,7 +114,7 @@ def _control(facts: Facts, now: datetime) -> Iterator[str]:
     if writers:
         yield f"Its spec was written by {name_fields(writers, 6)}."
     if reverted := _latest([event for event in facts.events if event.get("reason") == Reason.REPAIRED]):
-        yield f"An edit was reverted at {reverted.get('lastTimestamp')}: {reverted.get('message')}"
+        yield f"At {reverted.get('lastTimestamp')}: {reverted.get('message')}"
 
 
 def _render(facts: Facts, now: datetime) -> Iterator[str]:
@@ -204,7 +204,7 @@ def _admission(facts: Facts, context: Context) -> Iterator[str]:
     elif reach.is_observed(workload, context):
         yield "It is only observed: its writes are stored as sent."
     elif facts.namespace is not None and template_path(workload):
-        yield "No label exempts it, or has it only observed."
+        yield "No label exempts it or sets it to be observed."
         if reach.gives_way(workload, context) and reach.keeps_its_pods(workload):
             yield "Trimtab gives way to a writer that insists on dropping a restart stamp."
     if observed:
