@@ -48,6 +48,12 @@ def wrap(
     restart_on_change: Annotated[
         bool, typer.Option("--restart-on-change", help="Restart workloads when their config changes.")
     ] = False,
+    atomic: Annotated[
+        bool, typer.Option("--atomic", help="Write nothing of a release of which some part would be refused.")
+    ] = False,
+    prune_limit: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Pruning more children waits for trimtab approve.")
+    ] = None,
     occasion: Annotated[
         hooks.Occasion | None,
         typer.Option(
@@ -85,6 +91,8 @@ def wrap(
             namespace=namespace,
             mode=mode,
             adopt=adopt,
+            atomic=atomic,
+            prune_limit=prune_limit,
             service_account_name=service_account,
             restart_on_change=restart_on_change,
         )
