@@ -35,7 +35,8 @@ def test_wrap_holds_only_the_manifests_as_written(trimtab):
 
 
 def test_wrap_sets_the_fields_that_flags_ask_for(trimtab):
-    flags = "-n prod --mode report --adopt --service-account deployer --restart-on-change --atomic --prune-limit 0 -o json"
+    flags = "-n prod --mode report --adopt --service-account deployer --restart-on-change -o json"
+    flags += " --atomic --prune-limit 0"
     assert trimtab("wrap", "shop", "-f", build.service(), *flags.split()).json == build.render(
         "shop",
         [build.service()],
