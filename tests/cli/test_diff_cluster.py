@@ -58,7 +58,7 @@ def test_every_outcome_that_is_foretold_comes_true(api, online):
         "Deployment/rolled": "updated restarts",
         "Deployment/scaled": "updated",
         "ConfigMap/new": "created",
-        "Service/web": "pruned",
+        "Service/web": "dropped",
     }
     assert api.get(render)["metadata"]["generation"] == render["metadata"]["generation"]
 
@@ -67,7 +67,7 @@ def test_every_outcome_that_is_foretold_comes_true(api, online):
         wait_state(api, render, *child.split("/"), "Blocked")
     for child in ("Deployment/b", "Deployment/rolled", "Deployment/scaled", "ConfigMap/new"):
         wait_state(api, render, *child.split("/"), "Ready")
-    eventually(lambda: api.get("Service", "web") is None)
+    assert "pruned once" in wait_state(api, render, "Service", "web", "Progressing")["message"]
     assert api.get("Deployment", "b")["metadata"]["uid"] != before["b"]["metadata"]["uid"]
     assert api.get("Deployment", "rolled")["spec"]["template"] != before["rolled"]["spec"]["template"]
     assert api.get("Deployment", "scaled")["spec"]["template"] == before["scaled"]["spec"]["template"]
@@ -162,3 +162,19 @@ def test_someone_who_may_only_read_gets_a_forecast_and_is_told_so(api, online, s
 
     unreadable = online("diff", "-f", build.secret(), kubeconfig=reader, code=2)
     assert 'cannot get resource "secrets"' in unreadable.err
+
+
+def test_site_defaults_list_the_workloads_that_they_will_reach(api, online):
+    wait_ready(api, api.apply(build.render("shop", [build.deployment("child")])))
+    api.create(build.workload("CronJob", "plain"))
+    api.create(build.deployment("own", pod={"nodeSelector": {"pool": "b"}}))
+    api.create(build.deployment("exempt", labels={names.ADMISSION: "disabled"}))
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}}
+    defaults = build.workload_defaults(
+        "site", namespaceSelector=selector, pod={"nodeSelector": {"pool": "a"}}
+    )
+
+    done = online("diff", "-f", defaults, code=1)
+
+    told = "unchanged: at its next rollout, WorkloadDefaults/site sets spec.nodeSelector[pool]"
+    assert done.out.splitlines()[1:-1] == [f"= Deployment/child  {told}", f"= CronJob/plain  {told}"]
