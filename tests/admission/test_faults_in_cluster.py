@@ -69,5 +69,5 @@ def test_a_hand_edit_of_a_child_gets_a_warning_with_no_values(api):
         (warning,) = api.warnings
         assert f"Render {api.namespace}/shop will revert" in warning
         assert "containers[name=app].env" in warning
-        assert f"trimtab pause shop -n {api.namespace}" in warning
+        assert f"trimtab pause {workload['kind'].lower()}/web -n {api.namespace} --only" in warning
         assert "s3cr3t" not in warning

@@ -98,9 +98,10 @@ def _warn_of_hand_edit(workload: Object, old: Object, field_manager: str, admiss
     if not (edits := hand_edits(old, workload, admission.context.stamps)):
         return
     namespace, _, name = render.partition("/")
+    child = f"{old['kind'].lower()}/{old['metadata'].get('name')} -n {old['metadata'].get('namespace')}"
     more = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
     admission.warnings.append(
         f"Render {render} will revert this edit of {format_path(edits[0].path)}{more}, unless it is paused. "
         f"Edit the Render, or the resource that owns it (trimtab status {name} -n {namespace} names it), "
-        f"or run: trimtab pause {name} -n {namespace} --for 2h"
+        f"or run: trimtab pause {child} --only --for 2h"
     )
