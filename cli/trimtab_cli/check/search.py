@@ -201,7 +201,7 @@ class Search:
     async def _take_back(self, copy: Copy, move: Move, workloads: set[Key]) -> None:
         origin, (edit, *others) = move.origin.snapshot, move.edits
         for key in () if others else sorted(workloads):
-            if await restore.take_back(self._lab, copy, key, origin):
+            if await restore.take_back(self._lab, copy, key, origin, move.target.snapshot):
                 again = restore.forgotten_field(
                     self._lab, move.target.manifest, edit.field.label, key, origin
                 )

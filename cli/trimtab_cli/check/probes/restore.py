@@ -135,17 +135,17 @@ def _edit_step(key: Key) -> str:
     return f"{kubectl('edit', key)}  # as the + lines show"
 
 
-async def take_back(lab: Lab, copy: Copy, key: Key, origin: Snapshot) -> list[Change]:
+async def take_back(lab: Lab, copy: Copy, key: Key, origin: Snapshot, target: Snapshot) -> list[Change]:
     """Takes out of a pod's spec, by hand, what a field has put there. Returns what the operator leaves out.
 
     An operator that rewrites a workload on every edit passes `update` whatever its comparison forgets.
     """
-    before, expected = (lab.noise.keyed(each).get(key) for each in (origin, copy.snapshot()))
-    if before is None or expected is None or (child := copy.child(key)) is None:
+    before, after, expected = (lab.noise.keyed(each).get(key) for each in (origin, target, copy.snapshot()))
+    if before is None or after is None or expected is None or (child := copy.child(key)) is None:
         return []
     effects = [
         change.path
-        for change in lab.noise.changes(key, before, expected)
+        for change in lab.noise.changes(key, before, after)
         if change.path[:3] == _POD_SPEC and change.after is not None
     ]
     if not effects:
@@ -167,7 +167,7 @@ async def forgotten_field(lab: Lab, manifest: Object, field: str, key: Key, orig
     """`take_back` again, from a clean state and with patience."""
     async with lab.copy(manifest) as copy:
         expected, patience = lab.noise.keyed(copy.snapshot()).get(key, {}), lab.patience
-        if await take_back(lab, copy, key, origin):
+        if await take_back(lab, copy, key, origin, copy.snapshot()):
             await copy.until(lambda: not left_out(lab, copy, key, expected), patience)
             if changes := left_out(lab, copy, key, expected):
                 message = (
