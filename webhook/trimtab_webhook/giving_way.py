@@ -38,7 +38,7 @@ class GivingWay:
     async def lets_pass(self, review: Review, kept: Kept, context: Context) -> bool:
         """Whether this write, of which admission would put something back, passes as it was sent."""
         old, now = review.old, time.monotonic()
-        if old is None or review.request.get("dryRun") or not reach.gives_way(old, context):
+        if old is None or review.request.get("dryRun"):
             return False
         template = template_of(old)
         stamps = {

@@ -82,6 +82,7 @@ class Admitted(NamedTuple):
     """The write would have reverted a restart."""
 
     kept: Kept | None = None
+    """Only of a workload on which Trimtab gives way."""
 
     withheld: Object | None = None
     """Where Trimtab only observes: what it would have stored."""

@@ -27,11 +27,9 @@ def is_observed(workload: Object, context: Context) -> bool:
 
 def gives_way(workload: Object, context: Context) -> bool:
     """Whether a writer that insists on its own template gets it. Trimtab's controller never insists."""
-    if is_child(workload):
-        return False
-    return (
-        controller_of(workload) is not None or _namespace(workload, context).get(names.RESTARTS) == "give-way"
-    )
+    has_owner = "ownerReferences" in workload["metadata"] and controller_of(workload) is not None
+    is_asked_for = has_owner or _namespace(workload, context).get(names.RESTARTS) == "give-way"
+    return is_asked_for and not is_child(workload)
 
 
 def follows_by_default(workload: Object, context: Context) -> bool:

@@ -55,7 +55,7 @@ class Write:
         workload = self._placed(settled)
         if self.digest_name not in self.annotations and self.digest_name in self.stored_annotations:
             self.kept.setdefault(self.digest_name, None)
-        if self.kept or keeps_defaults:
+        if (self.kept or keeps_defaults) and reach.gives_way(self.old or self.new, self.context):
             self.admission.kept = Kept(self.kept, keeps_defaults)
         return workload
 
