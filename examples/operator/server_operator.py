@@ -111,7 +111,7 @@ def apply_render(api, server):
             raise
         # The stored Render may still be ready, but it describes an earlier Server.
         return False, "RenderRefused", json.loads(error.body)["message"]
-    readiness = trimtab.readiness(stored)
+    readiness = trimtab.readiness(stored or render)  # the client returns nothing for a new one
     return readiness.ready, readiness.reason, readiness.message
 
 

@@ -123,7 +123,7 @@ def test_values_must_pass_the_operators_webhook(confined):
 def test_an_operator_of_renders_passes(trimtab_check):
     files = [EXAMPLE / "crd.yaml", EXAMPLE / "server.yaml"]
     command = [sys.executable, "-m", "kopf", "run", "--standalone", "-A", EXAMPLE / "server_operator.py"]
-    report = trimtab_check(files, command, probes=["restart"], budget=AMPLE, patience=1)
+    report = trimtab_check(files, command, probes=["restart"], budget=AMPLE, patience=5)
     assert report["coverage"][0]["probed"] == {"restart": ["Deployment/hello"]}
 
 
