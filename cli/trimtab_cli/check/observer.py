@@ -27,7 +27,7 @@ UNMARKED = ""
 """The mark of a copy that has the sample's own name and namespace. Whatever has no other mark is its."""
 
 _WRITERS = (ACCOUNT, "trimtab-controller")  # the controller writes the children of an operator's Renders
-_NO_CHILDREN = re.compile(r"events|leases|.*reviews|.*peerings")
+_NO_CHILDREN = re.compile(r"events|leases|renderrevisions|.*reviews|.*peerings")
 _MARK = re.compile(r"chk[0-9a-f]{5}")
 _TICK = 0.05
 _LEAST_QUIET, _MOST_QUIET = 1.0, 15.0
