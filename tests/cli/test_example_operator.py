@@ -98,9 +98,14 @@ def test_a_server_restarts_on_request(api, server):
     )
 
 
-def test_a_server_prunes_what_it_drops(api, server):
+def test_a_server_names_the_child_that_is_not_ready(api, server):
     api.patch(server, {"spec": {"serviceAccountName": "missing"}})
     eventually(lambda: "Deployment/hello" in wait_ready(api, server, "False")["message"])
+
+
+def test_a_server_prunes_what_it_drops(api, server):
+    api.create(build.service_account("mine"))
+    api.patch(server, {"spec": {"serviceAccountName": "mine"}})
     eventually(lambda: not any(api.get(kind, "hello") for kind in OWN_ACCOUNT))
 
 
