@@ -1,7 +1,10 @@
 """What `trimtab diff` foretells is then applied, and must come true."""
 
+import pytest
+
 from tests.support import build, eventually
 from tests.support.renders import wait_ready, wait_state
+from tests.support.rights import may
 from trimtab import names
 
 USES_CONFIG = {"envFrom": [{"configMapRef": {"name": "config"}}]}
@@ -162,6 +165,66 @@ def test_someone_who_may_only_read_gets_a_forecast_and_is_told_so(api, online, s
 
     unreadable = online("diff", "-f", build.secret(), kubeconfig=reader, code=2)
     assert 'cannot get resource "secrets"' in unreadable.err
+
+
+def test_a_right_that_the_identity_lacks_is_foreseen(api, online):
+    def shop(*children):
+        return build.render("shop", children, serviceAccountName="deployer")
+
+    api.kubectl("create", "role", "deployer", "--verb=get,create", "--resource=configmaps,roles,rolebindings")
+    api.kubectl(
+        "create", "rolebinding", "deployer", "--role=deployer", f"--serviceaccount={api.namespace}:deployer"
+    )
+    render = wait_ready(api, api.apply(shop(build.config_map(), build.config_map("old"))))
+    rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]
+    children = [
+        build.config_map(data={"key": "new"}),
+        build.config_map("old"),
+        build.config_map("new"),
+        build.service(),
+        build.manifest("rbac.authorization.k8s.io/v1", "Role", "more", rules=rules),
+        build.binding("more", "view", user="someone", namespace=api.namespace),
+    ]
+    blocked = ["ConfigMap/config", "Service/web", "Role/more", "RoleBinding/more"]
+
+    done = online("diff", "-f", shop(*children), "-ojson", "--detailed-exit-code", code=3)
+    assert done.outcomes == dict.fromkeys(blocked, "blocked") | {"ConfigMap/new": "created"}
+    assert f"deployer may not create services in namespace {api.namespace}" in done.out
+    assert online("diff", "-f", shop(build.config_map()), "-ojson", code=1).outcomes == {
+        "ConfigMap/old": "blocked"
+    }
+
+    api.apply(shop(*children))
+    for child in blocked:
+        wait_state(api, render, *child.split("/"), "Blocked")
+    wait_state(api, render, "ConfigMap", "new", "Ready")
+
+
+@pytest.mark.parametrize(
+    ("right", "outcome"),
+    [
+        (("--verb=create", "--resource=localsubjectaccessreviews.authorization.k8s.io"), "blocked"),
+        (("--verb=impersonate", "--resource=serviceaccounts"), "blocked"),
+        (("--verb=get", "--resource=pods"), "created"),
+    ],
+    ids=["may review", "may impersonate", "may do neither"],
+)
+def test_the_identitys_rights_are_asked_for_in_a_way_that_is_open_to_the_user(
+    api, online, sandbox, right, outcome
+):
+    api.create(build.service_account("user"))
+    for name, rule in (("asker", right), ("reader", ("--verb=get,list", "--resource=renders,services"))):
+        api.kubectl("create", "role", name, *rule)
+        api.kubectl("create", "rolebinding", name, f"--role={name}", f"--serviceaccount={api.namespace}:user")
+    eventually(lambda: may(api, f"system:serviceaccount:{api.namespace}:user", "list", "services"))
+    render = build.render("shop", [build.service()], serviceAccountName="deployer")
+
+    done = online(
+        "diff", "-f", render, "-ojson", kubeconfig=sandbox.plane.kubeconfig_for(api.namespace, "user"), code=1
+    )
+
+    assert done.outcomes["Service/web"] == outcome
+    assert ("is not foreseen" in done.err) == (outcome == "created")
 
 
 def test_site_defaults_list_the_workloads_that_they_will_reach(api, online):

@@ -61,7 +61,7 @@ class Rehearsal:
     async def _take(self, step: Apply | Prune) -> Result:
         if isinstance(step, Prune):
             return await self._prune(step)
-        effect = self._effects[step.entry.key] = await self._apply(step)
+        effect = self._effects[step.entry.key] = await self._within_rights(step, await self._apply(step))
         if effect.action is Action.BLOCKED:
             return Result(step.entry.now(State.BLOCKED), behind=True, refusal=effect.refusal)
         if step.held and effect.action is not Action.UNCHANGED:
@@ -111,8 +111,15 @@ class Rehearsal:
         if why := self._identity.objection(key) or (blocked and blocked.message):
             self._effects[key] = Effect(key, Action.BLOCKED, message=f"it is not pruned: {why}")
             return Result(entry.now(State.BLOCKED))
-        self._effects[key] = Effect(key, Action.PRUNED, before=live)
-        return Result(entry, gone=True)
+        effect = self._effects[key] = await self._within_rights(step, Effect(key, Action.PRUNED, before=live))
+        return (
+            Result(entry, gone=True) if effect.action is Action.PRUNED else Result(entry.now(State.BLOCKED))
+        )
+
+    async def _within_rights(self, step: Apply | Prune, effect: Effect) -> Effect:
+        if isinstance(step, Apply) and step.item.is_never_run:
+            return effect
+        return await self._survey.rights.checked(self._identity.username, step.entry.api_version, effect)
 
     async def _makes_room(self, step: Prune, live: Object) -> bool:
         if step.blocks is None:
