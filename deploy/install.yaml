@@ -306,7 +306,7 @@ spec:
           args:
             - controller
             - --namespace=trimtab-system
-            - --host=0.0.0.0
+            - "--host=::"
             - --log-level=info
             - --history=10
           image: "trimtab:0.1.0"
@@ -388,7 +388,7 @@ spec:
           args:
             - webhook
             - --namespace=trimtab-system
-            - --host=0.0.0.0
+            - "--host=::"
             - --log-level=info
           image: "trimtab:0.1.0"
           imagePullPolicy: IfNotPresent

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import socket
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -26,12 +27,12 @@ logger = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 1
 
 
-def run(settings: Settings) -> None:
+def run(settings: Settings, listener: socket.socket) -> None:
     """Runs until SIGINT or SIGTERM."""
     import uvloop  # not on Windows, where the rest of the command line still works
 
     logs.configure(settings.log_level)
-    uvloop.run(_Program(settings).run())
+    uvloop.run(_Program(settings).run(listener))
 
 
 class _Program:
@@ -40,8 +41,8 @@ class _Program:
         self._ready = False
         self._store: Store | None = None
 
-    async def run(self) -> None:
-        async with connect(self._settings.kubeconfig) as client, self._serving():
+    async def run(self, listener: socket.socket) -> None:
+        async with connect(self._settings.kubeconfig) as client, self._serving(listener):
             work = asyncio.create_task(self._stand_for_election(client))
             for stop in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(stop, work.cancel)
@@ -88,7 +89,7 @@ class _Program:
                 await asyncio.gather(ended.recorder.flush(), ended.history.flush())
 
     @asynccontextmanager
-    async def _serving(self) -> AsyncIterator[None]:
+    async def _serving(self, listener: socket.socket) -> AsyncIterator[None]:
         app = web.Application()
         app.add_routes(
             [
@@ -100,12 +101,7 @@ class _Program:
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
-            try:
-                await web.TCPSite(runner, self._settings.host, self._settings.port).start()
-            except OSError as error:
-                raise InvalidInput(
-                    f"cannot listen: {error.strerror}. Choose another --host or --port."
-                ) from None
+            await web.SockSite(runner, listener).start()
             yield
         finally:
             await runner.cleanup()

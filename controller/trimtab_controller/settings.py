@@ -16,8 +16,6 @@ _SHARD = re.compile(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?")
 class Settings:
     kubeconfig: Path | None = None
     namespace: str = names.DEFAULT_NAMESPACE
-    host: str = "127.0.0.1"
-    port: int = 8080
     shard: str = names.DEFAULT_SHARD
     selector: str = ""
     watch_namespaces: Sequence[str] = ()

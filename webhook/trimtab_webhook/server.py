@@ -15,7 +15,6 @@ import uvicorn
 
 from trimtab import names
 from trimtab.admission import Context, WorkloadDefaults
-from trimtab.errors import InvalidInput
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab_webhook.app import create_app
 from trimtab_webhook.mutate import Observer
@@ -31,10 +30,10 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    listen: Callable[[], socket.socket]
+    """Opens the port. Not before there is something to answer with: a refusal is quicker than a wait."""
     kubeconfig: Path | None = None
     namespace: str = names.DEFAULT_NAMESPACE
-    host: str = "127.0.0.1"
-    port: int = 8443
     offline: bool = False
     defaults: Sequence[WorkloadDefaults] = ()
     tls_dir: Path | None = None
@@ -137,9 +136,10 @@ async def _serve(
     )
     server = _Server(config)
     _on_signal(server.stop)
-    with _listen(settings.host, settings.port) as listener:
+    with settings.listen() as listener:
         host, port = listener.getsockname()[:2]
-        logger.info("listening on %s://%s:%d", "https" if tls else "http", host, port)
+        address = f"[{host}]" if ":" in host else host
+        logger.info("listening on %s://%s:%d", "https" if tls else "http", address, port)
         gc.freeze()  # what exists now lives for ever: the collector need not walk it during a review
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         await server.serve([listener])
@@ -154,15 +154,6 @@ class _Server(uvicorn.Server):
     def stop(self) -> None:
         self.force_exit = self.should_exit  # a second signal means now
         self.should_exit = True
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InvalidInput(
-            f"cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or --port."
-        ) from None
 
 
 def _on_signal(handler: Callable[[], object]) -> None:

@@ -13,7 +13,9 @@ def controller(
     namespace: Annotated[
         str, typer.Option(metavar="NAME", help="Trimtab's own namespace, which holds its Lease and key.")
     ] = names.DEFAULT_NAMESPACE,
-    host: Annotated[str, typer.Option(help="Where /healthz, /readyz and /metrics listen.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="Where /healthz, /readyz and /metrics listen; :: for all.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="Their port.")] = 8080,
     shard: Annotated[
         str | None,
@@ -43,22 +45,21 @@ def controller(
 ) -> None:
     """Run the controller, which keeps the children of Renders as they were rendered."""
     from trimtab.kinds.stamps import RESTART_STAMPS
+    from trimtab_cli import serving
     from trimtab_controller.server import run
     from trimtab_controller.settings import Settings
 
-    run(
-        Settings(
-            kubeconfig=kubeconfig,
-            namespace=namespace,
-            host=host,
-            port=port,
-            shard=shard or names.DEFAULT_SHARD,
-            selector=selector,
-            watch_namespaces=watch_namespace or (),
-            require_service_account=require_service_account,
-            stamps=RESTART_STAMPS.extended(restart_stamp or ()),
-            history=history,
-            workers=workers,
-            log_level=log_level,
-        )
+    settings = Settings(
+        kubeconfig=kubeconfig,
+        namespace=namespace,
+        shard=shard or names.DEFAULT_SHARD,
+        selector=selector,
+        watch_namespaces=watch_namespace or (),
+        require_service_account=require_service_account,
+        stamps=RESTART_STAMPS.extended(restart_stamp or ()),
+        history=history,
+        workers=workers,
+        log_level=log_level,
     )
+    serving.allow_all_open_files()
+    run(settings, serving.listen(host, port))

@@ -23,7 +23,9 @@ def webhook(
         str,
         typer.Option("--namespace", "-n", metavar="NAME", help="The namespace that Trimtab is installed in."),
     ] = names.DEFAULT_NAMESPACE,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on; :: for all.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port of all routes.")] = 8443,
     offline: Annotated[
         bool, typer.Option("--offline", help="No cluster, and plain HTTP on loopback: for curl.")
@@ -81,15 +83,16 @@ def webhook(
 
     from trimtab import logs
     from trimtab.kinds.stamps import RESTART_STAMPS
+    from trimtab_cli import serving
     from trimtab_webhook.server import Settings, run
 
     logs.configure(log_level)
+    serving.allow_all_open_files()
     run(
         Settings(
+            listen=lambda: serving.listen(host, port),
             kubeconfig=kubeconfig,
             namespace=namespace,
-            host=host,
-            port=port,
             offline=offline,
             defaults=_read_defaults(defaults) if defaults else (),
             tls_dir=tls_dir,

@@ -32,7 +32,7 @@ spec:
           args:
             - controller
             - --namespace={{ $.Release.Namespace }}
-            - --host=0.0.0.0
+            - "--host=::"
             - --log-level={{ $.Values.logLevel }}
             - --history={{ $.Values.controller.history }}
             {{- if $.Values.controller.requireServiceAccount }}

@@ -25,7 +25,7 @@ spec:
           args:
             - webhook
             - --namespace={{ .Release.Namespace }}
-            - --host=0.0.0.0
+            - "--host=::"
             - --log-level={{ .Values.logLevel }}
             {{- if .Values.certManager.enabled }}
             - --tls-dir=/etc/trimtab/tls
