@@ -29,8 +29,9 @@ interop: $(VENV)/installed-dev ## Pass `trimtab check` on the example operators;
 
 SEED ?= 1
 STEPS ?= 1000
-chaos: $(VENV)/installed-dev ## Run the long chaos test; SEED and STEPS choose the run
-	TRIMTAB_CHAOS_SEED=$(SEED) TRIMTAB_CHAOS_STEPS=$(STEPS) $(BIN)/pytest tests/controller/test_chaos.py
+chaos: $(VENV)/installed-dev ## Run the long chaos tests; SEED and STEPS choose the run
+	TRIMTAB_CHAOS_SEED=$(SEED) TRIMTAB_CHAOS_STEPS=$(STEPS) \
+		$(BIN)/pytest tests/controller/test_chaos.py tests/controller/test_chaos_releases.py
 
 bench: $(VENV)/installed-dev ## Measure beside the peers, into docs/performance.md; ARGS goes to the benchmarks
 	$(BIN)/python -m bench $(or $(ARGS),--write)
