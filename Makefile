@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: help demo sandbox test interop chaos bench lint format generate pins
+.PHONY: help demo sandbox test interop e2e chaos bench lint format generate pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '%-12s %s\n' "$$name" "$$text"; done
@@ -26,6 +26,12 @@ interop: $(VENV)/installed-dev ## Pass `trimtab check` on the example operators;
 	$(BIN)/trimtab check -f examples/go-operator/crd.yaml -f examples/go-operator/site.yaml -- build/site-operator
 	$(BIN)/trimtab check -f examples/operator/crd.yaml -f examples/operator/server.yaml -- \
 		$(BIN)/kopf run --standalone --all-namespaces examples/operator/server_operator.py
+
+# Empty unless given to make itself: a variable in the environment must not choose a cluster.
+CONTEXT =
+IMAGE =
+e2e: $(VENV)/installed-dev ## Run the image under a kubelet: in a QEMU guest, or IMAGE in the cluster of CONTEXT
+	$(BIN)/python -m e2e $(if $(CONTEXT),--context='$(CONTEXT)') $(if $(IMAGE),--image='$(IMAGE)') $(ARGS)
 
 SEED ?= 1
 STEPS ?= 1000
