@@ -32,6 +32,7 @@ class Request:
     dry_run: bool
     account: str  # the ServiceAccount that sent it: "trimtab-controller"
     acting_as: str  # the user whom it impersonated, or ""
+    message: str = ""  # why the server refused it
 
     @property
     def is_write(self) -> bool:
@@ -98,4 +99,5 @@ def _request_of(event: Object) -> Request | None:
         dry_run="dryRun" in parse_qs(urlsplit(event["requestURI"]).query),
         account=event["user"]["username"].rpartition(":")[2],
         acting_as=dig(event, "impersonatedUser", "username") or "",
+        message=dig(event, "responseStatus", "message") or "",
     )
