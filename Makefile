@@ -21,7 +21,8 @@ JOBS ?= 3
 test: $(VENV)/installed-dev ## Run the tests in JOBS processes; ARGS goes to pytest
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
 
-interop: $(VENV)/installed-dev ## Pass `trimtab check` on the example operators; this one needs Go
+interop: $(VENV)/installed-dev ## Run the Flux recipe on Flux's library, and `trimtab check` on the examples; needs Go
+	$(BIN)/pytest interop
 	cd examples/go-operator && go build -trimpath -o ../../build/site-operator .
 	$(BIN)/trimtab check -f examples/go-operator/crd.yaml -f examples/go-operator/site.yaml -- build/site-operator
 	$(BIN)/trimtab check -f examples/operator/crd.yaml -f examples/operator/server.yaml -- \
