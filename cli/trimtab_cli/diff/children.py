@@ -12,7 +12,6 @@ from trimtab.child.steps import Blocked, Create, Delete, DryRun, Trial, Update
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, clone
 from trimtab.kinds.autoscaling import scaled_field
-from trimtab.kube import CRDS
 from trimtab.manifests import parse
 from trimtab.normal import normalize
 from trimtab.normal.custom import definition_of
@@ -31,7 +30,7 @@ async def effect_on(world: World, child: Child, live: Object | None, situation: 
         child, live = _as_if_managed(child, live)
 
     if situation.claimed and child.is_custom:
-        definitions = await world.list(CRDS.api_version, CRDS.kind, "")
+        definitions = await world.list("apiextensions.k8s.io/v1", "CustomResourceDefinition", "")
         definition = definition_of(child.key.group, child.key.kind, definitions)
         situation = replace(situation, claimed=[scaled_field(definition, child.form["apiVersion"])])
 

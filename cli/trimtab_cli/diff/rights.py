@@ -8,8 +8,7 @@ from trimtab.normal.custom import definition_of
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.world import World
 from trimtab_cli.rbac import needs
-from trimtab_cli.rbac.needs import Permission
-from trimtab_cli.rbac.reviews import groups_of
+from trimtab_cli.rbac.needs import Permission, groups_of
 
 _VERBS = {
     Action.CREATED: ("create", "get"),

@@ -91,3 +91,14 @@ def covers(held: Permission, needed: Permission) -> bool:
         and held.verb in ("*", needed.verb)
         and held.name in ("", needed.name)
     )
+
+
+def groups_of(user: str) -> list[str]:
+    """Those that the API server gives a user who is impersonated."""
+    if user.startswith("system:serviceaccount:"):
+        return [
+            "system:authenticated",
+            "system:serviceaccounts",
+            f"system:serviceaccounts:{user.split(':')[2]}",
+        ]
+    return ["system:authenticated"]

@@ -2,7 +2,7 @@
 
 from trimtab.fields.objects import Object
 from trimtab.kube import ApiError, Client, Resource
-from trimtab_cli.rbac.needs import Permission
+from trimtab_cli.rbac.needs import Permission, groups_of
 
 _GROUP = "authorization.k8s.io"
 _ANYWHERE = Resource(_GROUP, "v1", "SubjectAccessReview", "subjectaccessreviews", False)  # a cluster admin
@@ -40,17 +40,6 @@ class Reviews:
                     raise
                 self._refused.add((resource, scope))
         return None
-
-
-def groups_of(user: str) -> list[str]:
-    """Those that the API server gives a user who is impersonated."""
-    if user.startswith("system:serviceaccount:"):
-        return [
-            "system:authenticated",
-            "system:serviceaccounts",
-            f"system:serviceaccounts:{user.split(':')[2]}",
-        ]
-    return ["system:authenticated"]
 
 
 def _attributes(permission: Permission) -> Object:
