@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -19,7 +20,7 @@ from trimtab_controller.settings import Settings
 from trimtab_controller.state import RenderState
 from trimtab_controller.watches import Watches, identity_only
 
-_BUSY_SECONDS = 0.5
+_BUSY_EDITS, _BUSY_SECONDS = 5, 1.0  # Renders that arrive this fast go before Events and history
 
 
 class Store:
@@ -39,7 +40,7 @@ class Store:
         self._tasks = tasks
         self._scopes: dict[tuple[str, str], bool] = {}
         self._in_flight: dict[str, Object | None] = {}  # what the watch brought while a Render was written
-        self._last_edit = 0.0
+        self._edit_times = deque([0.0] * _BUSY_EDITS, _BUSY_EDITS)
         self._caches = [
             self._render_cache(self._render_seen, namespace, settings.selector)
             for namespace in settings.watch_namespaces or ("",)
@@ -128,7 +129,7 @@ class Store:
                 earlier=earlier,
             )
             self._set(self.renders.setdefault(name, RenderState(render, render)), render)
-            self._last_edit = time.monotonic()
+            self._edit_times.append(time.monotonic())
             self.queue.add(name)
 
     def _any_render_seen(self, name: str, obj: Object | None) -> None:
@@ -165,7 +166,7 @@ class Store:
         self.wake([key], but=by)
 
     def _is_busy(self) -> bool:
-        return len(self.queue) > 0 or time.monotonic() - self._last_edit < _BUSY_SECONDS
+        return len(self.queue) > 0 or time.monotonic() - self._edit_times[0] < _BUSY_SECONDS
 
 
 def _name(render: Object) -> str:

@@ -53,7 +53,7 @@ def test_each_version_ends_as_a_fresh_create_would(sandbox, api, namespace, requ
         sandbox.settle(namespace, seconds=0.3)
         requests = sandbox.requests(namespace)
         sandbox.settle(namespace, seconds=0.5)
-        assert [each for each in requests.writes() if each.resource != "renders/status"] == []
+        assert {each.resource for each in requests.writes()} <= {"renders/status", "renderrevisions"}
 
     reach(case["resources"])
     if "then" not in case:
