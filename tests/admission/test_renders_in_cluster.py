@@ -54,8 +54,8 @@ def test_a_dry_run_gets_the_same_answer(api):
         (build.deployment(annotations={names.RESTARTED_AT: "today"}), "RFC 3339"),
         (build.deployment(spec={"replicas": "many"}), "spec.replicas"),
         (build.manifest("v1", "Secret", "s", data={"key": f"{MARKER}!"}), "data.key"),
-        (build.config_map(data={"big": "x" * 790 * 1024}), "too large"),
-        (build.config_map(data={"escaped": "<" * 140 * 1024}), "too large"),
+        (build.config_map(data={"big": "x" * 1536 * 1024}), "too large"),
+        (build.config_map(data={"escaped": "<" * 260 * 1024}), "too large"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -79,7 +79,8 @@ def test_the_largest_render_that_is_admitted_can_be_stored_with_a_status(api):
         except Refused as refusal:
             assert "too large" in refusal.message
 
-    size = next(size for size in range(760, 700, -4) if is_admitted_at(size))
+    size = next(size for size in range(1536, 1300, -16) if is_admitted_at(size))
+    assert size < 1536
     stored = api.create(render(size))
     condition = {"type": "Padding", "status": "True", "reason": "Padding", "message": "x" * 30_000}
     status = {"conditions": [condition | {"lastTransitionTime": "2026-01-05T10:00:00Z"}]}
