@@ -10,6 +10,7 @@ from trimtab.render.hooks import (
     ARGO_HOOK,
     ARGO_OPTIONS,
     ARGO_WAVE,
+    FLUX_PRUNE,
     HELM_HOOK,
     HELM_POLICY,
     HELM_WEIGHT,
@@ -194,6 +195,8 @@ def test_an_object_that_is_a_hook_too_is_there_in_time():
         ({ARGO_OPTIONS: "Validate=false, Prune=false"}, "false"),
         ({ARGO_OPTIONS: "Delete=false"}, "false"),
         ({ARGO_OPTIONS: "Validate=false"}, None),
+        ({FLUX_PRUNE: "Disabled"}, "false"),
+        ({FLUX_PRUNE: "enabled"}, None),
         ({HELM_POLICY: "keep", names.PRUNE: "true"}, "true"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Helm's and Argo CD's hooks, sync waves and keep policies, in a Render's terms.
+"""Other tools' hooks, sync waves and keep policies, in a Render's terms.
 
 A hook is a step of a release, and a Render is a state. So a hook becomes a child like any other, in a wave before
 or after the rest. One that runs to an end is made anew whenever the release changes.
@@ -25,6 +25,7 @@ HELM_POLICY = "helm.sh/resource-policy"
 ARGO_HOOK = "argocd.argoproj.io/hook"
 ARGO_WAVE = "argocd.argoproj.io/sync-wave"
 ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
+FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 
 _JOB, _POD = ("batch", "Job"), ("", "Pod")
 _FOUNDATIONS = {("", "Namespace"), ("apiextensions.k8s.io", "CustomResourceDefinition")}
@@ -124,10 +125,19 @@ def translate(found: Sequence[Located], occasion: Occasion | None = None) -> Tra
             _suggest(step.manifest, names.WAVE, str(wave))
         if step.is_hook:
             _set_update_policy(step, release)
-        options = _words(step.manifest, ARGO_OPTIONS)
-        if is_kept_by_helm(step.manifest) or options & {"prune=false", "delete=false"}:
+        if _is_kept_by_its_tool(step.manifest):
             _suggest(step.manifest, names.PRUNE, "false")
     return Translation([Located(step.manifest, step.place) for step in steps], warnings)
+
+
+def _is_kept_by_its_tool(manifest: Object) -> bool:
+    """Flux also takes the wish as a label."""
+    flux = (dig(manifest, "metadata", place, FLUX_PRUNE) for place in ("annotations", "labels"))
+    return (
+        is_kept_by_helm(manifest)
+        or bool(_words(manifest, ARGO_OPTIONS) & {"prune=false", "delete=false"})
+        or any(str(value).lower() == "disabled" for value in flux)
+    )
 
 
 def _events(manifest: Object) -> set[str]:
