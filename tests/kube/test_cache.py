@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import build, consistently, eventually
-from trimtab.kube import CONFIG_MAPS, Cache, Resource
+from trimtab.kube import CONFIG_MAPS, SECRETS, Cache, Resource
 
 LABELS = {"watched": "yes"}
 
@@ -33,7 +33,7 @@ def watch(loop, client, admin, proxy, changes):
 
 
 def listings(proxy):
-    return sum(not request.watch for request in proxy.requests)
+    return sum(not request.watch and "labelSelector" in request.path for request in proxy.requests)
 
 
 def test_every_change_is_reported_with_what_was_before(watch, admin, changes):
@@ -170,16 +170,54 @@ def test_a_throttled_watch_waits_as_long_as_it_is_told(watch, proxy):
     consistently(lambda: fault.hits == 1)
 
 
-def test_a_listing_from_a_restored_etcd_replaces_what_seems_newer(watch, loop, admin, proxy):
-    restored = admin.create(config("a", "from the backup"))
+@pytest.fixture
+def rewind(loop, admin, proxy):
+    """Leaves a cache as it would be if the server had gone on, and then come back. `test_restore` has a real one."""
+
+    def rewind(cache, *, is_overtaken=False):
+        restored = admin.get("ConfigMap", "a")
+        proxy.stall_watches()
+        future = {"resourceVersion": str(10**12)}
+        for name in ("a", "never backed up"):
+            metadata = restored["metadata"] | future | {"name": name}
+            loop.call(cache.put, config(name, "lost") | {"metadata": metadata})
+        if not is_overtaken:
+            cache._position = future["resourceVersion"]
+        assert cache.get(admin.namespace, "a")["data"] == {"key": "lost"}
+        return restored
+
+    admin.create(config("a", "from the backup"))
+    return rewind
+
+
+@pytest.mark.parametrize("ending", ["expire_watches", "cut_watches"])
+def test_a_restored_etcd_replaces_what_seems_newer(watch, proxy, rewind, ending):
     cache = watch()
-    proxy.stall_watches()
-    # What the cache would hold had the server gone on to this version before the restore.
-    future = str(10**12)
+    restored = rewind(cache)
+    getattr(proxy, ending)()
+    eventually(lambda: list(cache.values()) == [restored])
+
+
+def test_a_restore_is_made_good_even_if_versions_have_caught_up(watch, proxy, rewind):
+    cache = watch()
+    restored = rewind(cache, is_overtaken=True)
+    outage = proxy.drop()
+    proxy.cut_watches()
+    eventually(lambda: cache.error)
+    outage.heal()
+    eventually(lambda: list(cache.values()) == [restored])
+
+
+def test_a_restore_that_one_cache_notices_is_made_good_in_all(watch, loop, client, admin, rewind, proxy):
+    unaware = Cache(client, SECRETS, namespace=admin.namespace, watch_seconds=1)
+    cache = watch()
+    rewind(cache)
+    loop.start(unaware.run())
+    eventually(unaware.synced.is_set)
     loop.call(
-        cache.put, config("a", "lost") | {"metadata": restored["metadata"] | {"resourceVersion": future}}
+        unaware.put,
+        build.manifest("v1", "Secret", "lost") | {"metadata": cache.get(admin.namespace, "a")["metadata"]},
     )
-    cache._position = future
-    assert cache.get(admin.namespace, "a")["data"] == {"key": "lost"}
-    proxy.expire_watches()
-    eventually(lambda: cache.get(admin.namespace, "a") == restored)
+    assert len(unaware) == 1
+    proxy.cut_watches("configmaps")
+    eventually(lambda: len(unaware) == 0)

@@ -2,6 +2,10 @@
 
 It lists and then watches from the list's resourceVersion, rather than asking the watch for initial events,
 which the API server refuses on an etcd that cannot report progress.
+
+When etcd is restored from a backup, versions go backwards, and a watch from a version of the lost history is
+accepted and stays silent. So only a watch that ended on time is resumed on trust. After one that was cut short
+the server is asked for its present version, and after a silence, or a server out of reach, it is listed again.
 """
 
 import asyncio
@@ -10,16 +14,19 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
+from enum import Enum, auto
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from trimtab.fields.encoding import dumps, loads
 from trimtab.fields.objects import Object, clone
 from trimtab.kube.client import Client
 from trimtab.kube.errors import NO_ANSWER, ApiError
-from trimtab.kube.resources import Resource
+from trimtab.kube.resources import Resource, version_number
 from trimtab.kube.retries import backoff
 
 logger = logging.getLogger(__name__)
+
+_EARLY, _LATE = -1, 10  # seconds from the time at which a watch was to end
 
 _Place: TypeAlias = tuple[str, str]
 
@@ -27,6 +34,14 @@ _Place: TypeAlias = tuple[str, str]
 class _Entry(NamedTuple):
     version: int
     data: bytes  # JSON: a fifth of the memory of the dicts, and nobody can change it by accident
+
+
+class _Trust(Enum):
+    """In the position that a watch has reached."""
+
+    FULL = auto()
+    IF_CONFIRMED = auto()
+    NONE = auto()
 
 
 class Cache:
@@ -67,6 +82,7 @@ class Cache:
         self._watch_seconds = watch_seconds
         self._entries: dict[_Place, _Entry] = {}
         self._position = ""  # the resourceVersion up to which every change has been seen
+        self._restores = client.restores  # how many were known at the last listing
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -87,7 +103,7 @@ class Cache:
         if self._namespace and self._namespace != _place(obj)[0]:
             return
         # The watch has told everything up to its position, a later deletion included.
-        if _version(obj) > _number(self._position):
+        if _version(obj) > version_number(self._position):
             if self._metadata_only:
                 obj = {field: obj[field] for field in ("apiVersion", "kind", "metadata")}
             self._store(clone(obj))
@@ -98,30 +114,40 @@ class Cache:
             self._entries[_place(obj)] = entry._replace(version=max(entry.version, _version(obj)))
 
     async def run(self) -> NoReturn:
-        failures, must_list = 0, True
+        failures, trust = 0, _Trust.NONE
         while True:
             try:
-                if must_list:
+                if await self._needs_listing(trust):
                     await self._list()
-                    must_list = False
-                started = time.monotonic()
-                await self._watch()
             except ApiError as error:
-                if must_list:
-                    self.error = error
-                logger.log(
-                    logging.INFO if error.status == 410 else logging.WARNING, "%s; trying again", error
-                )
-                # Only after these is the position known to be still good.
-                must_list = must_list or error.status not in (NO_ANSWER, 429)
-                await asyncio.sleep(backoff(failures := failures + 1, error))
+                self.error, trust = error, _Trust.NONE
+                await _pause(failures := failures + 1, error)
+                continue
+            started, seconds = time.monotonic(), round(self._watch_seconds * random.uniform(0.7, 1))
+            try:
+                await self._watch(seconds)
+            except ApiError as error:
+                trust = _trust_after(error, time.monotonic() - started - seconds)
+                await _pause(failures := failures + 1, error)
             else:
-                if time.monotonic() - started < 1:  # something ends watches at once: do not spin
-                    await asyncio.sleep(backoff(failures := failures + 1))
+                lasted = time.monotonic() - started
+                trust = _trust_after(None, lasted - seconds)
+                if lasted < 1:  # something ends watches at once: do not spin
+                    await _pause(failures := failures + 1)
                 else:
                     failures = 0
 
+    async def _needs_listing(self, trust: _Trust) -> bool:
+        if trust is _Trust.NONE or self._restores != self._client.restores:
+            return True
+        if trust is _Trust.FULL:
+            return False
+        present = await self._client.present_version(self.resource, self._namespace, self._field_selector)
+        return version_number(present) < version_number(self._position)
+
     async def _list(self) -> None:
+        """A listing outranks all that was held when it began, whatever their versions say."""
+        earlier, restores = dict(self._entries), self._client.restores
         listed: set[_Place] = set()
         position = ""
         async for position, items in self._client.pages(
@@ -131,25 +157,35 @@ class Cache:
             field_selector=self._field_selector,
             metadata_only=self._metadata_only,
         ):
-            if _number(position) < _number(self._position):
-                # etcd was restored from a backup, and the versions held here belong to another history.
-                self._entries = {place: _Entry(0, entry.data) for place, entry in self._entries.items()}
+            if version_number(position) < version_number(self._position):
                 self._position = ""
+                if self._restores == restores:
+                    self._client.note_restore()
+                    restores = self._client.restores
             for item in items:
-                listed.add(_place(item))
+                listed.add(place := _place(item))
+                held = self._entries.get(place)
+                # After a restore, one version can stand for two states.
+                if (
+                    held
+                    and held is earlier.get(place)
+                    and (held.version != _version(item) or self._restores != restores)
+                ):
+                    self._entries[place] = held._replace(version=0)
                 self._store(item)
-        self._position = position
+        self._position, self._restores = position, restores
         for place in self._entries.keys() - listed:
-            self._remove(place, _number(position))
+            held = self._entries[place]
+            self._remove(place, held.version if held is earlier.get(place) else version_number(position))
         self.error = None
         self.synced.set()
 
-    async def _watch(self) -> None:
+    async def _watch(self, seconds: int) -> None:
         events = self._client.watch(
             self.resource,
             self._namespace,
             since=self._position,
-            seconds=round(self._watch_seconds * random.uniform(0.7, 1)),
+            seconds=seconds,
             selector=self._selector,
             field_selector=self._field_selector,
             metadata_only=self._metadata_only,
@@ -195,6 +231,20 @@ class Cache:
             logger.exception("failed to handle a change of a %s", self.resource.kind)
 
 
+def _trust_after(error: ApiError | None, overdue: float) -> _Trust:
+    if error and error.status == 429:
+        return _Trust.FULL  # it never began
+    if overdue > (0 if error else _LATE) or (error and error.status != NO_ANSWER):
+        return _Trust.NONE
+    return _Trust.IF_CONFIRMED if error or overdue < _EARLY else _Trust.FULL
+
+
+async def _pause(failures: int, error: ApiError | None = None) -> None:
+    if error:
+        logger.log(logging.INFO if error.status == 410 else logging.WARNING, "%s; trying again", error)
+    await asyncio.sleep(backoff(failures, error))
+
+
 def is_newer(obj: Object, *, than: Object) -> bool:
     return _version(obj) > _version(than)
 
@@ -204,9 +254,4 @@ def _place(obj: Object) -> _Place:
 
 
 def _version(obj: Object) -> int:
-    return _number(obj["metadata"].get("resourceVersion", ""))
-
-
-def _number(resource_version: str) -> int:
-    """An aggregated API may use versions with no order. They count as 0, and only the watch is believed."""
-    return int(resource_version) if resource_version.isdecimal() else 0
+    return version_number(obj["metadata"].get("resourceVersion", ""))

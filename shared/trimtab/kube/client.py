@@ -1,6 +1,7 @@
 """The API server's verbs, on plain JSON."""
 
 import builtins
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from copy import copy
@@ -16,6 +17,8 @@ from trimtab.kube.login import Login
 from trimtab.kube.resources import PODS, Resource
 from trimtab.kube.transport import Transport
 from trimtab.names import FIELD_MANAGER
+
+logger = logging.getLogger(__name__)
 
 _PAGE = 100  # a decoded page is the peak of a program's memory
 _WATCH_GRACE = 5
@@ -77,6 +80,25 @@ class Client:
 
     def forget_discovery(self) -> None:
         self._discovery.forget()
+
+    @property
+    def restores(self) -> int:
+        """How often the cluster has been seen to go back in time. Each cache lists again when this rises."""
+        return self._transport.restores
+
+    def note_restore(self) -> None:
+        logger.warning("resource versions have gone backwards, as after a restore of etcd; reading all anew")
+        self._transport.restores += 1
+        self.forget_discovery()
+
+    async def present_version(self, resource: Resource, namespace: str, field_selector: str) -> str:
+        """The resourceVersion that a listing would have now, for the price of one object's metadata."""
+        path = _with_query(
+            resource.collection_path(namespace), {"fieldSelector": field_selector, "limit": "1"}
+        )
+        headers = {**self._headers, "Accept": _METADATA.format("List")}
+        page = await self._transport.request(f"list {resource.plural}", "GET", path, headers)
+        return str(page["metadata"].get("resourceVersion", ""))
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         """None if the server says that this very object does not exist. A 404 for its kind is an error."""

@@ -17,7 +17,7 @@ from typing import NamedTuple, NoReturn
 from trimtab.fields.objects import Object, dig
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError, LeaseLost
-from trimtab.kube.resources import LEASES
+from trimtab.kube.resources import LEASES, version_number
 from trimtab.kube.transport import may_write
 
 logger = logging.getLogger(__name__)
@@ -76,6 +76,7 @@ class _Lease:
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._written: Object | None = None  # the server's answer to our last write, unless it may be stale
         self._held_until = 0.0
+        self._version = 0  # the last that was read or written
 
     def is_held(self) -> bool:
         return time.monotonic() < self._held_until
@@ -141,7 +142,14 @@ class _Lease:
             self._log_failure(error)
 
     async def _read(self) -> Object | None:
-        return await self._client.get(LEASES, self._namespace, self._name)
+        """A Lease is written every few seconds, so it is older in any backup. What a leader knows is then void."""
+        lease = await self._client.get(LEASES, self._namespace, self._name)
+        before, self._version = self._version, _version_of(lease)
+        if 0 < self._version < before:
+            self._client.note_restore()
+            if self.is_held():
+                raise LeaseLost(f"Lease/{self._name} has gone back to an earlier version")
+        return lease
 
     async def _claim(self, lease: Object | None) -> None:
         """The write is on the resourceVersion that was read, so of two candidates one gets a conflict."""
@@ -160,6 +168,7 @@ class _Lease:
             if not self._is_ours(lease):
                 spec |= {"acquireTime": now, "leaseTransitions": lease["spec"].get("leaseTransitions", 0) + 1}
             self._written = await self._client.update(LEASES, {**lease, "spec": lease["spec"] | spec})
+        self._version = _version_of(self._written)
         self._held_until = started + self._timing.deadline
 
     def _is_ours(self, lease: Object) -> bool:
@@ -171,3 +180,7 @@ class _Lease:
         logger.log(
             level, "%s", str(error) or "the server did not answer in time", extra={"lease": self._name}
         )
+
+
+def _version_of(lease: Object | None) -> int:
+    return version_number(dig(lease, "metadata", "resourceVersion") or "")

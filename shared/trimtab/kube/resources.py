@@ -70,3 +70,8 @@ MUTATING_WEBHOOKS = Resource(
     "mutatingwebhookconfigurations",
     False,
 )
+
+
+def version_number(resource_version: str) -> int:
+    """An aggregated API may use versions with no order. They count as 0, and only the watch is believed."""
+    return int(resource_version) if resource_version.isdecimal() else 0

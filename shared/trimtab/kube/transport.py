@@ -31,6 +31,7 @@ class Transport:
     def __init__(self, login: Login) -> None:
         self._login = login
         self._session = session_through(login.proxy)
+        self.restores = 0  # kept here, where all clients of one cluster share it
 
     async def close(self) -> None:
         await self._login.close()
