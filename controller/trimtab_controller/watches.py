@@ -2,7 +2,8 @@
 
 They are filtered by the shard's label, so their cost follows what Trimtab manages and not the size of the
 cluster. An object that lacks the label (it is not ours, not yet adopted, or missing in Report mode) is noticed
-through a second, metadata-only watch of its kind in its namespace, so that nothing is ever polled.
+through a second, metadata-only watch of its kind in its namespace, so that nothing is ever polled. Each watch
+holds a socket, so past a few namespaces the rest share one watch of the whole cluster.
 """
 
 import asyncio
@@ -14,11 +15,13 @@ from trimtab import names
 from trimtab.fields.objects import Key, Object, labels_of
 from trimtab.kube import Cache, Client, Resource
 
+_NAMESPACES_WATCHED_APART = 4  # for each kind
+
 
 class Scope(NamedTuple):
     resource: Resource
     unlabelled_in: str | None = None
-    """None for the shard's children everywhere; else the namespace in which all objects are watched."""
+    """None for the shard's children everywhere; else the namespace in which the others are, or "" for any."""
 
 
 class Watches:
@@ -52,7 +55,7 @@ class Watches:
     def saw(self, render: str, resource: Resource, key: Key, live: Object | None) -> None:
         """Takes in the object as a Render last read or wrote it, and watches wherever it will change."""
         is_labelled = labels_of(live).get(names.MANAGED) == self._shard
-        scopes = (Scope(resource),) if is_labelled else (Scope(resource), Scope(resource, key.namespace))
+        scopes = (Scope(resource),) if is_labelled else (Scope(resource), self._unlabelled(resource, key))
         self._follow(render, key, scopes)
         if live is not None:
             self._putting = render
@@ -61,6 +64,14 @@ class Watches:
 
     def unfollow(self, render: str, key: Key) -> None:
         self._follow(render, key, ())
+
+    def _unlabelled(self, resource: Resource, key: Key) -> Scope:
+        """No object moves from one running watch to another, so no change falls between the two."""
+        own, shared = Scope(resource, key.namespace), Scope(resource, "")
+        if own in self._running:
+            return own
+        apart = sum(it.resource == resource and bool(it.unlabelled_in) for it in self._running)
+        return shared if shared in self._running or apart >= _NAMESPACES_WATCHED_APART else own
 
     def _follow(self, render: str, key: Key, scopes: tuple[Scope, ...]) -> None:
         followers = self._followers.setdefault(key, {})
@@ -86,7 +97,7 @@ class Watches:
             self._client,
             scope.resource,
             namespace=scope.unlabelled_in or "",
-            selector=f"{names.MANAGED}={self._shard}" if labelled else "",
+            selector=f"{names.MANAGED}{'=' if labelled else '!='}{self._shard}",
             metadata_only=not labelled,
             keep=None if labelled else identity_only,
             on_change=lambda old, new: self._on_change(old, new, self._putting),
