@@ -14,11 +14,17 @@ from trimtab_cli.output import Failure, note, say
 if TYPE_CHECKING:
     from trimtab_cli.sandbox.cluster import Sandbox
 
+KubernetesVersion = Annotated[
+    str | None,
+    typer.Option(metavar="VERSION", help="The version of Kubernetes to install and run, such as 1.30."),
+]
+
 
 def sandbox(
     directory: Annotated[
         Path, typer.Option("--dir", help="Where the cluster keeps its state. The same folder resumes it.")
     ] = Path(".sandbox"),
+    kubernetes_version: KubernetesVersion = None,
 ) -> None:
     """Run a local cluster with Trimtab in it: a real control plane and a simulated node."""
     from trimtab_cli.sandbox.cluster import run_sandbox
@@ -30,7 +36,9 @@ def sandbox(
     try:
         with suppress(KeyboardInterrupt), ExitStack() as stack:
             with progress_display() as progress:
-                running = stack.enter_context(run_sandbox(directory, progress=progress))
+                running = stack.enter_context(
+                    run_sandbox(directory, version=kubernetes_version, progress=progress)
+                )
             stack.callback(note, "Stopping")
             _announce(running)
             _supervise(running)

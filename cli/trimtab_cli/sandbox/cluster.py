@@ -11,7 +11,7 @@ from trimtab import names
 from trimtab.fields.objects import Object
 from trimtab_cli.sandbox import simulation
 from trimtab_cli.sandbox.binaries import kubernetes_binaries
-from trimtab_cli.sandbox.control_plane import ControlPlane, run_control_plane
+from trimtab_cli.sandbox.control_plane import ControlPlane, run_control_plane, version_for
 from trimtab_cli.sandbox.errors import SandboxError
 from trimtab_cli.sandbox.processes import Process
 from trimtab_cli.sandbox.programs import Program
@@ -38,13 +38,17 @@ class Sandbox:
 
 @contextmanager
 def run_sandbox(
-    directory: Path, *, durable: bool = True, progress: Callable[[str], object] = lambda step: None
+    directory: Path,
+    *,
+    durable: bool = True,
+    version: str | None = None,
+    progress: Callable[[str], object] = lambda step: None,
 ) -> Iterator[Sandbox]:
     """Start a sandbox in `directory`, or resume the one there. `progress` is told of each step as it begins."""
     progress("Finding Kubernetes (the first run downloads it)")
-    kubernetes_binaries()
+    kubernetes_binaries(version_for(directory, version))
     progress("Starting etcd, kube-apiserver and kube-controller-manager")
-    with run_control_plane(directory, durable=durable) as plane:
+    with run_control_plane(directory, durable=durable, version=version) as plane:
         progress("Adding the simulated node")
         node = start_node(plane)
         progress("Installing Trimtab")

@@ -3,6 +3,7 @@
 import base64
 import fcntl
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -15,8 +16,9 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from trimtab.fields.objects import Object
 from trimtab_cli.sandbox import audit
-from trimtab_cli.sandbox.binaries import kubernetes_binaries
+from trimtab_cli.sandbox.binaries import chosen_version, kubernetes_binaries
 from trimtab_cli.sandbox.errors import SandboxError
 from trimtab_cli.sandbox.network import free_port, is_ready, reserve_range
 from trimtab_cli.sandbox.processes import ProcessGroup
@@ -25,6 +27,7 @@ from trimtab_cli.sandbox.processes import ProcessGroup
 # even there, which becomes part of the file's name.
 _ETCD_CLIENTS = "unix://etcd.sock:0"
 _ETCD_PEERS = "unix://etcd-peer.sock:0"
+_RECORD = "state/cluster.json"
 
 
 class ControlPlane:
@@ -177,19 +180,26 @@ class ControlPlane:
         ]
 
 
+def version_for(directory: Path, asked: str | None) -> str | None:
+    """The version of Kubernetes with which the cluster in `directory` starts or resumes."""
+    return chosen_version(asked, _saved(directory).get("version"))
+
+
 @contextmanager
-def run_control_plane(directory: Path, *, durable: bool = True) -> Iterator[ControlPlane]:
+def run_control_plane(
+    directory: Path, *, durable: bool = True, version: str | None = None
+) -> Iterator[ControlPlane]:
     """Start a cluster in `directory`, or resume the one there. Unless `durable`, etcd skips fsync."""
     if sys.platform != "linux":
         raise SandboxError(
             "The sandbox needs Linux, where all of 127.0.0.0/8 is loopback. Use a VM or container."
         )
-    binaries = kubernetes_binaries()
+    version = version_for(directory, version)
+    binaries = kubernetes_binaries(version)
     directory = directory.absolute()
     with ExitStack() as stack:
         stack.enter_context(_locked(directory))
-        record = directory / "state" / "cluster.json"
-        saved = json.loads(record.read_text()) if record.exists() else {}
+        saved = _saved(directory)
         network, reservation = reserve_range(IPv4Network(saved["network"]) if saved else None)
         stack.enter_context(closing(reservation))
         if not saved:
@@ -198,11 +208,16 @@ def run_control_plane(directory: Path, *, durable: bool = True) -> Iterator[Cont
                 "port": free_port(str(network[1])),
                 "token": secrets.token_hex(16),
             }
-            record.write_text(json.dumps(saved))
+        (directory / _RECORD).write_text(json.dumps(saved | {"version": version}))
         plane = ControlPlane(directory, binaries, network, saved["port"], saved["token"])
         stack.callback(plane.stop)
         plane.start(durable=durable)
         yield plane
+
+
+def _saved(directory: Path) -> Object:
+    record = directory / _RECORD
+    return json.loads(record.read_text()) if os.access(record, os.R_OK) else {}
 
 
 @contextmanager
