@@ -49,20 +49,21 @@ class Comparison(NamedTuple):
     """They differ in nothing but stamps."""
 
     has_same_spec: bool
+    """Stamps that are variables are then left out: they are the same on both sides."""
 
 
 def compare(template: Object, other: Object, table: StampTable) -> Comparison:
     """It is on the path of every review, so it passes over each part of the two once."""
     spec, other_spec = template.get("spec"), other.get("spec")
-    has_same_spec = spec == other_spec
-    variables = table.in_variables(spec)
-    other_variables = variables if has_same_spec else table.in_variables(other_spec)
     (stamps, rest), (other_stamps, other_rest) = _split(template, table), _split(other, table)
     is_alike = rest == other_rest
-    if is_alike and not has_same_spec:
+    if spec == other_spec:
+        return Comparison(stamps, other_stamps, is_alike, True)
+    variables, other_variables = table.in_variables(spec), table.in_variables(other_spec)
+    if is_alike:
         gone = dict.fromkeys(variables | other_variables)
         is_alike = bool(gone) and stamped(template, gone).get("spec") == stamped(other, gone).get("spec")
-    return Comparison(stamps | variables, other_stamps | other_variables, is_alike, has_same_spec)
+    return Comparison(stamps | variables, other_stamps | other_variables, is_alike, False)
 
 
 def differs_beyond_stamps(template: Object, other: Object, table: StampTable) -> bool:
@@ -72,8 +73,9 @@ def differs_beyond_stamps(template: Object, other: Object, table: StampTable) ->
 def _split(template: Object, table: StampTable) -> tuple[Stamps, Object]:
     """The stamps among its annotations, and the rest of its metadata."""
     metadata = template.get("metadata") or {}
-    rest = dict(metadata.get("annotations") or ())
-    stamps = table.in_annotations(rest) if rest else {}
+    if not (rest := dict(metadata.get("annotations") or ())):
+        return {}, {**metadata, "annotations": rest}
+    stamps = table.in_annotations(rest)
     for name in DIGESTS:
         if name in rest:
             stamps[name] = rest[name]
