@@ -1,6 +1,7 @@
 """The controller as a program: probes and metrics always, and the work while it holds its shard's Lease."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -25,6 +26,8 @@ from trimtab_controller.store import Store
 logger = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 1
+# At Python's own 700, the collector walks every cached object again and again while Renders arrive.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 def run(settings: Settings, listener: socket.socket) -> None:
@@ -32,6 +35,8 @@ def run(settings: Settings, listener: socket.socket) -> None:
     import uvloop  # not on Windows, where the rest of the command line still works
 
     logs.configure(settings.log_level)
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     uvloop.run(_Program(settings).run(listener))
 
 
