@@ -9,12 +9,23 @@ from typing import TypeVar
 from trimtab import names
 from trimtab.child import restarts
 from trimtab.child.answers import read_answer
-from trimtab.child.decisions import Situation, blocked_by, decide
+from trimtab.child.decisions import decide
 from trimtab.child.drift import Comparison
 from trimtab.child.marks import is_ours
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Create, Delete, DryRun, Nothing, Trial, Update, Wait
+from trimtab.child.steps import (
+    Blocked,
+    Create,
+    Delete,
+    DryRun,
+    Nothing,
+    Situation,
+    Trial,
+    Update,
+    Wait,
+    blocked_by,
+)
 from trimtab.fields.digests import digest
 from trimtab.fields.objects import Object
 from trimtab.kube import ApiError, Resource, is_newer

@@ -3,8 +3,8 @@
 import logging
 import time
 
-from trimtab.child.decisions import blocked_by
 from trimtab.child.refusals import describe
+from trimtab.child.steps import blocked_by
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object
 from trimtab.kube import ApiError, UnknownKind

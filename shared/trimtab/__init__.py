@@ -4,10 +4,21 @@ The names below are the public API. Everything in a submodule may change between
 """
 
 from trimtab.admission.offline import Admission, admit
-from trimtab.child.decisions import Situation, decide
+from trimtab.child.decisions import decide
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Create, Decision, Delete, DryRun, Nothing, Trial, Update, Wait
+from trimtab.child.steps import (
+    Blocked,
+    Create,
+    Decision,
+    Delete,
+    DryRun,
+    Nothing,
+    Situation,
+    Trial,
+    Update,
+    Wait,
+)
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import Change, diff
 from trimtab.normal import normalize

@@ -5,12 +5,12 @@ import json
 from tests.support import Refused
 from trimtab import names
 from trimtab.child.answers import read_answer, remember
-from trimtab.child.decisions import Situation, decide
+from trimtab.child.decisions import decide
 from trimtab.child.drift import Comparison
 from trimtab.child.memory import Memory
 from trimtab.child.model import Owner, child_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Create, DryRun, Nothing, Update
+from trimtab.child.steps import Create, DryRun, Nothing, Situation, Update
 from trimtab.normal import normalize
 
 

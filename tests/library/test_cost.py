@@ -9,10 +9,10 @@ from tests.support import build
 from tests.support.build import template_of
 from trimtab import names
 from trimtab.child.answers import remember
-from trimtab.child.decisions import Situation, decide
+from trimtab.child.decisions import decide
 from trimtab.child.drift import Comparison, hand_edits, new_body
 from trimtab.child.model import Owner, child_of
-from trimtab.child.steps import DryRun, Nothing, Update
+from trimtab.child.steps import DryRun, Nothing, Situation, Update
 from trimtab.fields.objects import clone
 from trimtab.normal import normalize
 

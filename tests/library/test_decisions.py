@@ -5,13 +5,13 @@ import pytest
 from tests.support import build
 from trimtab import names
 from trimtab.child.answers import read_answer, remember
-from trimtab.child.decisions import Situation, decide
+from trimtab.child.decisions import decide
 from trimtab.child.drift import Comparison, compare, hand_edits
 from trimtab.child.memory import Memory
 from trimtab.child.model import Owner, child_of
 from trimtab.child.policy import policy_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Delete, DryRun, Nothing, Trial, Update, Wait
+from trimtab.child.steps import Blocked, Delete, DryRun, Nothing, Situation, Trial, Update, Wait
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import clone
 from trimtab.normal import normalize

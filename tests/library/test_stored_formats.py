@@ -12,8 +12,8 @@ import pytest
 
 from trimtab.admission import Context, admit_render, admit_workload, parse_defaults
 from trimtab.admission.config import Freshness, fingerprint, freshness
-from trimtab.child.decisions import Situation, decide
-from trimtab.child.steps import Nothing
+from trimtab.child.decisions import decide
+from trimtab.child.steps import Nothing, Situation
 from trimtab.fields.objects import clone, key_of
 from trimtab.render.model import parse_render
 from trimtab.render.storage import is_admitted

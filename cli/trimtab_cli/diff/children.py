@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from trimtab import names
 from trimtab.child import marks, restarts
-from trimtab.child.decisions import Situation, decide
+from trimtab.child.decisions import decide
 from trimtab.child.model import Child, child_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Create, Delete, DryRun, Trial, Update
+from trimtab.child.steps import Blocked, Create, Delete, DryRun, Situation, Trial, Update
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, clone
 from trimtab.kinds.autoscaling import scaled_field

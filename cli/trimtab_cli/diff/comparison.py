@@ -7,8 +7,8 @@ from functools import partial
 
 from trimtab import names
 from trimtab.admission.config import watched_config
-from trimtab.child.decisions import Situation
 from trimtab.child.model import Child, Owner, child_of
+from trimtab.child.steps import Situation
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import diff
 from trimtab.fields.objects import Key, Object, key_of

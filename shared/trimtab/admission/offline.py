@@ -6,10 +6,10 @@ from typing import NamedTuple
 from trimtab import names
 from trimtab.admission import admit_render
 from trimtab.child import marks
-from trimtab.child.decisions import Situation, decide
+from trimtab.child.decisions import decide
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Delete, DryRun, Trial, Update
+from trimtab.child.steps import Delete, DryRun, Situation, Trial, Update
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import diff
 from trimtab.fields.objects import Object, clone, dig

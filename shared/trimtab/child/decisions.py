@@ -7,9 +7,7 @@ from trimtab.child.drift import compare, new_body
 from trimtab.child.memory import Memory, outside_settled_templates, unexplained
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Create, Decision, Nothing, Trial, Update, Wait
-from trimtab.child.steps import Situation as Situation
-from trimtab.child.steps import blocked_by as blocked_by
+from trimtab.child.steps import Blocked, Create, Decision, Nothing, Situation, Trial, Update, Wait, blocked_by
 from trimtab.child.traces import taken_over
 from trimtab.child.trials import Differing, unwritten_in
 from trimtab.fields.changes import Change, diff

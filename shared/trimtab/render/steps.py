@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from trimtab.child.decisions import Situation
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Trial
+from trimtab.child.steps import Situation, Trial
 from trimtab.fields.objects import Key, Object
 from trimtab.fields.paths import Path
 from trimtab.render.claims import Listing

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from trimtab.child.decisions import blocked_by, decide
+from trimtab.child.decisions import decide
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Create, Decision, DryRun, Situation, Trial, Update
+from trimtab.child.steps import Create, Decision, DryRun, Situation, Trial, Update, blocked_by
 from trimtab.fields.objects import Key, Object
 from trimtab.kinds import kind_for
 from trimtab.kinds.kind import Stage
