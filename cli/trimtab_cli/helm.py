@@ -67,8 +67,8 @@ def check_handed_over(existing: Sequence[Object], *, adopt: bool) -> None:
         releases = sorted({annotations_of(live)[names.HELM_RELEASE] for live in claimed})
         raise InvalidInput(
             f"Helm's release {name_fields(releases)} holds {len(claimed)} of these objects, and Helm deletes what "
-            "moves into a Render. If that is this release, hand them over and upgrade again with "
-            f"--post-renderer-args=--adopt: {_handing_over(list(map(key_of, claimed)))}"
+            "moves into a Render. If that is this release, hand them over and upgrade again, giving wrap "
+            f"--post-renderer and --adopt: {_handing_over(list(map(key_of, claimed)))}"
         )
     if not adopt and (strangers := [key_of(live) for live in existing if marks.holder_of(live) is None]):
         raise InvalidInput(

@@ -9,7 +9,7 @@ import pytest
 from deploy.generate import helm_binary
 from tests.support import build, eventually
 from trimtab import names
-from trimtab.manifests import to_yaml
+from trimtab.manifests import parse, to_yaml
 
 RECIPES = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
 
@@ -78,6 +78,21 @@ def test_a_release_moves_in_untouched_only_once_it_is_handed_over(api, follow, c
 
     shell("helm uninstall shop")
     eventually(lambda: not api.get("Deployment", "web"))
+
+
+def test_a_move_is_refused_in_helms_own_cluster_whatever_wrap_is_told(api, chart, shell, tmp_path):
+    chart("app:1")
+    shell("helm install shop ./chart")
+    (config,) = parse((tmp_path / "kubeconfig").read_text())
+    (tmp_path / "other").write_text(to_yaml([config | {"current-context": "none"}]))
+    upgrade = (
+        "KUBECONFIG= helm upgrade shop ./chart --post-renderer trimtab --post-renderer-args={wrap,shop,-f,-}"
+    )
+    refused = shell(
+        f"{upgrade} --kubeconfig other --kube-context {config['current-context']}", succeeds=False
+    )
+    assert "kubectl annotate --overwrite" in refused.stderr
+    assert api.get("Deployment", "web") and not api.get("Render", "shop")
 
 
 def test_a_rollback_to_before_the_move_deletes_only_the_render(api, follow, chart, shell):

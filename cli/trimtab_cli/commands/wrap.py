@@ -1,6 +1,5 @@
 """`trimtab wrap`."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -19,7 +18,7 @@ from trimtab.names import Mode
 from trimtab.normal import canonical, is_namespaced
 from trimtab.render import hooks
 from trimtab.render.authoring import build_render
-from trimtab_cli import exports, helm, inputs
+from trimtab_cli import exports, helm, helm_process, inputs
 from trimtab_cli.options import Context, Format, Kubeconfig, ManifestOutput, Recursive, namespace_option
 from trimtab_cli.output import emit, emit_manifests, note
 
@@ -67,7 +66,7 @@ def wrap(
     context: Context = None,
     output: ManifestOutput = Format.YAML,
 ) -> None:
-    """Print a Render that holds the manifests. Only --post-renderer needs a cluster."""
+    """Print a Render that holds the manifests. Only under Helm does it need a cluster."""
     if not (filenames or post_renderer):
         raise InvalidInput("--filename is missing. Pass -f PATH, or -f - for standard input.")
     given = inputs.read(filenames or ["-"], recursive=recursive)
@@ -101,8 +100,10 @@ def wrap(
             if post_renderer:  # Helm shows no warning, and would report success
                 raise InvalidInput(problem)
             note(f"warning: {problem}")
-        if post_renderer and namespace:
-            _check_cluster([key for key, _ in keys], namespace, adopt, kubeconfig, context)
+        caller = helm_process.find()
+        if post_renderer or caller.is_upgrade:
+            existing = _read_existing([key for key, _ in keys], namespace, caller, kubeconfig, context)
+            helm.check_handed_over(existing, adopt=adopt or not post_renderer)
         elif adopt:
             _warn_of_release(given)
             _warn_of_second_install(found, occasion)
@@ -173,14 +174,26 @@ def _warn_of_second_install(found: Sequence[Located], occasion: hooks.Occasion |
         )
 
 
-def _check_cluster(
-    keys: Sequence[Key], namespace: str, adopt: bool, kubeconfig: Path | None, context: str | None
-) -> None:
+def _read_existing(
+    keys: Sequence[Key],
+    namespace: str | None,
+    caller: helm_process.HelmCommand,
+    kubeconfig: Path | None,
+    context: str | None,
+) -> list[Object]:
+    """In the cluster that Helm is about to change, unless our own flags name one."""
     from trimtab_cli import cluster
 
-    context = context or os.environ.get("HELM_KUBECONTEXT") or None
-    existing = cluster.run(lambda client: helm.read_existing(client, keys, namespace), kubeconfig, context)
-    helm.check_handed_over(existing, adopt=adopt)
+    if caller.server and not (kubeconfig or context):
+        raise InvalidInput(
+            "Helm was given an API server's address, so the kubeconfig may lead to another cluster. "
+            "Name the same one with --post-renderer-args=--context=NAME."
+        )
+    return cluster.run(
+        lambda client: helm.read_existing(client, keys, namespace or caller.namespace or client.namespace),
+        kubeconfig or caller.kubeconfig,
+        context or caller.context,
+    )
 
 
 def _out_of_reach(keys: Sequence[tuple[Key, bool]], namespace: str | None) -> Iterator[str]:
