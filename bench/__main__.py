@@ -1,6 +1,7 @@
 """`python -m bench [MEASUREMENT ...]`, which `make bench` runs."""
 
 import compileall
+import time
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -59,14 +60,19 @@ def main(
     )
     if write and replace(settings, review=None, rounds=_FULL.rounds) != _FULL:
         raise typer.BadParameter("the page holds full sizes only. Leave out --write, or the sizes.")
+    chosen, order = measurements or list(Measurement), list(Measurement)
+    for name in chosen if write else ():  # a page with no place for a result fails now, and not after it
+        report.with_result(report.PAGE.read_text(), name, report.Result([], []), order)
     _compile_as_installed()
-    for name in measurements or Measurement:
+    for name in chosen:
         report.progress(f"measuring: {name}")
+        started = time.monotonic()
         rows, details = _MEASURES[name](settings)
         result = report.Result(rows, [*details, f"Measured on {report.machine()}."])
-        print("\n".join(map(str, rows)), *result.details, sep="\n\n", end="\n\n", flush=True)
+        print("\n".join(row.line() for row in rows), *result.details, sep="\n\n", end="\n\n", flush=True)
+        report.progress(f"{name} took {time.monotonic() - started:.0f} s")
         if write:
-            report.PAGE.write_text(report.with_result(report.PAGE.read_text(), name, result))
+            report.PAGE.write_text(report.with_result(report.PAGE.read_text(), name, result, order))
 
 
 def _compile_as_installed() -> None:

@@ -1,5 +1,7 @@
 """The application that every measurement uses: a ConfigMap, a Service and a Deployment of no replicas."""
 
+from collections.abc import Iterable
+
 from trimtab.fields.objects import Object
 from trimtab.render.authoring import build_render
 
@@ -48,6 +50,10 @@ def render(namespace: str, name: str, applications: int = 1) -> Object:
 
 def fleet(count: int, prefix: str = "fleet") -> list[Object]:
     return [render(f"{prefix}-{index // _PER_NAMESPACE}", f"shop-{index}") for index in range(count)]
+
+
+def deployments_in(renders: Iterable[Object]) -> list[Object]:
+    return [it for render in renders for it in render["spec"]["resources"] if it["kind"] == "Deployment"]
 
 
 def namespace(name: str, labels: dict[str, str] | None = None) -> Object:

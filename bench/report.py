@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 
+_SUMMARY = ("Measure", "Trimtab", "Beside", "Target", "Holds")
+
 
 class Row(NamedTuple):
-    """A line of the summary. `measure` identifies it on the page."""
+    """A line of the summary."""
 
     measure: str
     trimtab: str
@@ -22,8 +24,8 @@ class Row(NamedTuple):
     target: str
     holds: bool
 
-    def __str__(self) -> str:
-        return _line([*self[:4], "yes" if self.holds else "**no**"])
+    def line(self, mark: str = "") -> str:
+        return _line([*self[:4], ("yes" if self.holds else "**no**") + mark])
 
 
 class Result(NamedTuple):
@@ -47,6 +49,10 @@ def spread(samples: Sequence[float], style: str) -> str:
     return f"{median} ({min(samples):{style}} to {max(samples):{style}})" if len(samples) > 1 else median
 
 
+def listed(values: Sequence[float], style: str) -> str:
+    return ", ".join(format(value, style) for value in values)
+
+
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
@@ -60,19 +66,29 @@ def machine() -> str:
     )
 
 
-def with_result(page: str, name: str, result: Result) -> str:
-    """The page with one measurement's rows and section replaced. All else on it is written by hand."""
-    for row in result.rows:
-        page = _replaced(page, rf"^\| {re.escape(row.measure)} \|[^\n]*", str(row))
+def with_result(page: str, name: str, result: Result, order: Sequence[str]) -> str:
+    """The page with one measurement's rows and section replaced. All else on it is written by hand.
+
+    A comment in each row of the summary names its measurement. A row of none in `order` is dropped.
+    """
+    summary = _place(page, re.escape(table(_SUMMARY, [])) + r"(\n\|[^\n]*)*", "the summary's heading")
+    rows = {it: [row for row in summary[0].splitlines() if f"<!-- {it} -->" in row] for it in order}
+    rows[name] = [row.line(f" <!-- {name} -->") for row in result.rows]
+    page = _replaced(summary, "\n".join([table(_SUMMARY, []), *(row for it in order for row in rows[it])]))
+
     opening, closing = f"<!-- measured: {name} -->", "<!-- end -->"
-    return _replaced(page, f"{opening}.*?{closing}", "\n\n".join([opening, *result.details, closing]))
+    section = _place(page, f"{opening}.*?{closing}", f"{opening} and {closing}")
+    return _replaced(section, "\n\n".join([opening, *result.details, closing]))
 
 
-def _replaced(page: str, pattern: str, text: str) -> str:
-    found = re.search(pattern, page, re.MULTILINE | re.DOTALL)
-    if found is None:
-        raise LookupError(f"{PAGE.name} has no place for this. Add it by hand once:\n{text}")
-    return page[: found.start()] + text + page[found.end() :]
+def _place(page: str, pattern: str, what: str) -> re.Match[str]:
+    if found := re.search(pattern, page, re.DOTALL):
+        return found
+    raise LookupError(f"{PAGE.name} lacks {what}. Add that where the figures belong.")
+
+
+def _replaced(found: re.Match[str], text: str) -> str:
+    return found.string[: found.start()] + text + found.string[found.end() :]
 
 
 def _line(cells: Sequence[str]) -> str:

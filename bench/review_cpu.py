@@ -14,7 +14,7 @@ import jsonpatch  # type: ignore[import-untyped]
 import uvloop
 
 from bench import clusters, manifests, peers
-from bench.report import Result, Row, progress, spread, table
+from bench.report import Result, Row, listed, progress, spread, table
 from bench.settings import Settings
 from bench.usage import cpu_seconds
 from trimtab import names
@@ -28,6 +28,7 @@ _CONNECTIONS = 8
 _OBJECTS = 1000
 
 TRIMTAB, GO, OPA, KOPF = "Trimtab", "Go, decodes it", "OPA, keeps the stamp", "kopf, keeps the stamp"
+HANDLER, DEFAULTER = "controller-runtime, a handler that writes its patch", "controller-runtime, a defaulter"
 
 
 class Server(NamedTuple):
@@ -36,31 +37,39 @@ class Server(NamedTuple):
     port: int
     path: str
     keeps_stamp: bool = True
+    share: float = 1
+    """Of a round's reviews. A slow server gets fewer, and is still timed for longer than Trimtab."""
 
 
 def measure(settings: Settings) -> Result:
     with clusters.with_trimtab() as sandbox:
         review = json.loads(settings.review.read_bytes()) if settings.review else _captured(sandbox.plane)
-        cases = {"same template": [review], "new image": [_with_new_image(review) for _ in range(_OBJECTS)]}
+        cases = {
+            "same template": [_encoded(review)],
+            "new image": [_encoded(_with_new_image(review)) for _ in range(_OBJECTS)],
+        }
         servers = _start_servers(sandbox)
         clusters.settle(sandbox.plane)
         costs: dict[str, dict[str, list[float]]] = {case: {name: [] for name in servers} for case in cases}
         for number in range(settings.review_rounds):
-            for case, reviews in cases.items():
+            for case, bodies in cases.items():
                 for name, server in servers.items():
-                    costs[case][name].append(_microseconds(server, reviews, settings.reviews))
+                    costs[case][name].append(
+                        _microseconds(server, bodies, int(settings.reviews * server.share))
+                    )
                     progress(f"round {number + 1}, {case}, {name}: {costs[case][name][-1]:,.0f} µs")
 
     source = f"`{settings.review.name}`" if settings.review else "captured from the cluster"
     details = [
-        f"The review is {source}, {len(_encoded(review)) / 1000:.0f} kB. {peers.VERSIONS}. "
-        f"Median and range of {settings.review_rounds} rounds of {settings.reviews:,} reviews.",
+        f"The review is {source}, {len(_encoded(review)) / 1000:.0f} kB. {peers.webhook_versions()}. "
+        f"Median and range of {settings.review_rounds} rounds of {settings.reviews:,} reviews, "
+        "of which OPA and the defaulter get two fifths and kopf a fifth.",
         table(
             ["Server", *(f"µs, {case}" for case in cases)],
             ([name, *(spread(costs[case][name], ",.0f") for case in cases)] for name in servers),
         ),
     ]
-    return Result([_row(case, costs[case]) for case in cases], details)
+    return Result([*(_row(case, costs[case]) for case in cases), _runtime_row(costs)], details)
 
 
 def _row(case: str, costs: dict[str, list[float]]) -> Row:
@@ -74,18 +83,40 @@ def _row(case: str, costs: dict[str, list[float]]) -> Row:
     )
 
 
+def _runtime_row(costs: dict[str, dict[str, list[float]]]) -> Row:
+    """Held against the cheaper of the two forms, in both cases."""
+    ours, handler, defaulter = (
+        [median(case[name]) for case in costs.values()] for name in (TRIMTAB, HANDLER, DEFAULTER)
+    )
+    ratios = [mine / min(theirs) for mine, *theirs in zip(ours, handler, defaulter, strict=True)]
+    return Row(
+        f"Webhook CPU a review, beside controller-runtime: {', '.join(costs)}",
+        f"{listed(ours, '.0f')} µs ({listed(ratios, '.2f')} times)",
+        f"handler {listed(handler, '.0f')}; defaulter {listed(defaulter, '.0f')}",
+        "at most half of the cheaper",
+        max(ratios) <= 0.5,
+    )
+
+
 def _start_servers(sandbox: Sandbox) -> dict[str, Server]:
     plane, webhook, host = sandbox.plane, sandbox.webhook, sandbox.plane.host
     peers.issue_certificate(plane, "localhost")
     go = Server(
         peers.start_go(plane, host, port := free_port(host)), host, port, "/decode", keeps_stamp=False
     )
+    runtime = Server(
+        peers.start_controller_runtime(plane, host, port := free_port(host)), host, port, "/handler"
+    )
     return {
         TRIMTAB: Server(webhook.process, webhook.host, webhook.port, "/mutate"),
         GO: go,
         "Go, reads only its UID": go._replace(path="/nothing"),
-        OPA: Server(peers.start_opa(plane, host, port := free_port(host)), host, port, "/"),
-        KOPF: Server(peers.start_kopf_webhook(plane, host, port := free_port(host)), host, port, "/keep"),
+        HANDLER: runtime,
+        DEFAULTER: runtime._replace(path="/defaulter", share=0.4),
+        OPA: Server(peers.start_opa(plane, host, port := free_port(host)), host, port, "/", share=0.4),
+        KOPF: Server(
+            peers.start_kopf_webhook(plane, host, port := free_port(host)), host, port, "/keep", share=0.2
+        ),
     }
 
 
@@ -121,15 +152,13 @@ def _with_new_image(review: Object) -> Object:
     return review
 
 
-def _microseconds(server: Server, reviews: Sequence[Object], count: int) -> float:
+def _microseconds(server: Server, bodies: Sequence[bytes], count: int) -> float:
     head = (
         f"POST {server.path} HTTP/1.1\r\nHost: {server.host}\r\nContent-Type: application/json\r\n".encode()
     )
-    requests = [
-        b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body) for body in map(_encoded, reviews)
-    ]
+    requests = [b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body) for body in bodies]
     (answer,) = uvloop.run(_send(server, iter(requests[:1])))
-    _check(server, reviews[0]["request"], json.loads(answer)["response"])
+    _check(server, json.loads(bodies[0])["request"], json.loads(answer)["response"])
     uvloop.run(_send(server, islice(cycle(requests), count // 10)))  # to warm it up
 
     before = cpu_seconds(server.process)

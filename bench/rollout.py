@@ -1,22 +1,21 @@
 """The time from the first of many applications being sent until all are ready."""
 
-import asyncio
-import json
-import resource
 from collections.abc import Sequence
+from importlib.metadata import version
+from operator import attrgetter
 from pathlib import Path
 from statistics import median
 
-from bench import clusters, manifests, peers
+from bench import clusters, flux, manifests, peers
 from bench.bare_client import plans_for, send_plans
-from bench.loading import Load, load_renders, send_all, time_load
+from bench.loading import Load, load_renders, time_load
 from bench.report import Result, Row, progress, spread, table
 from bench.settings import Settings
+from interop.programs import version_of
 from trimtab.fields.objects import Object
-from trimtab.kube import DEPLOYMENTS, Client, Resource, connect
+from trimtab.kube import DEPLOYMENTS, Resource
 
-TRIMTAB, BARE, KOPF = "Trimtab", "bare client, same writes", "kopf operator"
-KUBECTL, CHILDREN = "`kubectl apply --server-side`", "bare client, children alone"
+TRIMTAB, BARE, KOPF, FLUX = "Trimtab", "bare client, same writes", "kopf operator", "Flux's `ssa`"
 
 _APPS = Resource("bench.trimtab.dev", "v1", "App", "apps", True)
 _CPU_COLUMNS = {
@@ -24,20 +23,19 @@ _CPU_COLUMNS = {
     "etcd": ("etcd",),
     "controller manager": ("kube-controller-manager",),
     "webhook": ("trimtab-webhook",),
-    "controller": ("trimtab-controller", "kopf_operator"),
+    "controller": ("trimtab-controller", "kopf_operator", "flux"),
     "client": ("client",),
 }
 
 
 def measure(settings: Settings) -> Result:
     renders = manifests.fleet(settings.renders)
-    loads: dict[str, list[Load]] = {name: [] for name in (TRIMTAB, BARE, KOPF, KUBECTL, CHILDREN)}
+    loads: dict[str, list[Load]] = {name: [] for name in (TRIMTAB, BARE, KOPF, FLUX)}
     contenders = {
         TRIMTAB: lambda: _trimtab(renders),
         BARE: lambda: _bare(renders, loads[TRIMTAB][-1]),
         KOPF: lambda: _kopf(renders),
-        KUBECTL: lambda: _kubectl(renders),
-        CHILDREN: lambda: _children_alone(renders),
+        FLUX: lambda: flux.converge(renders),
     }
     for number in range(settings.rounds):
         for name, run in contenders.items():
@@ -60,9 +58,16 @@ def _rows(loads: dict[str, list[Load]]) -> list[Row]:
         Row(
             "1,000 Renders, until Ready",
             f"{ready[TRIMTAB]:.1f} s",
-            f"kopf {ready[KOPF]:.1f}, kubectl {ready[KUBECTL]:.1f}, children alone {ready[CHILDREN]:.1f}",
+            f"kopf {ready[KOPF]:.1f}",
             "ahead of kopf",
             ready[TRIMTAB] < ready[KOPF],
+        ),
+        Row(
+            "1,000 Renders, until Ready, beside Flux",
+            f"{ready[TRIMTAB]:.1f} s ({ready[TRIMTAB] / ready[FLUX]:.2f} times)",
+            f"{FLUX} {ready[FLUX]:.1f}",
+            "no slower",
+            ready[TRIMTAB] <= ready[FLUX],
         ),
     ]
 
@@ -82,20 +87,27 @@ def _details(settings: Settings, loads: dict[str, list[Load]]) -> list[str]:
         for name, runs in loads.items()
     )
     costs = ([name, *(cpu(runs, each) for each in _CPU_COLUMNS.values())] for name, runs in loads.items())
-    rounds = list(zip(loads[TRIMTAB], loads[BARE], loads[KOPF], strict=True))
     ratios = [
         [
-            "all written, to the bare client",
-            *(f"{ours.written / bare.ready:.2f}" for ours, bare, _ in rounds),
-        ],
-        ["Ready, to kopf", *(f"{ours.ready / kopf.ready:.2f}" for ours, _, kopf in rounds)],
+            title,
+            *(
+                f"{time(ours) / theirs.ready:.2f}"
+                for ours, theirs in zip(loads[TRIMTAB], loads[peer], strict=True)
+            ),
+        ]
+        for title, time, peer in (
+            ("all written, to the bare client", attrgetter("written"), BARE),
+            ("Ready, to kopf", attrgetter("ready"), KOPF),
+            ("Ready, to Flux", attrgetter("ready"), FLUX),
+        )
     ]
     sent = ", ".join(f"{count:,} {name}" for name, count in sorted(loads[TRIMTAB][-1].writes.items()))
     return [
         f"{settings.renders:,} applications. Median and range of {settings.rounds} rounds. "
+        f"kopf {version('kopf')}, `ssa` {version_of('ssa')}. "
         f"In the last, the controller wrote {sent}.",
         table(["", "Seconds until ready", "Until all is written", "Writes, Renders and Apps apart"], times),
-        table(["Trimtab's time", *(f"Round {number + 1}" for number in range(len(rounds)))], ratios),
+        table(["Trimtab's time", *(f"Round {number + 1}" for number in range(settings.rounds))], ratios),
         table(["CPU seconds", *_CPU_COLUMNS], costs),
     ]
 
@@ -113,7 +125,10 @@ def _bare(renders: Sequence[Object], trimtabs: Load) -> Load:
         sandbox.controller.process.stop()
         clusters.prepare_for(plane, renders)
         return time_load(
-            plane, DEPLOYMENTS, _deployments(renders), lambda author: send_plans(author, kubeconfig, plans)
+            plane,
+            DEPLOYMENTS,
+            manifests.deployments_in(renders),
+            lambda author: send_plans(author, kubeconfig, plans),
         )
 
 
@@ -127,47 +142,3 @@ def _kopf(renders: Sequence[Object]) -> Load:
         operator.wait_until(lambda: f"/{_APPS.plural}?watch=true" in plane.audit_log.read_text())
         clusters.prepare_for(plane, renders)
         return time_load(plane, _APPS, apps)
-
-
-def _kubectl(renders: Sequence[Object]) -> Load:
-    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": _children(renders)})
-    with clusters.without_trimtab() as (plane, kubeconfig):
-        clusters.prepare_for(plane, renders)
-        apply = ["apply", "--server-side", "--filename=-", f"--kubeconfig={kubeconfig}"]
-        before = _cpu_of_ended_processes()
-        load = time_load(
-            plane,
-            DEPLOYMENTS,
-            _deployments(renders),
-            lambda _: asyncio.to_thread(plane.kubectl, *apply, stdin=listed),
-        )
-        load.cpu["client"] += _cpu_of_ended_processes() - before
-        return load
-
-
-def _children_alone(renders: Sequence[Object]) -> Load:
-    with clusters.without_trimtab() as (plane, kubeconfig):
-
-        async def send(_: Client) -> None:
-            async with connect(kubeconfig) as client:
-
-                async def create(child: Object) -> None:
-                    await client.create(await client.resource(child["apiVersion"], child["kind"]), child)
-
-                await send_all(_children(renders), create)
-
-        clusters.prepare_for(plane, renders)
-        return time_load(plane, DEPLOYMENTS, _deployments(renders), send)
-
-
-def _children(renders: Sequence[Object]) -> list[Object]:
-    return [child for render in renders for child in render["spec"]["resources"]]
-
-
-def _deployments(renders: Sequence[Object]) -> list[Object]:
-    return [child for child in _children(renders) if child["kind"] == DEPLOYMENTS.kind]
-
-
-def _cpu_of_ended_processes() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime

@@ -4,17 +4,18 @@ import asyncio
 import time
 import urllib.request
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import uvloop
 
-from bench import clusters, manifests
+from bench import clusters, flux, manifests
 from bench.loading import load_renders
 from bench.repairs import FIELDS, Repairs, time_repairs
 from bench.report import Result, Row, percentile, progress, table
 from bench.settings import Settings
 from bench.usage import cpu_seconds, memory
 from trimtab.fields.objects import Object
-from trimtab_cli.sandbox.audit import Requests
+from trimtab_cli.sandbox.audit import Request, Requests
 from trimtab_cli.sandbox.cluster import Sandbox
 
 _MOST_EDITS = 200
@@ -27,7 +28,7 @@ def measure(settings: Settings) -> Result:
         load_renders(sandbox, renders)
         clusters.settle(sandbox.plane)
         loading = memory(sandbox.controller.process).peak
-        parts = [_rest(sandbox, settings.rest_seconds), _restart(sandbox, len(renders))]
+        parts = [_rest(sandbox, renders, settings.rest_seconds), _restart(sandbox, len(renders))]
         parts += [_memory(sandbox, loading), _repairs(sandbox, renders)]
     details = [f"{len(renders):,} Renders.", *(text for part in parts for text in part.details)]
     return Result([row for part in parts for row in part.rows], details)
@@ -47,21 +48,32 @@ def _memory(sandbox: Sandbox, loading: float) -> Result:
     return Result(rows, [text])
 
 
-def _rest(sandbox: Sandbox, seconds: int) -> Result:
+def _rest(sandbox: Sandbox, renders: Sequence[Object], seconds: int) -> Result:
+    """Flux works meanwhile in a cluster of its own, since requests are counted and nothing is timed."""
+
+    def rest() -> tuple[list[Request], dict[str, float]]:
+        requests, before = Requests(sandbox.plane.audit_log), clusters.cpu_by_process(sandbox.plane)
+        time.sleep(seconds)
+        after = clusters.cpu_by_process(sandbox.plane)
+        return requests.all(), {name: cpu - before[name] for name, cpu in after.items()}
+
     progress(f"resting for {seconds} s")
-    requests, before = Requests(sandbox.plane.audit_log), clusters.cpu_by_process(sandbox.plane)
-    time.sleep(seconds)
-    used = {name: cpu - before[name] for name, cpu in clusters.cpu_by_process(sandbox.plane).items()}
-    sent = requests.all()
+    with ThreadPoolExecutor() as threads:
+        resting, interval = threads.submit(rest), flux.at_rest(renders)
+    sent, used = resting.result()
     watches = sum(each.verb == "watch" for each in sent)
     others = sum(not each.is_upkeep for each in sent)
     text = (
         f"At rest for {seconds} s, the two programs renewed {watches} watches, made "
         f"{len(sent) - watches - others} requests for their Leases, and sent {others} others. The controller used "
-        f"{used['trimtab-controller']:.2f} s of CPU and the webhook {used['trimtab-webhook']:.2f} s."
+        f"{used['trimtab-controller']:.2f} s of CPU and the webhook {used['trimtab-webhook']:.2f} s. "
+        f"To find the same objects unchanged, Flux's `ssa` sent {interval.reads:,} reads "
+        f"and {interval.dry_runs:,} dry runs."
     )
+    beside = f"Flux's `ssa` {sum(interval):,} in each interval"
     return Result(
-        [Row("Requests at rest for 60 s", str(others), "", "0 but watches and Leases", not others)], [text]
+        [Row("Requests at rest for 60 s", str(others), beside, "0 but watches and Leases", not others)],
+        [text],
     )
 
 

@@ -1,6 +1,7 @@
 """What a process has used, as Linux counts it."""
 
 import os
+import resource
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,11 @@ def cpu_seconds(process: Process) -> float:
     """User and system time of all its threads."""
     fields = _read(process, "stat").rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_of_ended_processes() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def memory(process: Process) -> Memory:

@@ -2,13 +2,12 @@
 
 import base64
 import time
-from collections.abc import Sequence
 from itertools import permutations
 
 import uvloop
 
 from bench import clusters, manifests, peers
-from bench.report import Result, Row, percentile, table
+from bench.report import Result, Row, listed, percentile, table
 from bench.settings import Settings
 from trimtab import names
 from trimtab.fields.objects import Object, annotations_of
@@ -57,15 +56,11 @@ def _row(case: str, times: dict[str, list[float]]) -> Row:
     ratios = [mine / theirs for mine, theirs in zip(ours, idle, strict=True)]
     return Row(
         f"Deployment update, {case}: p50, p99",
-        f"{_pair(ours, '.1f')} ms ({_pair(ratios, '.2f')} times)",
-        f"do-nothing webhook {_pair(idle, '.1f')}; none {_pair(none, '.1f')}",
+        f"{listed(ours, '.1f')} ms ({listed(ratios, '.2f')} times)",
+        f"do-nothing webhook {listed(idle, '.1f')}; none {listed(none, '.1f')}",
         "at most 1.2 times the do-nothing webhook",
         max(ratios) <= 1.2,
     )
-
-
-def _pair(values: Sequence[float], style: str) -> str:
-    return ", ".join(format(value, style) for value in values)
 
 
 def _update(namespace: str, number: int, stamp: dict[str, str]) -> Object:

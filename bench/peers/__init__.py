@@ -1,25 +1,29 @@
 """What Trimtab is measured beside. Each is a process of its own, as Trimtab's programs are."""
 
-import os
 import socket
-import subprocess
 import sys
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+from interop.programs import MODULE, built, go_version, version_of
 from trimtab_cli.sandbox.binaries import installed
 from trimtab_cli.sandbox.control_plane import ControlPlane
 from trimtab_cli.sandbox.processes import Process
 from trimtab_webhook.certificates import authority
 
-GO_VERSION = "1.26.3"
 OPA_VERSION = "1.17.0"
-VERSIONS = f"Go {GO_VERSION}, OPA {OPA_VERSION}, kopf {version('kopf')}"
 
 _HERE = Path(__file__).resolve().parent
 # Trimtab has one thread. With more, Go's idle threads spin, and that would be counted against the peer.
 _ONE_THREAD = ["env", "GOMAXPROCS=1"]
+
+
+def webhook_versions() -> str:
+    return (
+        f"Go {go_version()}, controller-runtime {version_of('controller-runtime')}, "
+        f"OPA {OPA_VERSION}, kopf {version('kopf')}"
+    )
 
 
 def issue_certificate(plane: ControlPlane, host_name: str) -> bytes:
@@ -31,12 +35,14 @@ def issue_certificate(plane: ControlPlane, host_name: str) -> bytes:
 
 
 def start_go(plane: ControlPlane, host: str, port: int) -> Process:
-    go = installed(f"go-{GO_VERSION}", [f"go-nocgo={GO_VERSION}"]) / "go"
-    binary = plane.state / "go-webhook"
-    environment = os.environ | {"CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
-    subprocess.run([go, "build", "-o", binary, _HERE / "webhook.go"], env=environment, check=True)
+    binary = built(_HERE / "webhook.go", "go-webhook")
     command = [*_ONE_THREAD, str(binary), f"{host}:{port}", authority.CERTIFICATE, authority.KEY]
     return _listening(plane.processes.start("go-webhook", command), host, port)
+
+
+def start_controller_runtime(plane: ControlPlane, host: str, port: int) -> Process:
+    command = [*_ONE_THREAD, str(built(MODULE / "webhook", "runtime-webhook")), host, str(port)]
+    return _listening(plane.processes.start("runtime-webhook", command), host, port)
 
 
 def start_opa(plane: ControlPlane, host: str, port: int) -> Process:
