@@ -389,6 +389,7 @@ spec:
             - webhook
             - --namespace=trimtab-system
             - "--host=::"
+            - --port=8443
             - --log-level=info
           image: "trimtab:0.1.0"
           imagePullPolicy: IfNotPresent
@@ -433,6 +434,9 @@ metadata:
   labels:
     app.kubernetes.io/name: trimtab
     app.kubernetes.io/component: webhook
+  annotations:
+    # Or AKS rewrites each namespaceSelector, and the next apply conflicts: https://github.com/Azure/AKS/issues/4002
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: workloads.trimtab.dev
     admissionReviewVersions: [v1]
@@ -457,6 +461,7 @@ webhooks:
           operator: NotIn
           values: ["kube-system","trimtab-system"]
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+        - {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
     objectSelector:
       matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
@@ -477,6 +482,7 @@ webhooks:
           operator: NotIn
           values: ["kube-system","trimtab-system"]
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+        - {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
     objectSelector:
       matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}

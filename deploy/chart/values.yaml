@@ -26,6 +26,11 @@ webhook:
   # true leaves all workload writes as sent, and only tells what would have been done. The namespace label
   # trimtab.dev/admission=enabled overrides it.
   observe: false
+  # true where the API server cannot reach pods' addresses, as on EKS with an overlay network. Each replica then
+  # needs a node of its own, and the namespace needs the Pod Security level `privileged`.
+  hostNetwork: false
+  # The pods' port. With hostNetwork it must be free on the nodes.
+  port: 8443
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}

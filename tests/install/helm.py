@@ -12,6 +12,7 @@ from trimtab_cli.sandbox.cluster import DEPLOY, start_programs
 CHART = DEPLOY / "chart"
 # Not the default one, so that nothing can work by having that built in.
 NAMESPACE = "platform-tools"
+ON_THE_HOST = {"webhook": {"hostNetwork": True, "port": 10260}}
 
 
 def helm(*args, values=None, check=True):

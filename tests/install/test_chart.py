@@ -6,13 +6,14 @@ import pytest
 import yaml
 
 from deploy.generate import install_yaml
-from tests.install.helm import CHART, NAMESPACE, helm, rendered, template
+from tests.install.helm import CHART, NAMESPACE, ON_THE_HOST, helm, rendered, template
 from trimtab_cli.sandbox.cluster import DEPLOY
 
 EVERYTHING = {
     "image": {"repository": "registry.example.test/trimtab", "tag": "7", "pullSecrets": [{"name": "pull"}]},
     "webhook": {
         "excludedNamespaces": ["legacy", "123"],
+        "hostNetwork": True,
         "priorityClassName": "system-cluster-critical",
         "nodeSelector": {"pool": "system"},
         "tolerations": [{"operator": "Exists"}],
@@ -58,6 +59,7 @@ def test_the_output_is_fit_to_keep_in_git(values):
         ({"webhok": {}}, "webhok"),
         ({"webhook": {"replicas": 0}}, "replicas"),
         ({"webhook": {"timeoutSeconds": 31}}, "timeoutSeconds"),
+        ({"webhook": {"port": 443}}, "port"),
         ({"logLevel": "loud"}, "logLevel"),
         ({"controller": {"shards": [{"name": "all"}]}}, "selector"),
         ({"controller": {"shards": [{"name": "Blue", "selector": "a=b"}]}}, "name"),
@@ -123,3 +125,20 @@ def test_the_webhook_is_told_its_values():
     values = {"restartStamps": ["env:AT_*"], "webhook": {"observe": True, "replacePods": False}}
     arguments = pod_of(rendered(values), "trimtab-webhook")["containers"][0]["args"]
     assert arguments[-3:] == ["--no-replace-pods", "--observe", "--restart-stamp=env:AT_*"]
+
+
+def test_on_the_hosts_network_an_update_needs_no_spare_node():
+    def may_go_first(values):
+        return rendered(values)["Deployment", "trimtab-webhook"]["spec"]["strategy"]["rollingUpdate"][
+            "maxUnavailable"
+        ]
+
+    assert (may_go_first(ON_THE_HOST), may_go_first({})) == (1, 0)
+
+
+def test_the_service_leads_to_the_chosen_port():
+    objects = rendered(ON_THE_HOST)
+    (port,) = objects["Service", "trimtab-webhook"]["spec"]["ports"]
+    webhooks = objects["MutatingWebhookConfiguration", "trimtab"]["webhooks"]
+    assert {each["clientConfig"]["service"]["port"] for each in webhooks} == {port["port"]}
+    assert port["targetPort"] == "https"

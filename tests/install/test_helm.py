@@ -1,11 +1,15 @@
 """The chart's life in a real cluster: install, upgrade, uninstall, and each way to set it up."""
 
 import base64
+import subprocess
+import tarfile
+from io import BytesIO
 
 import pytest
 from cryptography import x509
 
-from tests.install.helm import NAMESPACE
+from tests.install.helm import CHART, NAMESPACE, ON_THE_HOST, rendered
+from tests.install.test_upgrade import LAST_RELEASE
 from tests.support import Refused, build, consistently, eventually, wait_ready
 from tests.support.mutator import self_signed
 from tests.support.rights import may
@@ -14,6 +18,11 @@ from trimtab_cli.sandbox.cluster import wait_for_admission
 from trimtab_cli.sandbox.programs import Program
 
 WEBHOOK = f"system:serviceaccount:{NAMESPACE}:trimtab-webhook"
+AKS_ADDS = [
+    {"key": "control-plane", "operator": "NotIn", "values": ["true"]},
+    {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]},
+]
+NO_PODS = {"controller": {"replicas": 0}, "webhook": {"replicas": 1}}
 RESTART = {
     "spec": {"template": {"metadata": {"annotations": {names.KUBECTL_RESTARTED_AT: "2026-01-05T10:00:00Z"}}}}
 }
@@ -192,3 +201,69 @@ def test_with_cert_manager_the_webhook_serves_the_mounted_certificate(release, t
     assert not may(
         api, WEBHOOK, "update", "mutatingwebhookconfigurations.admissionregistration.k8s.io", name="trimtab"
     )
+
+
+def enforce_as_aks(api):
+    """As https://github.com/Azure/AKS/issues/4002 describes it, under the field manager that AKS uses."""
+
+    def rewrite(configuration):
+        if configuration["metadata"].get("annotations", {}).get("admissions.enforcer/disabled") != "true":
+            for webhook in configuration["webhooks"]:
+                present = webhook["namespaceSelector"].setdefault("matchExpressions", [])
+                present += [each for each in AKS_ADDS if each not in present]
+
+    return api.edit(api.get("MutatingWebhookConfiguration", "trimtab"), rewrite, manager="admissionsenforcer")
+
+
+def selectors(api):
+    webhooks = api.get("MutatingWebhookConfiguration", "trimtab")["webhooks"]
+    return [
+        each["namespaceSelector"]["matchExpressions"]
+        for name in ("workloads", "pods")
+        for each in webhooks
+        if each["name"] == f"{name}.trimtab.dev"
+    ]
+
+
+def test_on_aks_an_upgrade_can_change_the_selectors(release):
+    release.helm("install", "trimtab", CHART, values=NO_PODS)
+    enforce_as_aks(release.api)
+    release.helm("upgrade", "trimtab", CHART, "--set=webhook.excludedNamespaces={legacy}", values=NO_PODS)
+    workloads, pods = selectors(release.api)
+    assert "legacy" in workloads[0]["values"]
+    assert workloads[-1] == pods[-1] == AKS_ADDS[-1], "AKS's own namespaces are still left alone"
+
+
+def test_the_last_release_is_upgraded_after_aks_has_rewritten_it(release, tmp_path):
+    command = ["git", "archive", LAST_RELEASE, "deploy/chart"]
+    archive = subprocess.run(command, cwd=CHART.parents[1], stdout=subprocess.PIPE, check=True).stdout
+    with tarfile.open(fileobj=BytesIO(archive)) as files:
+        files.extractall(tmp_path, filter="data")
+    api, last = release.api, tmp_path / "deploy" / "chart"
+    release.helm("install", "trimtab", last, values=NO_PODS)
+    enforce_as_aks(api)
+    (rewritten,) = selectors(api)
+    with pytest.raises(AssertionError, match=r'conflicts? with \\?"admissionsenforcer'):
+        release.helm("upgrade", "trimtab", last, values=NO_PODS)
+
+    api.kubectl("apply", "--server-side", "--force-conflicts", f"--filename={CHART / 'crds'}")
+    release.helm("upgrade", "trimtab", CHART, "--reuse-values")
+    assert selectors(api)[0] == rewritten
+    for deployment in api.list("Deployment", NAMESPACE):
+        (container,) = build.template_of(deployment)["spec"]["containers"]
+        assert not [each for each in container["args"] if each.endswith("=")], "a new value has no default"
+
+
+def test_on_the_hosts_network_each_replica_holds_its_port_on_a_node(release):
+    """The scheduler keeps pods with the same host port apart, so no anti-affinity is needed."""
+    template = build.template_of(rendered(ON_THE_HOST)["Deployment", "trimtab-webhook"])
+    pod = build.manifest("v1", "Pod", "webhook", spec=template["spec"] | {"serviceAccountName": "default"})
+    stored = release.api.create(pod, dry_run=True)["spec"]
+    (container,) = stored["containers"]
+    assert container["ports"] == [
+        {"name": "https", "containerPort": 10260, "hostPort": 10260, "protocol": "TCP"}
+    ]
+    assert "--port=10260" in container["args"]
+    assert stored["dnsPolicy"] == "ClusterFirstWithHostNet"
+    with pytest.raises(Refused, match="violates PodSecurity"):
+        release.api.create(pod, NAMESPACE, dry_run=True)

@@ -5,11 +5,28 @@ clientConfig:
   service: {name: trimtab-webhook, namespace: {{ .Release.Namespace | quote }}, port: 8443, path: /mutate}
 {{- end -}}
 
+{{/* Takes root and the webhook's name. */}}
 {{- define "trimtab.notExempt" -}}
 - key: kubernetes.io/metadata.name
   operator: NotIn
-  values: {{ concat (list "kube-system" .Release.Namespace) .Values.webhook.excludedNamespaces | uniq | toJson }}
+  values: {{ concat (list "kube-system" .root.Release.Namespace) .root.Values.webhook.excludedNamespaces | uniq | toJson }}
 - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+{{- /* Where AKS has already added to a selector it owns all of it, and only the same value is no conflict. */}}
+{{- $added := list }}
+{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "trimtab").webhooks }}
+{{- if eq .name $.name }}
+{{- range .namespaceSelector.matchExpressions }}
+{{- if has .key (list "control-plane" "kubernetes.azure.com/managedby") }}
+{{- $added = append $added . }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if $added }}
+{{ toYaml $added }}
+{{- else }}
+- {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
+{{- end }}
 {{- end -}}
 
 # No caBundle is rendered, so an upgrade leaves the injected one alone.
@@ -19,10 +36,12 @@ metadata:
   name: trimtab
   labels:
     {{- include "trimtab.labels" "webhook" | nindent 4 }}
-  {{- if .Values.certManager.enabled }}
   annotations:
+    # Or AKS rewrites each namespaceSelector, and the next apply conflicts: https://github.com/Azure/AKS/issues/4002
+    admissions.enforcer/disabled: "true"
+    {{- if .Values.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/trimtab-webhook
-  {{- end }}
+    {{- end }}
 webhooks:
   - name: workloads.trimtab.dev
     {{- include "trimtab.endpoint" . | nindent 4 }}
@@ -40,7 +59,7 @@ webhooks:
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, DELETE]}
     namespaceSelector:
       matchExpressions:
-        {{- include "trimtab.notExempt" . | nindent 8 }}
+        {{- include "trimtab.notExempt" (dict "root" . "name" "workloads.trimtab.dev") | nindent 8 }}
     objectSelector:
       matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
@@ -54,7 +73,7 @@ webhooks:
     namespaceSelector:
       matchExpressions:
         - {key: trimtab.dev/pod-defaults, operator: In, values: [enabled]}
-        {{- include "trimtab.notExempt" . | nindent 8 }}
+        {{- include "trimtab.notExempt" (dict "root" . "name" "pods.trimtab.dev") | nindent 8 }}
     objectSelector:
       matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}

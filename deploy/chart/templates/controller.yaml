@@ -34,7 +34,9 @@ spec:
             - --namespace={{ $.Release.Namespace }}
             - "--host=::"
             - --log-level={{ $.Values.logLevel }}
+            {{- if hasKey $.Values.controller "history" }}{{/* --reuse-values brings no new default */}}
             - --history={{ $.Values.controller.history }}
+            {{- end }}
             {{- if $.Values.controller.requireServiceAccount }}
             - --require-service-account
             {{- end }}

@@ -1,4 +1,5 @@
 {{- $labels := include "trimtab.labels" "webhook" -}}
+{{- $port := .Values.webhook.port | default 8443 | int -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,7 +10,8 @@ metadata:
 spec:
   replicas: {{ .Values.webhook.replicas }}
   strategy:
-    rollingUpdate: {maxUnavailable: 0}
+    {{- /* A node's port has room for one replica, so with no node to spare an old one has to go first. */}}
+    rollingUpdate: {maxUnavailable: {{ if .Values.webhook.hostNetwork }}1{{ else }}0{{ end }}}
   selector:
     matchLabels:
       {{- $labels | nindent 6 }}
@@ -19,6 +21,10 @@ spec:
         {{- $labels | nindent 8 }}
     spec:
       serviceAccountName: trimtab-webhook
+      {{- if .Values.webhook.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "trimtab.pod" (dict "root" . "values" .Values.webhook "labels" $labels) | nindent 6 }}
       containers:
         - name: webhook
@@ -26,6 +32,7 @@ spec:
             - webhook
             - --namespace={{ .Release.Namespace }}
             - "--host=::"
+            - --port={{ $port }}
             - --log-level={{ .Values.logLevel }}
             {{- if .Values.certManager.enabled }}
             - --tls-dir=/etc/trimtab/tls
@@ -45,7 +52,7 @@ spec:
             {{- range .Values.restartStamps }}
             - {{ printf "--restart-stamp=%s" . | quote }}
             {{- end }}
-          {{- include "trimtab.container" (dict "root" . "values" .Values.webhook "port" 8443 "scheme" "HTTPS") | nindent 10 }}
+          {{- include "trimtab.container" (dict "root" . "values" .Values.webhook "port" $port "scheme" "HTTPS") | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             {{- if .Values.certManager.enabled }}
