@@ -1,7 +1,9 @@
 """Random manifests, made from the table of types. The same seed gives the same ones."""
 
+import json
+
 from trimtab.fields.objects import clone
-from trimtab.normal.schema import built_ins, fields_of
+from trimtab.normal.schema import TABLE, built_ins, fields_of
 
 SCALARS = {
     "string": [
@@ -43,6 +45,8 @@ GATED = {
     "resource.v1.Device": {"taints"},
     "storage.v1.CSIDriverSpec": {"nodeAllocatableUpdatePeriodSeconds"},
 }
+PINNED = json.loads(TABLE.read_text())
+"""The kinds and types that the pinned server has."""
 _KEYS = {"quantity": ["cpu", "memory"], "milli": ["cpu", "memory"]}
 
 
@@ -111,7 +115,7 @@ def mutant(manifest, random, depth=2):
 
 
 def _settable(name):
-    fields = fields_of(name)
+    fields = PINNED["types"].get(name) or fields_of(name)
     if name == "meta.v1.ObjectMeta":
         return {field: fields[field] for field in ("labels", "annotations")}
     identity = ("apiVersion", "kind", "metadata") if "metadata" in fields and "kind" in fields else ()

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from tests.normal.generated import skeleton, value_of
+from tests.normal.generated import PINNED, skeleton, value_of
 from tests.normal.oracle import differences
 from tools.schema.seeds import SEEDS
 from tools.schema.server import connect, echoing
@@ -37,7 +37,9 @@ def test_the_table_is_what_the_generator_makes_of_the_pinned_server(echo):
     assert generate(echo).splitlines() == TABLE.read_text().splitlines()
 
 
-@pytest.mark.parametrize(("api_version", "kind"), [name for name in built_ins() if name[1] not in SEEDS])
+@pytest.mark.parametrize(
+    ("api_version", "kind"), [name.split() for name in PINNED["kinds"] if name.split()[1] not in SEEDS]
+)
 def test_defaults_are_the_servers_in_every_corner_of_a_kind(echo, api_version, kind):
     shape, random = built_ins()[api_version, kind].type, Random(kind)
     later, echoed = re.compile(SET_LATER.get(kind, "(?!)")), 0

@@ -10,7 +10,7 @@ from trimtab.fields.objects import Object
 _SCALARS = {"string": "string", "boolean": "bool", "integer": "int", "number": "number"}
 
 # Types that encode themselves, so that OpenAPI says little or nothing about them.
-_SPECIAL = {
+SPECIAL = {
     "api.resource.Quantity": "quantity",
     "util.intstr.IntOrString": "intstr",
     "meta.v1.Time": "time",
@@ -96,7 +96,7 @@ def _short(name: str) -> str:
 
 def _shape(schema: Object) -> str:
     if reference := schema.get("allOf", [schema])[0].get("$ref"):
-        return _SPECIAL.get(_short(reference), _short(reference))
+        return SPECIAL.get(_short(reference), _short(reference))
     if schema["type"] == "array":
         return "[]" + _shape(schema["items"])
     if schema["type"] == "object":

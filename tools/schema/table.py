@@ -15,7 +15,7 @@ _REFUSED = object()
 
 
 def generate(server: Server) -> str:
-    """The table's text, one kind or type a line."""
+    """The table's text."""
     # Admission refuses a Pod whose ServiceAccount is missing, as it is where no controller manager runs.
     server.http.post("/api/v1/namespaces/default/serviceaccounts", json={"metadata": {"name": "default"}})
     roots, types = openapi.read(server)
@@ -30,7 +30,12 @@ def generate(server: Server) -> str:
         }
     version = server.get("/version")
     origin = f"by `python -m tools.schema` from Kubernetes {version['major']}.{version['minor']}: do not edit"
-    return f'{{"generated":"{origin}",\n"kinds":{_lines(kinds)},\n"types":{_lines(table)}}}\n'
+    return text_of(origin, kinds, table)
+
+
+def text_of(origin: str, kinds: Object, types: Object) -> str:
+    """One kind or type a line."""
+    return f'{{"generated":"{origin}",\n"kinds":{_lines(kinds)},\n"types":{_lines(types)}}}\n'
 
 
 def _lines(entries: Object) -> str:

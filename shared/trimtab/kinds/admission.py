@@ -52,11 +52,17 @@ KINDS = (
         )
         for name in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
     ),
-    Kind(group=_GROUP, name="ValidatingAdmissionPolicy", defaults=_default_policy),
-    Kind(
-        group=_GROUP,
-        name="ValidatingAdmissionPolicyBinding",
-        stage=Stage.INTERCEPTOR,
-        defaults=lambda obj: _default_resources(obj["spec"].get("matchResources")),
+    *(
+        Kind(group=_GROUP, name=name, defaults=_default_policy)
+        for name in ("MutatingAdmissionPolicy", "ValidatingAdmissionPolicy")
+    ),
+    *(
+        Kind(
+            group=_GROUP,
+            name=name,
+            stage=Stage.INTERCEPTOR,
+            defaults=lambda obj: _default_resources(obj["spec"].get("matchResources")),
+        )
+        for name in ("MutatingAdmissionPolicyBinding", "ValidatingAdmissionPolicyBinding")
     ),
 )

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from trimtab import names
 from trimtab.fields.objects import Object, dig, labels_of
 from trimtab.kinds import rollout
-from trimtab.kinds.fields import annotated_with, fill, fixed, spec_changed, unasked_replicas
+from trimtab.kinds.fields import LaterDefault, annotated_with, fill, fixed, spec_changed, unasked_replicas
 from trimtab.kinds.kind import Fields, Kind, Stage
 from trimtab.kinds.storage import default_claim_spec
 from trimtab.kinds.template import default_template
 
 _TEMPLATE = ("spec", "template")
+_ONE_AT_A_TIME = LaterDefault(("spec", "updateStrategy", "rollingUpdate", "maxUnavailable"), 1)  # since 1.37
 
 
 def _default_deployment(obj: Object) -> None:
@@ -104,6 +105,8 @@ KINDS = (
         name="StatefulSet",
         stage=Stage.WORKLOAD,
         defaults=_default_stateful_set,
+        allocated=_ONE_AT_A_TIME.allocated,
+        filled_in=_ONE_AT_A_TIME.filled_in,
         unasked=unasked_replicas,
         health=rollout.stateful_set,
         template=_TEMPLATE,

@@ -1,5 +1,7 @@
 """Namespaces, and the kinds that share out a cluster: limits, quotas, priorities and devices."""
 
+from collections.abc import Iterator
+
 from trimtab.fields.objects import Object, dig, ensure
 from trimtab.kinds.fields import each, fill, fixed, inherit, inherits
 from trimtab.kinds.kind import Kind, Stage
@@ -67,6 +69,17 @@ def _default_device_requests(spec: Object) -> None:
                 fill(toleration, operator="Equal")
 
 
+def _keep_taint_times(body: Object, live: Object) -> None:
+    def taints(obj: Object) -> Iterator[tuple[object, Object]]:
+        for device in each(obj, "spec", "devices"):
+            for taint in each(device, "taints"):
+                yield (device.get("name"), taint.get("key"), taint.get("effect")), taint
+
+    stored = dict(taints(live))
+    for identity, taint in taints(body):
+        inherit(taint, stored.get(identity), "timeAdded")
+
+
 KINDS = (
     Kind(
         group="",
@@ -116,6 +129,19 @@ KINDS = (
         sticky=[("spec", field) for field in ("request", "signerName", "expirationSeconds", "usages")],
     ),
     Kind(
+        group="certificates.k8s.io",
+        name="ClusterTrustBundle",
+        stage=Stage.CONFIG,
+        immutable=fixed("spec.signerName"),
+    ),
+    Kind(
+        group="certificates.k8s.io",
+        name="PodCertificateRequest",
+        defaults=lambda obj: fill(obj["spec"], maxExpirationSeconds=86400),
+        immutable=fixed("spec"),
+    ),
+    Kind(group="storagemigration.k8s.io", name="StorageVersionMigration", immutable=fixed("spec")),
+    Kind(
         group=_FLOW_CONTROL,
         name="FlowSchema",
         defaults=lambda obj: fill(obj["spec"], matchingPrecedence=1000),
@@ -127,6 +153,8 @@ KINDS = (
         defaults=_default_priority_level,
     ),
     Kind(group=_DEVICES, name="DeviceClass", stage=Stage.DEFINITION),
+    Kind(group=_DEVICES, name="DeviceTaintRule", allocated=inherits("spec.taint.timeAdded")),
+    Kind(group=_DEVICES, name="ResourceSlice", allocated=_keep_taint_times),
     Kind(
         group=_DEVICES,
         name="ResourceClaim",

@@ -1,10 +1,11 @@
 """The few moves that the tables of kinds are written in."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from trimtab.fields.managers import Owners
-from trimtab.fields.objects import Object, clone, dig, ensure
+from trimtab.fields.objects import Object, clone, dig, ensure, same
 from trimtab.kinds.kind import Fields
 
 REPLICAS: Fields = ("spec", "replicas")
@@ -45,6 +46,25 @@ def inherits(*paths: str) -> Callable[[Object, Object], None]:
             inherit(body, live, *path.split("."))
 
     return allocated
+
+
+@dataclass(frozen=True)
+class LaterDefault:
+    """A default that only newer servers fill in.
+
+    No form holds it: an older server would drop or refuse it, and every stored form would have to change.
+    Instead it counts as allocated, wherever a live object has this very value.
+    """
+
+    fields: Fields
+    value: object
+
+    def filled_in(self, live: Object) -> Sequence[Fields]:
+        return [self.fields] if same(dig(live, *self.fields), self.value) else []
+
+    def allocated(self, body: Object, live: Object) -> None:
+        if self.filled_in(live) and dig(body, *self.fields[:-1]) is not None:
+            inherit(body, live, *self.fields)
 
 
 def annotated_with(*keys: str) -> list[Fields]:

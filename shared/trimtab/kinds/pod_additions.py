@@ -25,6 +25,10 @@ def keep(body: Object, live: Object) -> None:
         inherit_unwritten(body, live, "spec", field)
     if "runtimeClassName" in spec:
         inherit_unwritten(body, live, "spec", "nodeSelector")
+    if spec.get("resources"):  # since 1.37, completed from all its containers once admission is over
+        for bound in ("requests", "limits"):
+            for resource in dig(live_spec, "resources", bound) or ():
+                inherit_unwritten(body, live, "spec", "resources", bound, resource)
     _keep_token_volume(spec, live_spec)
     _keep_limit_range_defaults(spec, live)
     _keep_tolerations(spec, live_spec)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.quantity import amount
 from trimtab.kinds.fields import (
+    LaterDefault,
     annotated_with,
     changed,
     fill,
@@ -18,6 +19,7 @@ from trimtab.kinds.kind import Fields, Health, Kind, Stage
 from trimtab.kinds.status import READY, failed, progressing
 from trimtab.names import State
 
+_SCHEDULES_ANYWAY = LaterDefault(("spec", "preventPodSchedulingIfMissing"), False)  # since 1.37
 _GROUP = "storage.k8s.io"
 _SIZE = ("spec", "resources", "requests", "storage")
 # One of these is set once a provisioner has been asked for the volume.
@@ -192,6 +194,8 @@ KINDS = (
         name="CSIDriver",
         stage=Stage.DEFINITION,
         defaults=_default_driver,
+        allocated=_SCHEDULES_ANYWAY.allocated,
+        filled_in=_SCHEDULES_ANYWAY.filled_in,
         immutable=fixed("spec.attachRequired", "spec.volumeLifecycleModes"),
     ),
     Kind(group=_GROUP, name="CSIStorageCapacity", immutable=fixed("nodeTopology", "storageClassName")),

@@ -1,6 +1,8 @@
 """The structure of the built-in kinds, read from a table that `tools/schema` generates from an API server.
 
-The table gives each field's shape in a notation close to Go's:
+A second table adds the kinds and fields of later versions, read from their source.
+
+Each gives each field's shape in a notation close to Go's:
 
     T      a scalar that is omitted when it is zero       []T   a list, omitted when empty
     *T     kept as written, even zero or `{}`             {}T   a map, omitted when empty
@@ -20,6 +22,7 @@ from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, group_of
 
 TABLE = Path(__file__).with_name("schema.json")
+NEWER = TABLE.with_name("newer.json")
 
 
 class BuiltIn(NamedTuple):
@@ -30,6 +33,10 @@ class BuiltIn(NamedTuple):
 @cache
 def _table() -> Object:
     table: Object = orjson.loads(TABLE.read_bytes())
+    newer = orjson.loads(NEWER.read_bytes())
+    table["kinds"] |= newer["kinds"]
+    for name, fields in newer["types"].items():
+        table["types"][name] = fields | table["types"].get(name, {})
     return table
 
 
