@@ -1,6 +1,7 @@
 # From the top of the repository: docker build --file deploy/Dockerfile --tag trimtab:0.1.0 .
 
-FROM python:3.11-slim AS build
+# The full image has `strip`, and a compiler for a processor that a dependency has no wheel for.
+FROM python:3.11 AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY shared shared
@@ -8,10 +9,17 @@ COPY webhook webhook
 COPY controller controller
 COPY cli cli
 COPY deploy deploy
-# pip compiles the bytecode now, which the read-only file system would not let Python keep later.
-RUN python -m venv /opt/trimtab && /opt/trimtab/bin/pip install --no-cache-dir --constraint constraints.txt .
+# Python cannot keep bytecode on a read-only file system, so it is compiled now. Unchecked, it stays valid
+# under a builder that resets the files' times.
+RUN python -m venv --without-pip /opt/trimtab \
+    && python -m pip --python /opt/trimtab/bin/python install --no-cache-dir --no-compile --constraint constraints.txt . \
+    && find /opt/trimtab -name '*.cpython-*.so' -exec strip --strip-debug {} + \
+    && python -m compileall -q -f --invalidation-mode unchecked-hash /opt/trimtab/lib
 
 FROM python:3.11-slim
+# The base image leaves out the standard library's bytecode, and compiling it doubles the cost of a start.
+RUN python -m compileall -q -f --invalidation-mode unchecked-hash -x site-packages \
+    "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=build /opt/trimtab /opt/trimtab
 # A number, so that the kubelet can tell that it is not root.
 USER 65532:65532

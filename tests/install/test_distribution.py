@@ -1,8 +1,6 @@
 """Trimtab installed outside the checkout, in each way that it is shipped."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
 import time
@@ -104,39 +102,3 @@ def test_a_wheel_runs_the_sandbox(from_wheel, tmp_path):
 @pytest.mark.parametrize("source", ["from_wheel", "from_git"])
 def test_an_installed_sandbox_keeps_online_boutique(request, source, corpus, tmp_path):
     assert_keeps(request.getfixturevalue(source), corpus / "online-boutique", tmp_path / "sandbox")
-
-
-def test_the_dockerfiles_steps_install_only_the_two_programs(tmp_path):
-    """No image is built. The first stage's steps run in an empty folder, with its prefix moved there."""
-    _, building, final = (
-        (ROOT / "deploy/Dockerfile").read_text().replace("/opt/", f"{tmp_path}/").split("\nFROM ")
-    )
-    work, tools = tmp_path / "src", tmp_path / "tools"
-    work.mkdir()
-    tools.mkdir()
-    (tools / "python").symlink_to(Path(sys.executable).resolve())
-    for word, _, rest in (line.partition(" ") for line in building.splitlines()):
-        if word == "COPY":
-            *sources, target = rest.split()
-            for source in sources:
-                (shutil.copytree if (ROOT / source).is_dir() else shutil.copy)(ROOT / source, work / target)
-        elif word == "RUN":
-            run("sh", "-c", rest, cwd=work, env=os.environ | {"PATH": f"{tools}:{os.defpath}"})
-    shutil.rmtree(work)
-
-    settings = dict(
-        line.split(" ", 1) for line in final.splitlines() if line.startswith(("USER", "ENTRYPOINT"))
-    )
-    assert int(settings["USER"].partition(":")[0]) > 0
-    (trimtab,) = json.loads(settings["ENTRYPOINT"])
-    bare = {"cwd": tmp_path, "env": {"HOME": str(tmp_path)}}
-    run(
-        Path(trimtab).with_name("python"),
-        "-c",
-        "import trimtab_webhook.server, trimtab_controller.server",
-        **bare,
-    )
-    assert "cpu: 100m" in run(trimtab, "normalize", "-f", ROOT / "examples/shop", **bare)
-    without_extra = subprocess.run([trimtab, "sandbox"], capture_output=True, text=True, **bare)
-    assert without_extra.returncode == 2
-    assert "pip install '.[sandbox]'" in without_extra.stderr

@@ -1,0 +1,1 @@
+"""Trimtab's image under a real kubelet. See docs/e2e.md."""
