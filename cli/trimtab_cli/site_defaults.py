@@ -11,9 +11,10 @@ from trimtab.admission.site import templates as site
 from trimtab.admission.site.authorship import applied_by_author
 from trimtab.admission.site.fillings import Filling, Places, less, recorded
 from trimtab.admission.workloads import template_of, template_path
+from trimtab.child.marks import is_child
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import name_fields
-from trimtab.fields.objects import Key, Object, dig, key_of, labels_of
+from trimtab.fields.objects import Object, dig, key_of
 
 _NAMED = 8
 
@@ -45,15 +46,6 @@ def valid(stored: Iterable[Object]) -> list[WorkloadDefaults]:
     return parsed
 
 
-def context_for(workload: Object, namespace: Object | None, defaults: Sequence[WorkloadDefaults]) -> Context:
-    key = key_of(workload)
-    return Context(
-        defaults=defaults,
-        objects={Key("", "Namespace", "", key.namespace): namespace, key: workload},
-        namespaces={key.namespace: labels_of(namespace)},
-    )
-
-
 def in_effect(template: Object | None) -> list[Filling]:
     """Of a template or a pod."""
     return list(filter(Places(template).holds, recorded(template)))
@@ -61,7 +53,9 @@ def in_effect(template: Object | None) -> list[Filling]:
 
 def at_next_rollout(workload: Object, context: Context) -> Pending:
     template = template_of(workload)
-    if template is None or workload["kind"] == "Job" or _is_left_alone(workload, context):
+    if template is None or workload["kind"] == "Job" or reach.is_exempt(workload, context):
+        return Pending([], [])
+    if reach.is_observed(workload, context) and not is_child(workload):  # a Render is admitted either way
         return Pending([], [])
     authors = applied_by_author(workload, workload, template_path(workload), "").named
     # A child gets its defaults inside its Render, where it has no owner yet.
@@ -86,7 +80,7 @@ def for_next_pod(workload: Object, context: Context) -> list[Filling]:
     owner = {"apiVersion": workload["apiVersion"], "kind": key.kind, "name": key.name, "controller": True}
     metadata = {**(template.get("metadata") or {}), "namespace": key.namespace, "ownerReferences": [owner]}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.get("spec")}
-    if _is_left_alone(pod, context):
+    if reach.is_exempt(pod, context) or reach.is_observed(pod, context):
         return []
     return less(in_effect(admit_pod(pod, context).object), in_effect(template))
 
@@ -100,7 +94,3 @@ def by_source(fillings: Iterable[Filling]) -> list[tuple[str, str]]:
         (f"{names.WORKLOAD_DEFAULTS_KIND}/{name}", name_fields(it, _NAMED))
         for name, it in sorted(fields.items())
     ]
-
-
-def _is_left_alone(obj: Object, context: Context) -> bool:
-    return reach.is_exempt(obj, context) or reach.is_observed(obj, context)

@@ -185,3 +185,23 @@ def test_the_detailed_exit_code_tells_a_blocked_change_from_an_ordinary_one(trim
     for new, code in ((old, 0), (build.deployment(image="app:2"), 1), (moved, 3)):
         assert trimtab("diff", "--detailed-exit-code", "-f", new, "--against", old, code=None).code == code
     assert trimtab("diff", "-f", moved, "--against", old, code=None).code == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "annotations", "restarts"),
+    [
+        (FOLLOWS, None, True),
+        (FOLLOWS, {names.RESTART_ON_CHANGE: "false"}, False),
+        ({names.ADMISSION: "observe"}, FOLLOWS, False),
+        ({names.ADMISSION: "disabled"}, FOLLOWS, False),
+    ],
+)
+def test_the_labels_of_its_namespace_decide_whether_a_workload_follows_config(
+    trimtab, labels, annotations, restarts
+):
+    rest = [
+        build.manifest("v1", "Namespace", "default", labels=labels),
+        build.deployment(container=USES_CONFIG, annotations=annotations),
+    ]
+    old, new = ([*rest, build.config_map(data={"key": value})] for value in "ab")
+    assert trimtab("diff", "-f", new, "--against", old, "-ojson", code=1).json["restartsPods"] is restarts

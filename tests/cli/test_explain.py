@@ -11,6 +11,7 @@ from trimtab.admission.loops import Loop, LoopType, Progress
 from trimtab.fields.times import format_time
 from trimtab_cli.explain.account import account
 from trimtab_cli.explain.facts import Facts
+from trimtab_cli.installation import Installation
 
 NOW = datetime(2026, 1, 5, 10, tzinfo=UTC)
 CONTAINER = "/spec/template/spec/containers/0"
@@ -101,7 +102,7 @@ def test_a_viewer_is_told_what_could_not_be_read(api, online, sandbox):
     assert seen["control"][0] == f"It is marked as a child of Render {api.namespace}/shop."
     assert seen["restart"][-1].startswith("1 of 1 pods")
     assert seen["defaults"] == ["Not known."]
-    assert [line.split()[4] for line in seen["unread"]] == ["renders,", "workloaddefaults,"]
+    assert [line.split()[4] for line in seen["unread"]] == ["renders,", "workloaddefaults,", "how"]
     assert f"Render {api.namespace}/shop enforces it." in online("explain", "deploy/web").out
 
 
@@ -143,9 +144,28 @@ def test_what_is_no_workload_is_refused_with_a_remedy(api, online):
     assert "such as deploy/web" in online("explain", "web", code=2).err
 
 
-def sections(labels=None, **facts):
+def test_a_webhook_that_only_observes_the_cluster_leaves_no_site_default_pending(api, online):
+    api.create(build.deployment())
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}}
+    defaults = build.workload_defaults("site", namespaceSelector=selector, pod={"nodeSelector": {"a": "b"}})
+    webhook = api.get(build.deployment("trimtab-webhook", namespace=names.DEFAULT_NAMESPACE))
+    shipped = build.template_of(webhook)["spec"]["containers"][0]["args"]
+    api.patch(webhook, [{"op": "add", "path": f"{CONTAINER}/args/-", "value": "--observe"}])
+    try:
+        admission = online("explain", "deploy/web", "-ojson").json["admission"]
+        foreseen = online("diff", "-f", defaults, code=1).out
+    finally:
+        api.patch(webhook, [{"op": "add", "path": f"{CONTAINER}/args", "value": shipped}])
+    assert admission == ["It is only observed: its writes are stored as sent."]
+    assert "Deployment/web" not in foreseen
+    assert "Deployment/web" in online("diff", "-f", defaults, code=1).out
+
+
+def sections(labels=None, workload=None, **facts):
     namespace = build.manifest("v1", "Namespace", "shop", labels=labels)
-    found = account(Facts(workload=build.deployment(namespace="shop"), namespace=namespace, **facts), NOW)
+    found = account(
+        Facts(workload=workload or build.deployment(namespace="shop"), namespace=namespace, **facts), NOW
+    )
     return {section.name: " ".join(section.lines) for section in found}
 
 
@@ -185,3 +205,67 @@ def test_defaults_for_pods_are_pending_only_where_they_are_enabled():
     assert sections({names.POD_DEFAULTS: "enabled"}, defaults=defaults)["defaults"] == (
         "In its next pods: WorkloadDefaults/site sets spec.nodeSelector[pool]."
     )
+
+
+def installed(*arguments, namespace=names.DEFAULT_NAMESPACE):
+    return Installation.of(build.deployment(namespace=namespace, container={"args": ["webhook", *arguments]}))
+
+
+SITE = [build.workload_defaults("site", pod={"nodeSelector": {"pool": "a"}})]
+FOLLOWER = build.deployment(namespace="shop", container={"envFrom": [{"configMapRef": {"name": "config"}}]})
+OPTED_IN = {names.RESTART_ON_CHANGE: "true"}
+
+
+@pytest.mark.parametrize(
+    ("installation", "words"),
+    [
+        (installed("--observe"), "only observed"),
+        (installed("--exclude-namespace=shop"), "exempt"),
+        (installed("--exclude-namespace", "shop"), "exempt"),
+        (installed(namespace="shop"), "exempt"),
+        (Installation(exists=False), "not installed"),
+    ],
+)
+def test_nothing_is_promised_where_the_installation_leaves_a_workload_alone(installation, words):
+    told = sections(OPTED_IN, FOLLOWER, installation=installation, defaults=SITE)
+    assert (told["defaults"], told["stamps"]) == ("None.", "None.")
+    assert words in told["admission"]
+
+
+def test_a_namespace_can_enable_admission_in_a_cluster_that_is_only_observed():
+    labels = OPTED_IN | {names.ADMISSION: "enabled"}
+    told = sections(labels, FOLLOWER, installation=installed("--observe"), defaults=SITE)
+    assert told["defaults"].startswith("At its next rollout")
+    assert told["stamps"] == "It follows changes of ConfigMap/config."
+
+
+def test_no_config_is_followed_where_restart_on_change_is_turned_off():
+    assert sections(OPTED_IN, FOLLOWER, installation=installed("--no-restart-on-change"))["stamps"] == "None."
+
+
+def test_a_stamp_that_the_installation_adds_is_listed():
+    workload = build.deployment(namespace="shop")
+    build.template_of(workload)["metadata"]["annotations"] = {"example.test/bounced": "7"}
+    installation = installed("--restart-stamp=example.test/bounced")
+    assert sections(None, workload, installation=installation)["stamps"] == "example.test/bounced: set"
+
+
+def test_a_child_gets_site_defaults_from_its_render_even_where_it_is_only_observed(api, online):
+    api.patch(
+        build.manifest("v1", "Namespace", api.namespace),
+        {"metadata": {"labels": {names.ADMISSION: "observe"}}},
+    )
+    wait_ready(api, api.apply(build.render("shop", [build.deployment("child")])))
+    api.create(build.deployment("plain"))
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}}
+    defaults = build.workload_defaults(
+        api.namespace, namespaceSelector=selector, pod={"nodeSelector": {"a": "b"}}
+    )
+    foreseen = online("diff", "-f", defaults, code=1).out
+    assert ("Deployment/child" in foreseen, "Deployment/plain" in foreseen) == (True, False)
+    api.create(defaults)
+    try:
+        probe = build.render("probe", [build.deployment("probe")])
+        eventually(lambda: "nodeSelector" in str(api.create(probe, dry_run=True)["spec"]["normalized"]))
+    finally:
+        api.delete(defaults)

@@ -49,11 +49,12 @@ def diff(
         from trimtab.kube import Client
         from trimtab_cli import cluster
         from trimtab_cli.diff.comparison import Comparison
+        from trimtab_cli.diff.followers import with_followers
         from trimtab_cli.diff.in_cluster import LiveCluster
 
         async def work(client: Client) -> tuple[str, list[Effect]]:
-            comparison = Comparison(LiveCluster(client), new, namespace or client.namespace)
-            return namespace or client.namespace, await comparison.with_followers(await comparison.effects())
+            world, home = LiveCluster(client), namespace or client.namespace
+            return home, await with_followers(world, await Comparison(world, new, home).effects())
 
         home, effects = cluster.run(work, kubeconfig, context)
 

@@ -1,12 +1,10 @@
 """What applying some manifests would do."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from trimtab import names
-from trimtab.admission.config import watched_config
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.child.steps import Situation
 from trimtab.errors import InvalidInput
@@ -19,16 +17,11 @@ from trimtab.render.model import Render
 from trimtab_cli import inputs
 from trimtab_cli.diff import proposals
 from trimtab_cli.diff.children import effect_on
-from trimtab_cli.diff.effects import Action, Effect, follows
-from trimtab_cli.diff.reach import with_reached
+from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.rehearsal import Rehearsal
 from trimtab_cli.diff.survey import Survey, afresh
 from trimtab_cli.diff.world import World
 from trimtab_cli.output import Failure
-
-_CONFIG = (("", "ConfigMap"), ("", "Secret"))
-_UNWRITTEN = (Action.UNCHANGED, Action.BLOCKED, Action.DROPPED)
-_RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
 
 
 class Comparison:
@@ -68,30 +61,6 @@ class Comparison:
         for child in plain:
             claims.set_autoscaler(child.form)
         return effects + [await afresh(partial(self._of_plain, claims), child) for child in plain]
-
-    async def with_followers(self, effects: Sequence[Effect]) -> list[Effect]:
-        """Adds the restarts of workloads that follow config which changes, wherever they are defined.
-
-        Those that a WorkloadDefaults will reach are added too.
-        """
-        by_key: dict[Key, Effect] = {}
-        for effect in effects:  # an object that moves, or is shared, has more than one
-            if effect.key not in by_key or by_key[effect.key].action in (Action.UNCHANGED, Action.DROPPED):
-                by_key[effect.key] = effect
-        changed = {it.key: it for it in effects if it.key[:2] in _CONFIG and it.action not in _UNWRITTEN}
-        for namespace in dict.fromkeys(key.namespace for key in changed):
-            for live in [
-                it for kind in _RESTARTABLE for it in await self._world.list("apps/v1", kind, namespace)
-            ]:
-                own = by_key.get(key := key_of(live), Effect(key, Action.UNCHANGED))
-                workload = own.after or live
-                causes = (
-                    it for it in watched_config(workload) if it in changed and follows(workload, changed[it])
-                )
-                if own.action is not Action.PRUNED and not own.restarts and (cause := next(causes, None)):
-                    action = Action.RESTARTED if own.action is Action.UNCHANGED else own.action
-                    by_key[key] = replace(own, action=action, restarts=True, message=f"it follows {cause}")
-        return await with_reached(self._world, list(by_key.values()))
 
     async def _of_render(self, manifest: Object) -> list[Effect]:
         key = key_of(manifest)

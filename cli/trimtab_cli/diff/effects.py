@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from trimtab import names
-from trimtab.admission.config import fingerprint, scope_of, used_by, watched_config
 from trimtab.child import marks
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
@@ -87,19 +86,6 @@ def effect_of(
     return Effect(key, Action.UNCHANGED)
 
 
-def follows(workload: Object, config: Effect) -> bool:
-    """Whether the restarter would restart a workload for this change of a ConfigMap or Secret."""
-    scope = scope_of(workload, b"")
-    if scope is None or config.key not in watched_config(workload) or not _rolls_by_itself(workload):
-        return False
-    before, after = (obj and fingerprint(obj, b"") for obj in (config.before, config.after))
-    return any(
-        used_by(source, after) not in (None, used_by(source, before))
-        for source in scope.sources
-        if source.object == config.key
-    )
-
-
 def with_restart(blocked: Effect, live: Object, body: Object) -> Effect:
     """A restart is written although the rest is not."""
     return replace(blocked, restarts=_restarts(live, body)[0])
@@ -117,12 +103,12 @@ def _restarts(live: Object, updated: Object) -> tuple[bool, str]:
         return False, ""
     if not (_has_pods(live) and _has_pods(updated)):
         return False, ""
-    if _rolls_by_itself(updated):
+    if rolls_by_itself(updated):
         return True, ""
     return False, "running pods keep the old template until something else replaces them"
 
 
-def _rolls_by_itself(workload: Object) -> bool:
+def rolls_by_itself(workload: Object) -> bool:
     waits = dig(workload, "spec", "paused") or dig(workload, "spec", "updateStrategy", "type") == "OnDelete"
     return kind_of(workload).rolls and _has_pods(workload) and not waits
 

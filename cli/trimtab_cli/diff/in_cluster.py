@@ -7,13 +7,15 @@ from trimtab.child.refusals import Refusal, describe
 from trimtab.child.steps import Trial
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, key_of
-from trimtab.kube import RENDERS, ApiError, Client, UnknownKind
+from trimtab.kube import NAMESPACES, RENDERS, ApiError, Client, UnknownKind
 from trimtab.render.storage import is_admitted
 from trimtab_cli.diff.in_files import forecast
 from trimtab_cli.diff.world import Stale
+from trimtab_cli.installation import Installation, read_installation
 from trimtab_cli.output import note
 from trimtab_cli.rbac.needs import Permission
 from trimtab_cli.rbac.reviews import Reviews
+from trimtab_cli.reading import Reader
 
 
 class LiveCluster:
@@ -64,6 +66,12 @@ class LiveCluster:
                     raise
                 note(f"warning: you may not list {kind} objects, so their part in this is left out.")
         return self._listed[listing]
+
+    async def namespace(self, name: str) -> Object | None:
+        return await Reader(self._client).get(NAMESPACES, "", name)
+
+    async def installation(self) -> Installation:
+        return await read_installation(self._client)
 
     async def admit(self, render: Object, stored: Object | None) -> Object:
         """By the webhook where possible, since it knows the site's defaults and CRDs."""

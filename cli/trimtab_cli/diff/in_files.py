@@ -15,6 +15,7 @@ from trimtab.manifests import Located, to_json
 from trimtab.normal import is_namespaced
 from trimtab.render.model import parse_render
 from trimtab_cli import inputs
+from trimtab_cli.installation import Installation
 from trimtab_cli.rbac.needs import Permission
 
 _LONG_AGO = "1970-01-01T00:00:00Z"
@@ -78,6 +79,12 @@ class Files:
             for key, obj in self.objects.items()
             if (key.group, key.kind) == (group_of(api_version), kind) and namespace in ("", key.namespace)
         ]
+
+    async def namespace(self, name: str) -> Object | None:
+        return self.objects.get(Key("", "Namespace", "", name))
+
+    async def installation(self) -> Installation:
+        return Installation()
 
     async def admit(self, render: Object, stored: Object | None) -> Object:
         return admit_render(render, stored).object

@@ -10,6 +10,7 @@ from trimtab.render.storage import manifests_in
 from trimtab_cli import inputs
 from trimtab_cli.diff.comparison import Comparison
 from trimtab_cli.diff.effects import Action, Effect
+from trimtab_cli.diff.followers import with_followers
 from trimtab_cli.diff.in_files import Files
 
 
@@ -18,14 +19,13 @@ async def compare(new: Sequence[Located], old: Sequence[Located], namespace: str
     if not all(any(inputs.is_render(manifest) for manifest, _ in side) for side in (new, old)):
         new, old = _unwrapped(new, namespace), _unwrapped(old, namespace)
     files = Files(old, namespace, inputs.definitions_in([*old, *new]))
-    comparison = Comparison(files, new, namespace)
-    effects = await comparison.effects()
+    effects = await Comparison(files, new, namespace).effects()
     covered = {effect.key for effect in effects}
     for key, obj in files.objects.items():
         if key not in covered:
             kept = Effect(key, Action.DROPPED, message="it is left in place")
             effects.append(Effect(key, Action.PRUNED, before=obj) if may_prune(obj) else kept)
-    return await comparison.with_followers(effects)
+    return await with_followers(files, effects)
 
 
 def only_namespace(found: Sequence[Located]) -> str:

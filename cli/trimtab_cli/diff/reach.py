@@ -11,13 +11,14 @@ from trimtab.fields.objects import Object, key_of
 from trimtab_cli import site_defaults
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.world import World
+from trimtab_cli.installation import Installation
 from trimtab_cli.site_defaults import Pending
 
-_DEFAULTS = (names.GROUP, names.WORKLOAD_DEFAULTS_KIND)
+DEFAULTS = (names.GROUP, names.WORKLOAD_DEFAULTS_KIND)
 
 
-async def with_reached(world: World, effects: Sequence[Effect]) -> list[Effect]:
-    given = {it.key.name: it for it in effects if it.key[:2] == _DEFAULTS and it.action is not Action.BLOCKED}
+async def with_reached(world: World, installation: Installation, effects: Sequence[Effect]) -> list[Effect]:
+    given = {it.key.name: it for it in effects if it.key[:2] == DEFAULTS and it.action is not Action.BLOCKED}
     if not given:
         return list(effects)
     stored = site_defaults.valid(await world.list(names.API_VERSION, names.WORKLOAD_DEFAULTS_KIND, ""))
@@ -38,7 +39,7 @@ async def with_reached(world: World, effects: Sequence[Effect]) -> list[Effect]:
         own = by_key.get(key, Effect(key, Action.UNCHANGED))
         if own.action is Action.PRUNED:
             continue
-        before = site_defaults.context_for(workload, namespaces.get(key.namespace), stored)
+        before = installation.context_for(workload, namespaces.get(key.namespace), stored)
         after = replace(before, defaults=list(coming.values()))
         in_pods = Pending.between(*(site_defaults.for_next_pod(workload, it) for it in (before, after)))
         told = [

@@ -6,6 +6,7 @@ from typing import Protocol
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Trial
 from trimtab.fields.objects import Key, Object
+from trimtab_cli.installation import Installation
 from trimtab_cli.rbac.needs import Permission
 
 
@@ -23,6 +24,11 @@ class World(Protocol):
 
     async def list(self, api_version: str, kind: str, namespace: str) -> Sequence[Object]:
         """As many as may be seen. An empty namespace means all."""
+
+    async def namespace(self, name: str) -> Object | None:
+        """None if there is none, or it may not be seen."""
+
+    async def installation(self) -> Installation: ...
 
     async def admit(self, render: Object, stored: Object | None) -> Object:
         """The Render as it would be stored."""

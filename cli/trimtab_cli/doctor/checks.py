@@ -19,10 +19,9 @@ from trimtab_cli.doctor import permissions
 from trimtab_cli.doctor.certificate import judge_certificate
 from trimtab_cli.doctor.finding import REINSTALL, Finding, Verdict
 from trimtab_cli.doctor.permissions import Permission
+from trimtab_cli.installation import CONTROLLER, WEBHOOK, home_of
 
 _PROBE = "trimtab-doctor-probe"
-# Each names a Deployment and its ServiceAccount.
-_WEBHOOK, _CONTROLLER = "trimtab-webhook", "trimtab-controller"
 
 
 async def examine(client: Client, namespace: str) -> AsyncIterator[tuple[str, Finding]]:
@@ -69,11 +68,11 @@ class _Exam:
         return Finding(Verdict.OK, f"{names.RENDER_KIND} and {names.WORKLOAD_DEFAULTS_KIND} are served")
 
     async def configuration(self) -> Finding:
-        webhooks = dig(await self._configuration(), "webhooks")
-        if not webhooks:
+        configuration = await self._configuration()
+        if not dig(configuration, "webhooks"):
             message = f"there is no MutatingWebhookConfiguration {names.WEBHOOK_CONFIGURATION}"
             return Finding(Verdict.FAILED, message, REINSTALL)
-        self.home = dig(webhooks[0], "clientConfig", "service", "namespace") or self.home
+        self.home = home_of(configuration)
         return Finding(Verdict.OK, f"it calls Trimtab in namespace {self.home}")
 
     async def certificate(self) -> Finding:
@@ -90,7 +89,7 @@ class _Exam:
         except ApiError as error:
             if error.status != 500:
                 raise
-            remedy = f"{self._look_at(_WEBHOOK)} The API server must be able to reach port 8443 of its pods."
+            remedy = f"{self._look_at(WEBHOOK)} The API server must be able to reach port 8443 of its pods."
             return Finding(Verdict.FAILED, f"the webhook does not answer: {error.message}", remedy)
         if not is_admitted(answer):
             return Finding(Verdict.FAILED, "a dry-run Render did not go through the webhook", REINSTALL)
@@ -116,9 +115,9 @@ class _Exam:
         )
 
     async def permissions(self) -> Finding:
-        needs = {_WEBHOOK: permissions.of_webhook(self.home)}
+        needs = {WEBHOOK: permissions.of_webhook(self.home)}
         if has_controller := await self._has_controller():
-            needs[_CONTROLLER] = permissions.of_controller(self.home)
+            needs[CONTROLLER] = permissions.of_controller(self.home)
         for account, needed in needs.items():
             user = f"system:serviceaccount:{self.home}:{account}"
             if missing := await permissions.lacking(self.client, user, needed):
@@ -133,7 +132,7 @@ class _Exam:
         leases = {
             lease["metadata"]["name"]: _holder(lease, datetime.now(UTC))
             async for lease in self.client.list(kube.LEASES, self.home)
-            if lease["metadata"]["name"].startswith(_CONTROLLER)
+            if lease["metadata"]["name"].startswith(CONTROLLER)
         }
         if not any(leases.values()):
             if not await self._has_controller():
@@ -141,7 +140,7 @@ class _Exam:
             return Finding(
                 Verdict.FAILED,
                 "no controller holds a Lease, so no Render is kept",
-                self._look_at(_CONTROLLER),
+                self._look_at(CONTROLLER),
             )
         if vacant := [name for name, holder in leases.items() if not holder]:
             remedy = f"{self._look_at(vacant[0])} If that shard was removed, delete its Lease."
@@ -149,15 +148,15 @@ class _Exam:
         return Finding(Verdict.OK, ", ".join(f"{holder} holds {name}" for name, holder in leases.items()))
 
     async def renders(self) -> Finding:
-        standings = {key_of(render): readiness(render) async for render in self.client.list(kube.RENDERS)}
-        summary = f"{sum(map(bool, standings.values()))} of {len(standings)} ready"
-        if unseen := [key for key, standing in standings.items() if standing.reason == "Unobserved"]:
+        verdicts = {key_of(render): readiness(render) async for render in self.client.list(kube.RENDERS)}
+        summary = f"{sum(map(bool, verdicts.values()))} of {len(verdicts)} ready"
+        if unseen := [key for key, verdict in verdicts.items() if verdict.reason == "Unobserved"]:
             example = f"{unseen[0].namespace}/{unseen[0].name}"
             message = f"{summary}; the controller has not seen {len(unseen)}, such as {example}"
             return Finding(
                 Verdict.WARNING, message, "If that lasts, check that one shard selects each Render."
             )
-        if not all(standings.values()):
+        if not all(verdicts.values()):
             return Finding(Verdict.WARNING, summary, "See why with: trimtab status -A")
         return Finding(Verdict.OK, summary)
 
@@ -175,7 +174,7 @@ class _Exam:
 
     async def _has_controller(self) -> bool:
         accounts = await self.client.resource("v1", "ServiceAccount")
-        return await self.client.get(accounts, self.home, _CONTROLLER) is not None
+        return await self.client.get(accounts, self.home, CONTROLLER) is not None
 
     def _look_at(self, deployment: str) -> str:
         return f"See whether it runs, and why not: kubectl -n {self.home} logs deployment/{deployment}."

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.admission import Context, reach
-from trimtab.admission.config import watched_config
 from trimtab.admission.loops import CURRENT_SECONDS, WRITE_LOOPS, Loop, LoopType
 from trimtab.admission.site.fillings import less
 from trimtab.admission.workloads import DIGESTS, stamps_of, template_of, template_path
@@ -25,7 +24,6 @@ from trimtab.fields.objects import (
 )
 from trimtab.fields.times import parse_time
 from trimtab.kinds.health import health
-from trimtab.kinds.stamps import RESTART_STAMPS
 from trimtab.names import Reason, State
 from trimtab.render.model import marked_render, parse_render
 from trimtab_cli import site_defaults
@@ -71,13 +69,15 @@ def headline(workload: Object) -> str:
 
 def account(facts: Facts, now: datetime) -> list[Section]:
     """A section that has nothing to tell says so, unless something that it rests on could not be read."""
-    context = site_defaults.context_for(facts.workload, facts.namespace, site_defaults.valid(facts.defaults))
+    context = facts.installation.context_for(
+        facts.workload, facts.namespace, site_defaults.valid(facts.defaults)
+    )
     sections = []
     for name, title, lines, sources in (
         ("control", "Controlled by", _control(facts, now), ()),
         ("restart", "Last restart", _restart(facts), ("replicasets", "controllerrevisions", "jobs", "pods")),
         ("pods", "Failing pods", _pods(facts), ("pods", "replicasets", "jobs")),
-        ("stamps", "Stamps", _stamps(facts.workload, context), ()),
+        ("stamps", "Stamps", _stamps(facts, context), ()),
         ("defaults", "Site defaults", _defaults(facts, context), ("workloaddefaults", "namespaces")),
         ("admission", "Admission", _admission(facts, context), ("namespaces",)),
         ("loops", "Write loops", _loops(facts, now), ("events",)),
@@ -88,6 +88,11 @@ def account(facts: Facts, now: datetime) -> list[Section]:
         f"You may not read {plural}, so this leaves out {_UNKNOWN_WITHOUT.get(plural, 'what they would tell')}."
         for plural in sorted(facts.refused)
     ]
+    if not facts.installation.is_known:
+        unread.append(
+            "You may not read how Trimtab was installed, so this takes it that Trimtab neither excludes this "
+            "namespace nor only observes the cluster."
+        )
     return [*sections, Section("unread", "Not read", unread)]
 
 
@@ -161,14 +166,16 @@ def _pods(facts: Facts) -> Iterator[str]:
         yield f"Pods cannot be created: {describe(last.get('message') or '', sent=facts.workload)}."
 
 
-def _stamps(workload: Object, context: Context) -> Iterator[str]:
+def _stamps(facts: Facts, context: Context) -> Iterator[str]:
     """Some tools' stamps are digests of Secrets, so only a time is shown."""
-    for name, value in stamps_of(template_of(workload), RESTART_STAMPS).items():
+    workload = facts.workload
+    for name, value in stamps_of(template_of(workload), context.stamps).items():
         what = "a digest of its config" if name in DIGESTS else value if parse_time(value) else "set"
         yield f"{name}: {what}"
-    followed = watched_config(workload, by_default=reach.follows_by_default(workload, context))
-    in_render = filter(None, annotations_of(workload).get(names.CONFIG_IN_RENDER, "").split(","))
-    if template_path(workload) and (config := [*in_render, *followed]):
+    scope = facts.installation.followed(workload, facts.namespace)
+    followed = dict.fromkeys(source.object for source in scope.sources) if scope else ()
+    in_render = annotations_of(workload).get(names.CONFIG_IN_RENDER, "") if is_child(workload) else ""
+    if template_path(workload) and (config := [*filter(None, in_render.split(",")), *followed]):
         yield f"It follows changes of {name_fields(config, 10)}."
 
 
@@ -196,15 +203,20 @@ def _defaults(facts: Facts, context: Context) -> Iterator[str]:
 
 
 def _admission(facts: Facts, context: Context) -> Iterator[str]:
-    """How Trimtab was installed is not for every reader to see, so this goes by labels and Events."""
     workload = facts.workload
     observed = [event for event, loop in _reports(facts) if loop.type is LoopType.OBSERVED]
-    if reach.is_exempt(workload, context):
+    if not facts.installation.exists:
+        yield "Trimtab's webhook is not installed."
+    elif reach.is_exempt(workload, context):
         yield "It is exempt: its writes are stored as sent."
     elif reach.is_observed(workload, context):
         yield "It is only observed: its writes are stored as sent."
     elif facts.namespace is not None and template_path(workload):
-        yield "No label exempts it or sets it to be observed."
+        yield (
+            "Its writes go through Trimtab's admission."
+            if facts.installation.is_known
+            else "No label exempts it or sets it to be observed."
+        )
         if reach.gives_way(workload, context) and reach.keeps_its_pods(workload):
             yield "Trimtab gives way to a writer that insists on dropping a restart stamp."
     if observed:

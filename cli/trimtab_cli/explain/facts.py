@@ -1,7 +1,7 @@
 """All that is read to explain a workload. It takes only `get` and `list`, and never touches a Secret."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from trimtab import kube
 from trimtab.admission.loops import REASON
@@ -10,6 +10,7 @@ from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, controller_of, dig, group_of, key_of
 from trimtab.kube import Client, Resource
 from trimtab.render.model import marked_render
+from trimtab_cli.installation import Installation, read_installation
 from trimtab_cli.output import Failure
 from trimtab_cli.reading import Reader
 from trimtab_cli.targets import find_object
@@ -22,6 +23,7 @@ _LONGEST_CHAIN = 2  # from a Pod to its Deployment or CronJob
 @dataclass(frozen=True, kw_only=True)
 class Facts:
     workload: Object
+    installation: Installation = field(default_factory=Installation)
     namespace: Object | None = None
     render: Object | None = None
     revisions: Sequence[Object] = ()
@@ -44,6 +46,7 @@ async def gather(client: Client, namespace: str, name: str) -> Facts:
     events = await reader.listed(kube.EVENTS, key.namespace, fields=about) or []
     return Facts(
         workload=workload,
+        installation=await read_installation(client),
         namespace=await reader.get(kube.NAMESPACES, "", key.namespace),
         render=await reader.get(kube.RENDERS, holder.namespace, holder.name) if holder else None,
         revisions=await reader.revisions_of(workload),
