@@ -13,8 +13,13 @@ from trimtab.render.model import Render
 
 
 def dropped_by(new: Render, old: Render) -> list[Object]:
-    """`spec.dropped`: the children that this write drops, and earlier ones that status does not reflect yet."""
-    earlier = {entry.key: (generation, entry) for generation, entry in old.dropped}
+    """`spec.dropped`: the children that this write drops, and earlier ones that status does not reflect yet.
+
+    Under a limit it also has those that still wait to be pruned, since the record is all that holds that limit.
+    """
+    unpruned = () if old.prune_limit is None else old.status.entries.values()
+    earlier = {entry.key: (old.status.observed_generation, entry) for entry in unpruned}
+    earlier |= {entry.key: (generation, entry) for generation, entry in old.dropped}
     now = {key: (old.version.generation + 1, Entry.of(item)) for key, item in old.items.items()}
     limit = {} if old.prune_limit is None else {"pruneLimit": old.prune_limit}
     return [
