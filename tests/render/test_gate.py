@@ -4,8 +4,9 @@ from tests.controller.actions import annotated
 from tests.render.kit import live_child, render_of
 from tests.support import build
 from trimtab import names
+from trimtab.child.decisions import decide
 from trimtab.child.model import Owner
-from trimtab.child.steps import Delete, Nothing, Update
+from trimtab.child.steps import Delete, DryRun, Nothing, Situation, Update
 from trimtab.fields.objects import Key, clone
 from trimtab.names import UpdatePolicy
 from trimtab.render.gate import Evidence, decide_removal, objection
@@ -125,3 +126,18 @@ def test_a_definition_is_not_deleted_from_under_a_listed_child(holder, held):
 )
 def test_a_scale_down_takes_only_the_claims_of_pods_that_the_render_asked_for(live, spec, is_refused):
     assert bool(objection(scaled(clone(live), **spec), live, Evidence())) is is_refused
+
+
+@pytest.mark.parametrize(
+    ("scaled_by", "claimed", "is_refused"),
+    [("kubectl", (), True), ("kubectl", [("spec", "replicas")], False), (names.FIELD_MANAGER, (), False)],
+)
+def test_a_recreate_is_no_way_round_a_refused_scale_down(scaled_by, claimed, is_refused):
+    live = database(5, scaled_by, whenScaled="Delete")
+    spec = live["spec"] | {"replicas": 3, "minReadySeconds": 1}
+    render = render_of([annotated(build.workload("StatefulSet", "db", spec=spec), update="Recreate")])
+    child, answers = next(iter(render.items.values())).child(render.owner), {}
+    while isinstance(step := decide(child, live, Situation(claimed=claimed, answers=answers)), DryRun):
+        answers[step.trial] = step.body
+    assert isinstance(step, Delete)
+    assert bool(objection(step, live, RECREATED._replace(orphans=True))) is is_refused

@@ -86,6 +86,8 @@ class Delete:
     """Delete the live object, on the conditions of its UID and resourceVersion."""
 
     drift: Sequence[Change] = ()
+    body: Object | None = field(default=None, repr=False, compare=False)
+    """If it is to be recreated: what it will be then."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -186,7 +186,7 @@ class Differing:
             effect = "its pods will be replaced" if kind.template else "it will be deleted and created anew"
             remedy = f"Restore it, or set {names.UPDATE}: {UpdatePolicy.RECREATE_IF_IMMUTABLE} ({effect})."
         else:
-            return Delete(drift)
+            return Delete(drift, self.body)
         return Blocked(Reason.IMMUTABLE, f"{problem}. {remedy}", drift)
 
     def recreates_for(self, drift: list[Change]) -> bool:

@@ -54,9 +54,9 @@ def waiting_for_finalizers(live: Object) -> Wait:
 
 def objection(step: Update | Delete, live: Object, evidence: Evidence) -> Blocked | None:
     """Why the step must not be taken, with the remedy."""
-    why = (
-        _against_scale_down(step.body, live) if isinstance(step, Update) else _against_delete(live, evidence)
-    )
+    why = _against_delete(live, evidence) if isinstance(step, Delete) else None
+    if step.body and (isinstance(step, Update) or evidence.orphans):  # a successor scales what it adopts
+        why = why or _against_scale_down(step.body, live)
     return Blocked(Reason.UNSAFE, why, step.drift) if why else None
 
 
