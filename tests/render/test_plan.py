@@ -18,6 +18,7 @@ from trimtab.render.plan import BATCH, plan
 
 CONFIG, WEB = build.config_map(), build.deployment()
 WIDGET = build.manifest("example.test/v1", "Widget", "widget")
+FAR = build.manifest("v1", "Namespace", "far")
 DELETING = {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": [names.FINALIZER]}
 
 
@@ -213,6 +214,32 @@ def test_a_refused_child_holds_every_write_and_every_prune_of_an_atomic_release(
 def test_pruning_past_the_limit_needs_approval_of_that_generation(limit, approval, pruned):
     annotations = {names.APPROVED: approval} if approval else {}
     assert len(Pass(render_of([WEB, CONFIG], [], pruneLimit=limit, annotations=annotations)).done) == pruned
+
+
+@pytest.mark.parametrize(("is_pruned", "limit"), [(False, 1), (True, None)])
+def test_a_limit_that_was_dropped_lasts_until_its_children_are_pruned(is_pruned, limit):
+    wrong = stored([WIDGET], over=stored([WEB, CONFIG], pruneLimit=1))
+    for edit in "ab":
+        left = [] if is_pruned else [it.entry.stored() for it in Pass(parse_render(wrong)).results.values()]
+        wrong["status"] = {"observedGeneration": wrong["metadata"]["generation"], "resources": left}
+        wrong = stored([WIDGET | {"spec": edit}], over=wrong) | {"status": wrong["status"]}
+    assert parse_render(wrong).prune_limit == limit
+
+
+@pytest.mark.parametrize(
+    ("holder", "child", "is_kept"),
+    [
+        (FAR, build.claim(namespace="far"), True),
+        (FAR, annotated(build.config_map(namespace="far"), prune="false"), True),
+        (FAR, build.config_map(namespace="far"), False),
+        (FAR, build.claim(), False),
+        (build.crd(), annotated(WIDGET, prune="false"), True),
+        (build.crd(), WIDGET, False),
+    ],
+)
+def test_a_dropped_definition_is_kept_with_a_kept_child_that_it_holds(holder, child, is_kept):
+    steps = Pass(render_of([annotated(holder, prune="true"), child], [])).steps
+    assert steps[holder["metadata"]["name"]].entry.keep is is_kept
 
 
 def test_a_pause_of_one_child_stops_only_that_child():

@@ -191,8 +191,10 @@ class _Planner:
             Reason.UNAPPROVED,
         )
 
-    def prune(self, dropped: Iterable[Result], veto: Hold | None, unready: Item | None) -> Plan:
+    def prune(self, dropped: Collection[Result], veto: Hold | None, unready: Item | None) -> Plan:
         """The steps of the latest rank that has any. What uses another must be gone before that one goes."""
+        if holders := self.holding_kept(dropped):
+            return Plan([self.let_go(replace(entry, keep=True)) for entry in holders[:BATCH]])
         steps, waiting = list[Prune](), {}
         remaining: Entry | None = None
         refusal = self.results[unready.key].refusal if unready and not veto else None
@@ -215,6 +217,18 @@ class _Planner:
             if remaining is None and not (self.render.deleting and entry.state is State.BLOCKED):
                 remaining = entry
         return Plan(steps, waiting)
+
+    def holding_kept(self, dropped: Collection[Result]) -> list[Entry]:
+        """The Namespaces and CRDs that a kept child would go with. Once that has been let go, nothing would tell."""
+        kept = [it.entry.key for it in dropped if it.entry.keep and it.entry.key not in self.render.items]
+        namespaces, groups = {key.namespace for key in kept}, {key.group for key in kept}
+
+        def holds(key: Key) -> bool:
+            if key[:2] == ("apiextensions.k8s.io", "CustomResourceDefinition"):
+                return key.name.partition(".")[2] in groups  # its name does not tell the kind
+            return key[:2] == ("", "Namespace") and key.name in namespaces
+
+        return [it.entry for it in dropped if kept and not it.entry.keep and holds(it.entry.key)]
 
     def let_go(self, entry: Entry) -> Prune:
         render, others = self.render, self.claims.others(self.render, entry.key)
