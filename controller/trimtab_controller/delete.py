@@ -13,7 +13,7 @@ from trimtab.render import gate, keeping, replacing
 from trimtab.render.claims import Listing
 from trimtab.render.inventory import Entry
 from trimtab.render.item import Item
-from trimtab.render.pacing import CONFLICT_ATTEMPTS
+from trimtab.render.pacing import CONFLICT_ATTEMPTS, LASTING_FAILURES
 from trimtab.render.results import Event, Result
 from trimtab.render.steps import Prune
 from trimtab_controller.state import ChildState
@@ -37,13 +37,25 @@ async def served_as(writer: Writer, entry: Entry) -> Resource | None:
 
 
 async def prune(writer: Writer, resource: Resource, step: Prune, state: ChildState) -> Result:
-    return await retrying(
-        _Pruning(writer, resource, step, state).run,
-        when=lambda error: (
-            error.status == 409 or (error.status == 404 and error.about == step.entry.key.name)
-        ),
-        attempts=CONFLICT_ATTEMPTS,
-    )
+    def is_conflict(error: ApiError) -> bool:
+        return error.status == 409 or (error.status == 404 and error.about == step.entry.key.name)
+
+    pruning = _Pruning(writer, resource, step, state)
+    try:
+        return await retrying(pruning.run, when=is_conflict, attempts=CONFLICT_ATTEMPTS)
+    except ApiError as error:
+        is_lasting = error.transient and state.retry and state.retry.attempts >= LASTING_FAILURES
+        if not (is_lasting and await _is_namespace_ending(writer)):
+            raise
+        return Result(step.entry.now(State.BLOCKED, f"it cannot be pruned: {error}", Reason.INVALID))
+
+
+async def _is_namespace_ending(writer: Writer) -> bool:
+    """That takes operators and webhooks away in any order, so nothing may wait for one."""
+    if not writer.render.deleting:
+        return False
+    home = await writer.store.client.get(NAMESPACES, "", writer.render.owner.namespace)
+    return home is None or is_terminating(home)
 
 
 class _Pruning:
@@ -99,11 +111,9 @@ class _Pruning:
         return replace(result, events=[Event(Reason.PRUNED)], wrote=True)
 
     async def _lingering(self, live: Object, message: str) -> Result:
-        """A namespace that is being deleted takes operators away in any order, so nothing may wait for one."""
         result = Result(self.entry.now(State.PROGRESSING, message))
         if self.render.deleting:
-            home = await self.writer.store.client.get(NAMESPACES, "", self.render.owner.namespace)
-            is_ending = home is None or is_terminating(home)
+            is_ending = await _is_namespace_ending(self.writer)
             result = replace(result, gone=is_ending, retry_in=self.state.back_off(time.monotonic()))
         return self._staying(live, result)
 

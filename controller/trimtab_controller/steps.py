@@ -10,6 +10,7 @@ from trimtab.fields.objects import Object
 from trimtab.kube import ApiError, UnknownKind
 from trimtab.names import Reason, State
 from trimtab.render import outcomes
+from trimtab.render.pacing import LASTING_FAILURES
 from trimtab.render.results import Result
 from trimtab.render.steps import Apply, Protect, Prune, Step, Try
 from trimtab.render.trials import awaits_earlier, passed
@@ -21,8 +22,6 @@ from trimtab_controller.trial import try_out
 from trimtab_controller.writer import Outdated, Writer, as_refusal, is_refusal
 
 logger = logging.getLogger(__name__)
-
-_WAITS_FOR_DEFINITION = 5  # attempts: about six seconds
 
 
 async def take_step(writer: Writer, render: RenderState, step: Step) -> Result:
@@ -85,7 +84,7 @@ def _failed(writer: Writer, step: Step, state: ChildState, error: ApiError | Unk
     sent: Object | None = None if isinstance(step, Prune) else step.item.form
     if isinstance(error, UnknownKind):
         # A definition in the same Render takes a moment to be served. That is no reason to call for a person.
-        if writer.render.resources.defines and state.retry and state.retry.attempts <= _WAITS_FOR_DEFINITION:
+        if writer.render.resources.defines and state.retry and state.retry.attempts <= LASTING_FAILURES:
             entry = entry.now(State.PROGRESSING, "waiting for its kind to be served")
         else:
             remedy = (

@@ -116,6 +116,18 @@ def test_a_render_in_a_namespace_that_is_being_deleted_waits_for_no_child(api, n
     assert api.get(REALM)
 
 
+def test_a_delete_that_keeps_failing_does_not_hold_a_namespace(api, namespace, mutators):
+    def hang_up(obj, request):
+        raise ConnectionError
+
+    render = settle(api, [annotated(CONFIG, shared="true")])
+    mutators.add(hang_up, ["configmaps"], operations=["DELETE"])
+    api.delete(render)
+    eventually(lambda: "trying again" in entry(api.get(render), "ConfigMap", "config")["message"])
+    api.delete("Namespace", namespace)
+    eventually(lambda: api.get(render) is None)
+
+
 @pytest.mark.parametrize("ending", ["drop", "delete"])
 def test_a_child_passes_to_a_render_that_adopts_it(api, ending):
     old = settle(api, [WEB], "old")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 CONFLICT_ATTEMPTS = 5  # in a row, before the pause of any other failure
+LASTING_FAILURES = 5  # in a row, which takes about six seconds
 FIGHT_REPAIRS = 5
 FIGHT_WINDOW = 60.0
 FIRST_STATUS_GRACE = 1.0
