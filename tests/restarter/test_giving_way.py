@@ -110,8 +110,9 @@ def test_what_holds_a_rollout_holds_the_restart_until_it_is_lifted(api, operator
 def test_a_new_leader_finishes_within_the_budget_what_a_killed_one_began(api, sandbox, operators):
     operator = operators("StatefulSet", spec=THREE | partition(2))
     spec = {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "web"}}}
-    budget = api.create(build.manifest("policy/v1", "PodDisruptionBudget", "budget", spec=spec))
     restart(operator)
+    eventually(lambda: operator.told("RestartWaiting"))
+    budget = api.create(build.manifest("policy/v1", "PodDisruptionBudget", "budget", spec=spec))
     api.patch(operator.manifest, {"spec": partition(0)})
     eventually(lambda: any("PodDisruptionBudget/budget" in it for it in operator.told("RestartWaiting")))
     assert operator.old_pods() == ["web-0", "web-1"]

@@ -1,5 +1,6 @@
 """When a writer insists, and which pod may be evicted. With no cluster."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -11,7 +12,7 @@ from trimtab.admission.context import Kept
 from trimtab.fields.objects import key_of
 from trimtab.kinds.stamps import RESTART_STAMPS
 from trimtab_webhook.insistence import Insistence
-from trimtab_webhook.restarter.plan import Evict, Resume, Snapshot, plan, survey
+from trimtab_webhook.restarter.plan import Evict, Relabel, Resume, Snapshot, plan, survey, with_new_budgets
 from trimtab_webhook.restarter.records import Restart
 
 A_STAMP, SITE_DEFAULTS = Kept({"stamp": None}, False), Kept({}, True)
@@ -96,6 +97,31 @@ def test_a_pod_is_evicted_only_when_its_own_rollout_would_take_it(found, evicted
         (Evict, it) for it in evicted
     ]
     assert not planned.is_done
+
+
+def test_a_budget_that_comes_later_takes_the_old_pods_back_from_their_controller():
+    found = snapshot("oon", allowed=0)
+    found.workload["status"]["updateRevision"] = "present"
+    restart = Restart(key_of(found.workload), "w")
+    first = survey(restart, EARLY, replace(found, budgets=[]), RESTART_STAMPS)
+    for pod, labels in plan(restart, first, found, NOW).actions:
+        pod["metadata"]["labels"] |= labels
+    assert plan(restart, with_new_budgets(first, found), found, NOW).actions == [
+        Relabel(pod, {"controller-revision-hash": "present"}) for pod in found.pods[:2]
+    ]
+
+
+@pytest.mark.parametrize(("annotations", "evicts"), [({}, True), ({names.OUTDATED: "true"}, False)])
+def test_a_budget_that_comes_later_counts_unless_the_deployment_is_rolling(annotations, evicts):
+    pods, workload = snapshot("oooo"), stored(spec={"replicas": 4})
+    workload["metadata"]["uid"] = "d"
+    replica_set = {
+        "metadata": {"uid": "w", "ownerReferences": [{"uid": "d", "controller": True}]},
+        "spec": {"template": {"metadata": {"annotations": annotations}}},
+    }
+    found = Snapshot(workload, pods.pods, [replica_set], pods.budgets)
+    first = survey(Restart(key_of(workload), "d"), EARLY, replace(found, budgets=[]), RESTART_STAMPS)
+    assert with_new_budgets(first, found).evicts is evicts
 
 
 @pytest.mark.parametrize(("states", "is_done"), [("nnn", True), ("ynn", False), ("Nnn", False)])

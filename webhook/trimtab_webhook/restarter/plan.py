@@ -10,7 +10,7 @@ successor is available, the pods are evicted one by one instead.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
@@ -135,15 +135,28 @@ def survey(restart: Restart, recorded_at: str, snapshot: Snapshot, table: StampT
     restarted = [
         pod for pod in snapshot.pods if is_stamped and current and current.items() <= labels_of(pod).items()
     ]
-    # Recreate exists so that old and new pods never run together, which they would after an eviction.
-    may_disrupt = snapshot.strategy.get("type") != "Recreate" and snapshot.most_unavailable > 0
     return Survey(
         old_pods=old_pods,
         restarted_pods=list(map(_uid, restarted)),
         stamped=digest(template) if is_stamped else "",
         plain=digest(_plain(restart, template)) if is_stamped else "",
-        evicts=bool(old_pods and snapshot.budgets and may_disrupt),
+        evicts=_needs_eviction(old_pods, snapshot),
     )
+
+
+def with_new_budgets(found: Survey, snapshot: Snapshot) -> Survey:
+    """A budget that has come since the survey counts too."""
+    return replace(found, evicts=True) if _needs_eviction(found.old_pods, snapshot) else found
+
+
+def _needs_eviction(old_pods: list[str], snapshot: Snapshot) -> bool:
+    uids = set(old_pods)
+    owners = {_owner(pod) for pod in snapshot.pods if _uid(pod) in uids}
+    # A pod can be taken back from its controller. Taking back a ReplicaSet would be a second rollout.
+    is_rolling = any(_uid(it) in owners for it in _outdated(snapshot)) or is_paused_by_us(snapshot.workload)
+    # Recreate exists so that old and new pods never run together, which they would after an eviction.
+    may_disrupt = snapshot.strategy.get("type") != "Recreate" and snapshot.most_unavailable > 0
+    return bool(owners and snapshot.budgets and may_disrupt and not is_rolling)
 
 
 def plan(restart: Restart, found: Survey, snapshot: Snapshot, now: datetime) -> Plan:
@@ -156,18 +169,17 @@ def plan(restart: Restart, found: Survey, snapshot: Snapshot, now: datetime) -> 
 
     if snapshot.kind != "Deployment":
         actions += _keep_restarted_pods(found, snapshot)
-        actions += (
-            _outdate(pod)
-            for pod in movable
-            if not found.evicts and labels_of(pod).get(_REVISION) != _OUTDATED
-        )
+        if found.evicts:
+            actions += _take_back(old, snapshot)
+        else:
+            actions += (_outdate(pod) for pod in movable if labels_of(pod).get(_REVISION) != _OUTDATED)
     elif not found.evicts:
         actions = list(_through_replica_sets(template, found, movable, snapshot))
     if found.evicts and movable and not actions:
         return _eviction(old, movable, snapshot, now)
     if actions or old or not _is_settled(snapshot, now):
         return Plan(actions, len(old), None if movable else held_by)
-    spent = [it for it in snapshot.replica_sets if names.OUTDATED in annotations_of(it["spec"]["template"])]
+    spent = _outdated(snapshot)
     is_done = not any(it["spec"]["replicas"] for it in spent)
     return Plan(list(map(Delete, spent)) if is_done else [], 0, is_done=is_done)
 
@@ -229,6 +241,10 @@ def _through_replica_sets(
         yield Resume(workload)
 
 
+def _outdated(snapshot: Snapshot) -> list[Object]:
+    return [it for it in snapshot.replica_sets if names.OUTDATED in annotations_of(it["spec"]["template"])]
+
+
 def _unhashed(replica_set: Object) -> Object:
     template = replica_set["spec"]["template"]
     labels = {key: value for key, value in labels_of(template).items() if key != _TEMPLATE_HASH}
@@ -259,6 +275,12 @@ def _outdate(pod: Object) -> Relabel:
 
 
 # By eviction
+
+
+def _take_back(old: list[Object], snapshot: Snapshot) -> Iterator[Action]:
+    """Those that were left to the workload's controller before there was a budget."""
+    if current := _current_labels(snapshot):
+        yield from (Relabel(pod, dict(current)) for pod in old if labels_of(pod).get(_REVISION) == _OUTDATED)
 
 
 def _eviction(old: list[Object], movable: list[Object], snapshot: Snapshot, now: datetime) -> Plan:

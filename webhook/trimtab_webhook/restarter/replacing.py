@@ -26,6 +26,7 @@ from trimtab_webhook.restarter.plan import (
     is_paused_by_us,
     plan,
     survey,
+    with_new_budgets,
 )
 from trimtab_webhook.restarter.records import RESTART, Restart
 
@@ -120,16 +121,18 @@ class _Job:
             reports.lost(self._recorder, workload, self._restart, "the workload was taken out of admission")
             return True
         snapshot = await self._snapshot(workload)
-        if (found := self._restart.survey) is None:
-            found = survey(
-                self._restart, self._record["metadata"]["creationTimestamp"], snapshot, self._context.stamps
-            )
+        if earlier := self._restart.survey:
+            found = with_new_budgets(earlier, snapshot)
+        else:
+            recorded_at = self._record["metadata"]["creationTimestamp"]
+            found = survey(self._restart, recorded_at, snapshot, self._context.stamps)
+        if found != earlier:
             surveyed, metadata = replace(self._restart, survey=found), self._record["metadata"]
             patch = {"data": surveyed.as_data()}
             await self._client.patch(kube.CONFIG_MAPS, metadata["namespace"], metadata["name"], patch)
             self._restart = surveyed
-            reports.started(self._recorder, workload, surveyed, len(found.old_pods))
-
+        if not earlier:
+            reports.started(self._recorder, workload, self._restart, len(found.old_pods))
         planned = plan(self._restart, found, snapshot, datetime.now(UTC))
         for action in planned.actions:
             await self._carry_out(action)
@@ -148,10 +151,7 @@ class _Job:
         # ReplicaSets after pods, so that the owner of every pod is among them.
         pods = await listed(kube.PODS, selector)
         replica_sets = await listed(kube.REPLICA_SETS, selector) if workload["kind"] == "Deployment" else []
-        needs_budgets = self._restart.survey is None or self._restart.survey.evicts
-        return Snapshot(
-            workload, pods, replica_sets, await listed(kube.DISRUPTION_BUDGETS) if needs_budgets else []
-        )
+        return Snapshot(workload, pods, replica_sets, await listed(kube.DISRUPTION_BUDGETS))
 
     async def _carry_out(self, action: Action) -> None:
         target = action.target
