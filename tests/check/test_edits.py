@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from trimtab import InvalidInput
-from trimtab_cli.check.edits import batches, choices, edited, field_names, merge_patch, resolve, root_of
+from trimtab_cli.check.edits import choices, edited, field_names, merge_patch, resolve, root_of
 from trimtab_cli.check.values import values_for
 
 TEXT = {"type": "string"}
@@ -66,20 +66,12 @@ def test_a_misspelt_field_is_refused_with_the_nearest():
     [
         ("spec.image", [{"image": "app:2"}]),
         ("spec.mode", [{"mode": "b"}, {"mode": "c"}]),
-        ("spec.env", [{"env": [{"name": "name-one"}]}]),
+        ("spec.env", [{"env": [{"name": "env-one"}]}]),
         ("spec.labels", [{"labels": {"added": "added-one"}}, {"labels": None}]),
     ],
 )
 def test_a_field_is_changed_in_each_way_that_its_schema_allows(name, patches):
     assert [merge_patch(SAMPLE, edited(SAMPLE, [edit]))["spec"] for edit in edits_of(name)] == patches
-
-
-def test_no_batch_edits_a_field_twice():
-    made = batches([*edits_of("spec.mode"), *edits_of("spec.image")], size=16)
-    assert [[edit.field.name for edit in batch] for batch in made] == [
-        ["spec.mode", "spec.image"],
-        ["spec.mode"],
-    ]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from trimtab.fields.changes import Change
 from trimtab.fields.objects import Key
+from trimtab_cli.check.confirm import may_be_immutable
 from trimtab_cli.check.observer import Revision
 from trimtab_cli.check.probes import at_rest, prune, update
 from trimtab_cli.check.snapshot import Noise, is_accepted, is_complete, noise_between, snapshot_of
@@ -127,3 +128,8 @@ def test_a_loop_is_the_operator_changing_one_field_again_and_again(
     key = Key("apps", "Deployment", "a", "a")
     revisions = [Revision(0, key, [Change(path, 1, 2)])] * changes
     assert any(at_rest.loops(revisions, {(key, subresource): writes}, 30, Key("", "", "", ""))) == is_loop
+
+
+@pytest.mark.parametrize(("kind", "excused"), [("Pod", False), ("StatefulSet", True), ("ConfigMap", False)])
+def test_a_stale_pod_is_not_excused_by_being_immutable(kind, excused):
+    assert may_be_immutable(Key("", kind, "a", "a")) == excused

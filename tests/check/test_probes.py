@@ -1,5 +1,6 @@
 """Whole checks, through the pytest plugin and in one cluster."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -17,7 +18,7 @@ AMPLE = 600  # seconds. A run ends when all is tried, and a slow machine must no
 
 @pytest.fixture(scope="module")
 def planted(trimtab_check):
-    """The report on an operator with four bugs. A loop slows all else down, so it has a run of its own."""
+    """The report on an operator with four bugs."""
     bugs = ["restore", "update", "prune", "restart"]
     return trimtab_check(
         WIDGETS, [*OPERATOR, *bugs], fields=["pod", "expose"], budget=AMPLE, patience=2, seed=1, fail=False
@@ -31,11 +32,21 @@ def correct(trimtab_check):
 
 @pytest.fixture(scope="module")
 def confined(trimtab_check):
-    """The coverage of a correct operator that has a webhook, and watches one namespace."""
+    """The report on an operator that has a webhook, watches one namespace, and rewrites pods on every edit."""
     port = free_port("127.0.0.1")
-    files, command = [*WIDGETS, HERE / "webhook.yaml"], ["env", f"WEBHOOK_PORT={port}", *OPERATOR, "confined"]
-    options = {"probes": ["update"], "fields": ["image", "comment"], "budget": AMPLE, "patience": 1}
-    return trimtab_check(files, command, webhook_port=port, **options)["coverage"][0]
+    files = [*WIDGETS, HERE / "webhook.yaml"]
+    command = ["env", f"WEBHOOK_PORT={port}", *OPERATOR, "confined", "update", "rewrites"]
+    options = {"probes": ["update"], "fields": ["pod.pullSecret", "comment"], "budget": AMPLE, "patience": 1}
+    return trimtab_check(files, command, webhook_port=port, fail=False, **options)
+
+
+@pytest.fixture(scope="module")
+def singleton(trimtab_check):
+    """The text with which a test fails, for an operator that loops and never updates its one ClusterRole."""
+    options = {"probes": ["at-rest", "update"], "fields": ["image"], "budget": AMPLE, "patience": 1}
+    with pytest.raises(pytest.fail.Exception) as failure:
+        trimtab_check(WIDGETS, [*OPERATOR, "at-rest", "stale-singleton"], **options)
+    return str(failure.value)
 
 
 def found(report, probe):
@@ -78,12 +89,10 @@ def test_update_finds_a_forgotten_field_that_its_sibling_hides(planted):
     ]
 
 
-def test_restore_finds_a_forgotten_field_where_every_edit_rewrites_the_pods(trimtab_check):
-    options = {"probes": ["restore", "update"], "fields": ["pod.pullSecret"], "budget": AMPLE, "patience": 2}
-    report = trimtab_check(WIDGETS, [*OPERATOR, "update", "rewrites"], fail=False, **options)
-    assert [(each["probe"], each["field"]) for each in report["findings"]] == [
-        ("restore", "spec.pod.pullSecret")
-    ]
+def test_update_finds_a_forgotten_field_where_every_edit_rewrites_the_pods(confined):
+    (finding,) = confined["findings"]
+    assert (finding["probe"], finding["field"]) == ("update", "spec.pod.pullSecret")
+    assert finding["steps"][1] == "kubectl delete widget/w -n default --cascade=orphan"
 
 
 def test_prune_finds_a_child_that_stays(planted):
@@ -99,31 +108,26 @@ def test_restart_finds_a_reverted_restart(planted):
     assert [each["object"] for each in found(planted, "restart")] == ["Deployment/w"]
 
 
-def test_at_rest_fails_the_test_with_the_field_that_keeps_changing(trimtab_check):
-    with pytest.raises(
-        pytest.fail.Exception, match=r"at-rest: ConfigMap/w-clock\n.*metadata\.annotations\.synced"
-    ):
-        trimtab_check(WIDGETS, [*OPERATOR, "at-rest"], probes=["at-rest"], budget=AMPLE, patience=4)
+def test_at_rest_names_the_field_that_keeps_changing(singleton):
+    assert re.search(r"at-rest: ConfigMap/w-clock\n.*metadata\.annotations\.synced", singleton)
 
 
-def test_a_stale_singleton_is_found_one_copy_at_a_time(trimtab_check):
-    options = {"probes": ["update"], "fields": ["image"], "budget": AMPLE, "patience": 1, "fail": False}
-    report = trimtab_check(WIDGETS, [*OPERATOR, "stale-singleton"], **options)
-    assert [each["object"] for each in report["findings"]] == ["ClusterRole/widgets"]
+def test_a_stale_singleton_is_found_one_copy_at_a_time(singleton):
+    assert re.findall(r"(?m)^update: (.*)", singleton) == ["ClusterRole/widgets"]
 
 
 def test_an_operator_of_one_namespace_gets_copies_side_by_side(confined):
-    assert (confined["fields"]["spec.image"], confined["notes"]) == ("edited alone", [])
+    assert confined["coverage"][0]["notes"] == []
 
 
 def test_values_must_pass_the_operators_webhook(confined):
-    assert confined["fields"]["spec.comment"] == "no valid value found"
+    assert confined["coverage"][0]["fields"]["spec.comment"] == "no valid value found"
 
 
 def test_an_operator_of_renders_passes(trimtab_check):
     files = [EXAMPLE / "crd.yaml", EXAMPLE / "server.yaml"]
     command = [sys.executable, "-m", "kopf", "run", "--standalone", "-A", EXAMPLE / "server_operator.py"]
-    report = trimtab_check(files, command, probes=["restart"], budget=AMPLE, patience=5)
+    report = trimtab_check(files, command, probes=["restart"], budget=AMPLE, patience=2)
     assert report["coverage"][0]["probed"] == {"restart": ["Deployment/hello"]}
 
 
@@ -135,3 +139,8 @@ def test_an_operator_that_exits_is_an_error_with_its_log(trimtab_check):
 def test_an_operator_that_creates_nothing_is_an_error_with_its_log(trimtab_check):
     with pytest.raises(CheckError, match=r"created nothing for Widget/w\. The end of its log:\nidle"):
         trimtab_check(WIDGETS, [*OPERATOR, "idle"], budget=AMPLE, patience=1)
+
+
+def test_a_render_that_writes_nothing_is_an_error_with_its_cause(trimtab_check):
+    with pytest.raises(CheckError, match=r"created nothing for Widget/w \(Render/w is not ready: .*Gadget"):
+        trimtab_check(WIDGETS, [*OPERATOR, "stuck-render"], budget=AMPLE, patience=1)

@@ -3,7 +3,7 @@
 With none it is correct, but does all that might be taken for a bug: it generates a password and a name, records
 times and generations, holds a finalizer, waits for ready pods, and stops at a Secret that is missing.
 With `singleton` it keeps one ClusterRole for all Widgets, and with `stale-singleton` it never updates that.
-With `rewrites` every edit changes the container.
+With `rewrites` every edit changes the container. With `stuck-render` it makes a Render that can write nothing.
 With `idle` it creates nothing, and with `confined` nothing outside one namespace. With WEBHOOK_PORT in its
 environment, it serves a webhook that refuses comments.
 """
@@ -17,6 +17,7 @@ import ssl
 import sys
 import threading
 import time
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -31,6 +32,7 @@ KINDS = {
     "Secret": ("/api/v1", "secrets"),
     "Service": ("/api/v1", "services"),
     "ClusterRole": ("/apis/rbac.authorization.k8s.io/v1", "clusterroles"),
+    "Render": ("/apis/trimtab.dev/v1", "renders"),
 }
 
 config = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
@@ -87,8 +89,13 @@ def reconcile(namespace, name):
     def status(**fields):
         patch(f"{url}/status", {"status": fields})
 
+    if "stuck-render" in BUGS:
+        unknown = {"apiVersion": "check.test/v1", "kind": "Gadget", "metadata": {"name": name}}
+        apply("Render", spec={"resources": [unknown]})
+        return
+
     # Neither the name nor the password is the same for two Widgets.
-    secret = f"{name}-{metadata['uid'][:6]}"
+    secret = f"{name}-{zlib.crc32(f'{namespace}/{name}'.encode()):x}"
     stored = get(KINDS["Secret"], namespace, secret)
     password = stored["data"]["password"] if stored else base64.b64encode(secrets.token_bytes(18)).decode()
     apply("Secret", secret, data={"password": password})

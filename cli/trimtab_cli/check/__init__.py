@@ -4,7 +4,8 @@
     lab.py         copies of a sample, each in a clean state
     observer.py    what the operator writes, and when it has gone quiet
     probes/        one file a probe
-    search.py      which fields to try next, for `update` and `prune`
+    search.py      tries fields, for `update` and `prune`
+    agenda.py      which fields to try next
 
-`files`, `values`, `edits`, `snapshot`, `findings` and `report` need no cluster.
+`agenda`, `files`, `values`, `edits`, `snapshot`, `findings` and `report` need no cluster.
 """

@@ -1,5 +1,8 @@
 """What the operator makes of the sample as it is: its children, its pace, its noise, and how to keep copies apart."""
 
+from trimtab import names
+from trimtab.fields.objects import Object, key_of
+from trimtab.kinds.health import health
 from trimtab.kube import ApiError
 from trimtab_cli.check.lab import Copy, Lab, Layout
 from trimtab_cli.check.observer import UNMARKED
@@ -10,14 +13,18 @@ async def learn(lab: Lab) -> bool:
     """False if the operator creates nothing for the sample."""
     original = Copy(lab, UNMARKED, lab.sample.manifest)
     await original.create()
-    await original.until(original.children, 3 * lab.patience)
+    await original.until(lambda: _has_more_than_renders(original), 3 * lab.patience)
     # Longer than any later wait, since the operator's own pauses are not known yet.
-    await original.rest(lab.patience / 2)
-    await lab.observer.settle()
+    await original.rest(lab.patience / 3)
+    await original.settle()
     lab.observer.allow_for(original.record.longest_pause)
     lab.baseline, lab.loops_at_rest = original.snapshot(), bool(original.record.looping)
+    for render in filter(_is_render, original.children()):
+        if (verdict := health(render)).state is not names.State.READY:
+            lab.coverage.note(f"{key_of(render)} is not ready: {verdict.message}")
+    has_children = _has_more_than_renders(original)
     await original.remove()
-    if not lab.baseline.children:
+    if not has_children:
         return False
 
     for lab.layout in Layout:
@@ -39,6 +46,15 @@ async def learn(lab: Lab) -> bool:
     return True
 
 
+def _is_render(child: Object) -> bool:
+    return (child["apiVersion"], child["kind"]) == (names.API_VERSION, names.RENDER_KIND)
+
+
+def _has_more_than_renders(copy: Copy) -> bool:
+    """A Render that has written nothing leaves nothing to probe, and that must not pass for a clean run."""
+    return not all(map(_is_render, copy.children()))
+
+
 async def _twin(lab: Lab) -> Snapshot | None:
     """None if a copy does not get what the original got."""
     try:
@@ -46,7 +62,7 @@ async def _twin(lab: Lab) -> Snapshot | None:
             is_whole = await copy.until(
                 lambda: lab.baseline.kinds() <= copy.snapshot().kinds(), 2 * lab.observer.quiet_seconds
             )
-            await lab.observer.settle()
+            await copy.settle()
             snapshot = copy.snapshot()
     except ApiError as error:
         if error.transient or not lab.is_parallel:

@@ -1,6 +1,8 @@
 """Repeats a suspicious edit from a clean state, with more patience, and reports what still differs."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from trimtab.fields.changes import Change, name_fields
@@ -50,6 +52,15 @@ class Move:
             prune.leftovers(origin, target, found, noise) if may_prune else [],
         )
 
+    def is_done(self, lab: Lab) -> Callable[[Snapshot], bool]:
+        return lambda found: not any(self.faults(lab, found, lab.noise))
+
+    def evidence(self, lab: Lab, found: Snapshot) -> str:
+        """The faults in words, among which may be the name of a field or its value."""
+        stale, leftovers = self.faults(lab, found, lab.noise)
+        changes = [f"{each} {each.before} {each.after}" for changes in stale.values() for each in changes]
+        return " ".join([*map(str, (*stale, *leftovers)), *changes])
+
 
 @dataclass
 class _Attempt:
@@ -58,6 +69,8 @@ class _Attempt:
     """None if the server refused the edit."""
     seconds: float = 0
     immutable: set[Key] = field(default_factory=set)
+    witness: Snapshot | None = None
+    """A resource that was created that way, and was given as long as the edited one."""
 
 
 async def confirm(lab: Lab, move: Move) -> Outcome:
@@ -69,16 +82,23 @@ async def confirm(lab: Lab, move: Move) -> Outcome:
     noise = lab.noise | noise_between(*twins[0]) | noise_between(*twins[1])
     reported: set[tuple[Probe, Key]] = set()
     for each, attempt in ((move, there), (move.reversed(), back)):
+        if attempt.witness:
+            if attempt.witness.kinds() != each.target.snapshot.kinds():
+                return Outcome.UNSTEADY
+            noise |= noise_between(each.target.snapshot, attempt.witness)
         _report(lab, each, attempt, noise, reported)
     return Outcome.ALONE if there.edited or back.edited else Outcome.IMMUTABLE
 
 
 async def _attempt(lab: Lab, move: Move) -> _Attempt:
     async with lab.copy(move.origin.manifest) as copy:
-        await copy.rest(2 * lab.observer.quiet_seconds)
-        attempt = _Attempt(copy.snapshot(), seconds=lab.patience)
-        if await copy.edit(move.target.manifest):
-            await copy.until(lambda: not any(move.faults(lab, copy.snapshot(), lab.noise)), attempt.seconds)
+        attempt, is_done = _Attempt(copy.snapshot()), move.is_done(lab)
+        if await copy.edit(move.target.manifest, is_done):
+            attempt.seconds = lab.patience
+            async with asyncio.TaskGroup() as tasks:
+                if lab.is_parallel and not is_done(copy.snapshot()):
+                    tasks.create_task(_witness(lab, move, attempt))
+                await copy.until(lambda: is_done(copy.snapshot()), attempt.seconds)
             attempt.edited = copy.snapshot()
             stale, _ = move.faults(lab, attempt.edited, lab.noise)
             expected = lab.noise.keyed(move.target.snapshot)
@@ -88,10 +108,22 @@ async def _attempt(lab: Lab, move: Move) -> _Attempt:
     return attempt
 
 
+async def _witness(lab: Lab, move: Move, attempt: _Attempt) -> None:
+    """A busy operator may have been taken for a quiet one, before a new resource had all its children."""
+    end = time.monotonic() + attempt.seconds
+    async with lab.copy(move.target.manifest) as copy:
+        await asyncio.sleep(end - time.monotonic())
+        attempt.witness = copy.snapshot()
+
+
+def may_be_immutable(key: Key) -> bool:
+    """A Pod is there to be replaced, and the paths of a ConfigMap lead to lines."""
+    return key.kind not in ("Pod", "ConfigMap")
+
+
 async def _is_immutable(lab: Lab, copy: Copy, key: Key, expected: Object, changes: list[Change]) -> bool:
     """Whether Kubernetes would not let the operator make these changes in place."""
-    # A Pod is there to be replaced, and the paths of a ConfigMap lead to lines.
-    if (child := copy.child(key)) is None or key.kind in ("Pod", "ConfigMap"):
+    if (child := copy.child(key)) is None or not may_be_immutable(key):
         return False
     for change in changes:
         child = graft(child, expected, change.path)

@@ -106,19 +106,6 @@ def choices(field: Field, resource: Object, random: Random, *, may_remove: bool)
         yield [Edit(field, None)]
 
 
-def batches(edits: Iterable[Edit], size: int) -> list[list[Edit]]:
-    """Edits that can be made at once: no two of a batch are of one field."""
-    made: list[list[Edit]] = []
-    for edit in edits:
-        for batch in made:
-            if len(batch) < size and all(other.field != edit.field for other in batch):
-                batch.append(edit)
-                break
-        else:
-            made.append([edit])
-    return made
-
-
 def value_at(value: Any, pointer: Pointer) -> Any:
     for step in pointer:
         if isinstance(value, dict):

@@ -4,7 +4,7 @@ import asyncio
 import shlex
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -15,13 +15,14 @@ from trimtab.kube import NAMESPACES, ApiError, Client, Resource
 from trimtab_cli.check.edits import compact, merge_patch
 from trimtab_cli.check.files import Sample, secret_values
 from trimtab_cli.check.findings import Coverage, Finding, Options, Probe
-from trimtab_cli.check.observer import UNMARKED, Observer, Record, new_mark
+from trimtab_cli.check.observer import LONGEST_SETTLING, UNMARKED, Observer, Record, new_mark
 from trimtab_cli.check.snapshot import Noise, Snapshot, child_key, renamed, snapshot_of
 from trimtab_cli.diff.masking import HIDDEN, Mask
 
 _POLL = 0.1
 _DELETE_ATTEMPTS = 200
 _FINALIZER_SECONDS = 10
+_CLOSING_SECONDS = 3  # between the end of a wait and its finding
 _SHORTEST_GENERATED_SECRET = 16  # a Secret that an operator makes also holds words like "admin"
 
 
@@ -69,7 +70,9 @@ class Lab:
         if self.options.patience is not None:
             return max(self.options.patience, self.observer.quiet_seconds)
         share = self.options.budget / (5 if self.is_parallel else 15)
-        return max(min(share, self.time_left, 120), min(share, 10), 3 * self.observer.quiet_seconds)
+        quiet = self.observer.quiet_seconds
+        in_time = self.time_left - 2 * quiet - _CLOSING_SECONDS
+        return max(min(share, in_time, 120), min(share, 5), 3 * quiet)
 
     @asynccontextmanager
     async def copy(self, manifest: Object | None = None) -> AsyncIterator["Copy"]:
@@ -80,12 +83,12 @@ class Lab:
             await copy.create()
             if manifest is None:
                 await copy.until(lambda: self.baseline.kinds() <= copy.snapshot().kinds(), self.patience)
-            await self.observer.settle()
+            await copy.settle()
             snapshot = copy.snapshot()
             if self.baseline.kinds() - snapshot.kinds() and snapshot.complaints <= self.baseline.complaints:
                 # Children are missing, and nothing says why. Perhaps they are only late.
                 await copy.rest(3 * self.observer.quiet_seconds)
-                await self.observer.settle()
+                await copy.settle()
             yield copy
             await copy.remove()
 
@@ -127,6 +130,8 @@ class Copy:
         self.record: Record = lab.observer.records[mark]
         self._lab, self._mark, self._client = lab, mark, lab.client
         self._made: list[Object] = []
+        self.refusal = ""
+        """Why the server refused the last edit."""
         original = self.key = key_of(manifest)
         self.renames: dict[str, str] = {}
         if lab.layout is Layout.NAMESPACES:
@@ -157,6 +162,7 @@ class Copy:
             status=dig(self.record.objects.get(self.key), "status"),
             warnings=self.record.warnings,
             refused=bool(self.record.refused),
+            reasons=self.record.reasons,
         )
 
     async def create(self) -> None:
@@ -167,11 +173,15 @@ class Copy:
                 await self._create(each, {"namespace": self._mark})
         elif self._lab.layout is Layout.IN_TURN:
             self._lab.observer.disregard_unmarked()
+        await self._create_resource()
+
+    async def _create_resource(self) -> None:
         self.record.begin()
+        self.record.created = time.monotonic()
         await self._create(self.manifest, {"name": self.key.name, "namespace": self.key.namespace})
         await self._reaction(2 * self._lab.observer.quiet_seconds)
 
-    async def edit(self, manifest: Object) -> bool:
+    async def edit(self, manifest: Object, done: Callable[[Snapshot], bool] | None = None) -> bool:
         """Edits the resource, and waits for the operator. False if the server refuses the edit."""
         self.record.begin()
         try:
@@ -179,27 +189,58 @@ class Copy:
         except ApiError as error:
             if error.transient:
                 raise
+            self.refusal = error.message
             return False
-        self.manifest = manifest
-        await self._reaction(0)
-        await self._lab.observer.settle()
+        self.manifest, self.record.active = manifest, time.monotonic()
+        await self.settle(done and (lambda: bool(self.record.writes) and done(self.snapshot())))
         return True
+
+    async def replace(self, manifest: Object) -> None:
+        """`kubectl delete --cascade=orphan`, and then a new resource, whose generations start again."""
+        old = self.record.objects[self.key]
+        self.record.begin()
+        await delete(self._client, old, propagation="Orphan")
+        await self.settle()
+        # The garbage collector's work. It learns of a new definition only every 30 s.
+        for child in self.children():
+            owners = child["metadata"].get("ownerReferences", [])
+            if (others := [each for each in owners if each["uid"] != old["metadata"]["uid"]]) != owners:
+                key, patch = key_of(child), {"metadata": {"ownerReferences": others}}
+                with suppress(ApiError):
+                    await self._client.patch(self._lab.observer.resource_of(key), *key[2:], patch)
+        await delete(self._client, old, force=True)
+        self.manifest = manifest
+        await self._create_resource()
+        await self.settle()
+
+    async def settle(self, done: Callable[[], bool] | None = None) -> None:
+        """Waits until the operator is done with this copy. With `done`, no silence is needed to tell."""
+        deadline, seen = time.monotonic() + LONGEST_SETTLING, None
+        while not self._lab.observer.is_quiet(self.record) and time.monotonic() < deadline:
+            if done and self._state != seen and done():
+                return
+            seen = self._state
+            await asyncio.sleep(_POLL)
+
+    @property
+    def _state(self) -> tuple[int, int]:
+        return len(self.record.revisions), self.record.writes.total()
 
     async def annotate(self, key: str, value: str) -> None:
         await self._patch({"metadata": {"annotations": {key: value}}})
+        self.record.active = time.monotonic()
 
     async def until(self, condition: Callable[[], object], seconds: float) -> bool:
         """Whether something about the copy comes true in time."""
         deadline, seen = time.monotonic() + seconds, None
         while time.monotonic() < deadline:
-            state = len(self.record.revisions), self.record.writes.total()
-            if state != seen and condition():
+            if self._state != seen and condition():
                 return True
-            seen = state
+            seen = self._state
             await asyncio.sleep(_POLL)
         if condition():
             return True
-        await self._lab.observer.settle()  # the operator may be busy with other copies
+        await self.settle()  # the operator may be busy with other copies
         return bool(condition())
 
     async def rest(self, seconds: float) -> None:
@@ -208,8 +249,8 @@ class Copy:
             await asyncio.sleep(left)
 
     async def remove(self) -> None:
+        # No later copy minds what a finalizer would have cleaned up, and the operator has enough to do.
         for obj in reversed(self._made):
-            # No later copy minds what a finalizer would have cleaned up, and the operator has enough to do.
             await delete(self._client, obj, force=self._lab.is_parallel)
         if not self._lab.is_parallel:
             await self._clear(lambda: [obj for key, obj in self.record.objects.items() if key == self.key])
@@ -250,13 +291,15 @@ class Copy:
         await self._client.patch(self._lab.resource, self.key.namespace, self.key.name, patch)
 
 
-async def delete(client: Client, obj: Object, *, force: bool = False) -> None:
+async def delete(
+    client: Client, obj: Object, *, force: bool = False, propagation: str = "Background"
+) -> None:
     """Deletes an object however it has changed since. With `force`, its finalizers do not hold it."""
     key, resource = key_of(obj), await client.resource(obj["apiVersion"], obj["kind"])
     for _ in range(_DELETE_ATTEMPTS):
         try:
             if (live := await client.get(resource, key.namespace, key.name)) and not is_terminating(live):
-                await client.delete(resource, live)
+                await client.delete(resource, live, propagation=propagation)
             if live and force:
                 await client.patch(resource, key.namespace, key.name, {"metadata": {"finalizers": None}})
         except ApiError as error:

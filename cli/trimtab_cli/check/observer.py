@@ -1,8 +1,11 @@
 """What the operator writes, and when it has gone quiet.
 
 The audit log tells who asked for what, and so which objects are the operator's. Watches on the kinds that it
-writes tell what came of that. Quiet is judged for all copies at once: an operator with one worker is silent
-about one copy while it is busy with another.
+writes tell what came of that.
+
+An operator with one worker is silent about one copy while it is busy with another. So a copy's silence counts once
+the operator has answered a resource that was created later, since its queue is first in, first out. Failing that,
+all must be silent.
 """
 
 import asyncio
@@ -15,10 +18,13 @@ from itertools import pairwise
 from secrets import token_hex
 from typing import NamedTuple, NoReturn
 
+from trimtab import names
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.objects import Key, Object, controller_of, dig, group_of, key_of, labels_of
 from trimtab.kinds import kind_of
+from trimtab.kinds.health import health
 from trimtab.kube import EVENTS, Cache, Client, Resource
+from trimtab.names import State
 from trimtab_cli.check.snapshot import is_passing
 from trimtab_cli.sandbox.audit import Request, Requests
 
@@ -31,7 +37,7 @@ _NO_CHILDREN = re.compile(r"events|leases|renderrevisions|.*reviews|.*peerings")
 _MARK = re.compile(r"chk[0-9a-f]{5}")
 _TICK = 0.05
 _LEAST_QUIET, _MOST_QUIET = 1.0, 15.0
-_LONGEST_SETTLING = 60.0
+LONGEST_SETTLING = 60.0
 _RESTLESS = 4  # so many like changes of one object, each asked for by the operator, are a loop
 _ENDLESS = 40
 
@@ -59,8 +65,11 @@ class Record:
     """The operator's writes that succeeded, by object and subresource."""
     refused: set[Key] = field(default_factory=set)
     warnings: set[str] = field(default_factory=set)
+    reasons: set[str] = field(default_factory=set)
+    """The words of those refusals and warnings."""
     repeats: Counter[Hashable] = field(default_factory=Counter)
     looping: set[Key] = field(default_factory=set)
+    created: float = 0.0
     active: float = 0.0
     longest_pause: float = 0.0
 
@@ -69,8 +78,10 @@ class Record:
         self.active, self.longest_pause = now, max(self.longest_pause, now - self.active)
 
     def begin(self) -> None:
-        for counted in (self.revisions, self.writes, self.refused, self.warnings, self.repeats, self.looping):
+        for counted in (self.revisions, self.writes, self.repeats, self.looping):
             counted.clear()
+        for objections in (self.refused, self.warnings, self.reasons):
+            objections.clear()
         self.active, self.longest_pause = time.monotonic(), 0.0
 
 
@@ -88,9 +99,9 @@ class Observer:
         self._listings: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
         self._samples: set[tuple[str, str]] = set()
         self._quiet_seconds = _LEAST_QUIET
-        self._active = self._written = time.monotonic()
+        self._active = self._written = self._read_until = time.monotonic()
         self._latency = 0.0
-        self._settled = asyncio.Event()
+        self._answered = 0.0  # when the newest resource that the operator has written for was created
         self._running: list[asyncio.Task[NoReturn]] = []
 
     def start(self, samples: list[Resource], check: Callable[[], None]) -> None:
@@ -132,9 +143,20 @@ class Observer:
         self._active = time.monotonic()
 
     async def settle(self) -> None:
-        """Waits for quiet. All who wait go on together, so that none of them keeps the others waiting."""
+        """Waits until all is quiet."""
         self.touch()
-        await self._settled.wait()
+        started = time.monotonic()
+        while not self._is_all_quiet() and time.monotonic() - started < LONGEST_SETTLING:  # noqa: ASYNC110
+            await asyncio.sleep(_TICK)
+
+    def is_quiet(self, record: Record) -> bool:
+        """Whether the operator, and Kubernetes, are done with one copy."""
+        silence = time.monotonic() - record.active
+        if silence < self.quiet_seconds or not self._is_up_to_date():
+            return False
+        if _is_rolling(record) and silence < 5 * self.quiet_seconds:
+            return False
+        return self._answered > record.active + _TICK or self._is_all_quiet()
 
     def resource_of(self, key: Key) -> Resource:
         return self._resources[key.group, key.kind]
@@ -159,34 +181,29 @@ class Observer:
         )
 
     async def _run(self, check: Callable[[], None]) -> NoReturn:
-        released = time.monotonic()
         while True:
             check()
+            reading = time.monotonic()
             for request in list(self._requests.news()):
                 await self._on_request(request)
-            now = time.monotonic()
-            is_quiet = now - self._active > self.quiet_seconds and not self._is_behind()
-            if is_quiet or now - released > _LONGEST_SETTLING:
-                released = now
-                self._settled.set()
-                self._settled.clear()
+            self._read_until = reading
             await asyncio.sleep(_TICK)
 
-    def _is_behind(self) -> bool:
-        """Whether a watch has yet to start, or Kubernetes has yet to look at a workload."""
-        return not all(cache.synced.is_set() for cache in self._caches.values()) or any(
-            kind_of(obj).rolls and dig(obj, "status", "observedGeneration") != obj["metadata"]["generation"]
-            for record in self.records.values()
-            if time.monotonic() - record.active < 5 * self.quiet_seconds
-            for key, obj in record.objects.items()
-            if key not in record.looping
-        )
+    def _is_all_quiet(self) -> bool:
+        return self._read_until - self._active > self.quiet_seconds and self._is_up_to_date()
+
+    def _is_up_to_date(self) -> bool:
+        """A silence may be our own: a watch has yet to start, or this process has not run for a while."""
+        is_fresh = time.monotonic() - self._read_until < self.quiet_seconds / 2
+        return is_fresh and all(cache.synced.is_set() for cache in self._caches.values())
 
     async def _on_request(self, request: Request) -> None:
         plural, _, subresource = request.resource.partition("/")
         kind = request.group, plural
         if request.account not in _WRITERS or not plural or _NO_CHILDREN.fullmatch(plural):
             return
+        if request.dry_run:  # the first steps of an atomic release, say
+            self._note_attempt(self.records[_mark_in(request.namespace, request.name)], (kind, request.name))
         if not request.is_write:
             if request.account == ACCOUNT:
                 self._on_read(request, kind)
@@ -203,6 +220,8 @@ class Observer:
             resource.group, resource.kind, request.namespace if resource.namespaced else "", request.name
         )
         record = self.records[_mark_in(key.namespace, key.name)]
+        if request.account == ACCOUNT:
+            self._answered = max(self._answered, record.created)
         if request.code == 201 and not subresource:
             self._created.add(key)
             if record.repeats[request.verb, key, subresource] == 0:
@@ -212,8 +231,14 @@ class Observer:
             record.refused.discard(key)
         elif request.code in (400, 403, 422) and not subresource:
             record.refused.add(key)
-        record.repeats[request.verb, key, subresource] += 1
-        if record.repeats[request.verb, key, subresource] == 1:
+            record.reasons.add(request.message)
+        self._note_attempt(record, (request.verb, key, subresource))
+
+    def _note_attempt(self, record: Record, attempt: Hashable) -> None:
+        """Only the first of its kind is work in progress: retries may never end."""
+        record.repeats[attempt] += 1
+        if record.repeats[attempt] == 1:
+            record.active = time.monotonic()
             self.touch()
 
     def _on_read(self, request: Request, kind: tuple[str, str]) -> None:
@@ -280,6 +305,16 @@ class Observer:
         if event and is_sample and not is_passing(event.get("message", "")):
             mark = _mark_in(about.get("namespace", ""), about.get("name", ""))
             self.records[mark].warnings.add(f"event {event.get('reason')}")
+            self.records[mark].reasons.add(event.get("message", ""))
+
+
+def _is_rolling(record: Record) -> bool:
+    """Whether a workload or a Render has yet to be looked at, or to turn ready."""
+    return any(
+        (kind_of(obj).rolls or obj["kind"] == names.RENDER_KIND) and health(obj).state is State.PROGRESSING
+        for key, obj in record.objects.items()
+        if key not in record.looping
+    )
 
 
 def _mark_in(*words: str) -> str:

@@ -41,6 +41,7 @@ from trimtab_cli.sandbox.errors import SandboxError
 
 _START_SECONDS = 120  # `go run` compiles first
 _PROGRESS_SECONDS = 10
+_OVERRUN = 1 / 6  # of the budget, so that a suspicion is not dropped a moment before its proof
 _PROBES: dict[Probe, Callable[[Lab], Coroutine[Any, Any, None]]] = {
     Probe.AT_REST: at_rest.probe,
     Probe.RESTART: restart.probe,
@@ -213,6 +214,7 @@ class _Run:
 
     async def _check_samples(self, client: Client, observer: Observer, coverage: Sequence[Coverage]) -> None:
         end, samples = time.monotonic() + self.options.budget, self.files.samples
+        causes: list[str] = []
         for index, (sample, covered) in enumerate(zip(samples, coverage, strict=True)):
             self.progress(f"{sample}: learning what the operator makes of it")
             share = (end - time.monotonic()) / (len(samples) - index)
@@ -223,8 +225,9 @@ class _Run:
             if companions:
                 await observer.settle()
             if await baseline.learn(lab):
-                await self._probe(lab)
+                await self._probe(lab, share)
             else:
+                causes += covered.notes
                 covered.note("The operator creates nothing for it, so it was not probed.")
             if index + 1 < len(samples):
                 for each in companions:
@@ -232,7 +235,8 @@ class _Run:
                 await observer.settle()
                 await self._remove_samples(client)
         if not any(covered.children for covered in coverage):
-            raise self.operator.failure(f"created nothing for {', '.join(map(str, samples))}")
+            why = "".join(f" ({cause})" for cause in causes)
+            raise self.operator.failure(f"created nothing for {', '.join(map(str, samples))}{why}")
 
     async def _lab(
         self, client: Client, observer: Observer, sample: Sample, coverage: Coverage, deadline: float
@@ -258,17 +262,26 @@ class _Run:
             deadline,
         )
 
-    async def _probe(self, lab: Lab) -> None:
+    async def _probe(self, lab: Lab, share: float) -> None:
         probes = [probe for name, probe in _PROBES.items() if name in self.options.probes]
+        if lab.time_left < share / 2:
+            lab.deadline = time.monotonic() + share / 2
+            lab.coverage.note("Learning the sample took over half of its budget, so the run was extended.")
         async with asyncio.TaskGroup() as outer:
             reporting = outer.create_task(self._report_progress(lab))
-            async with asyncio.TaskGroup() as tasks:
-                for probe in probes:
-                    running = tasks.create_task(probe(lab))
-                    if not lab.is_parallel:
-                        await running
-                if lab.coverage.fields:
-                    await Search(lab).run()
+            try:
+                async with asyncio.timeout(lab.time_left + share * _OVERRUN), asyncio.TaskGroup() as tasks:
+                    for probe in probes:
+                        running = tasks.create_task(probe(lab))
+                        if not lab.is_parallel:
+                            await running
+                    if lab.coverage.fields:
+                        await Search(lab).run()
+            except TimeoutError:
+                lab.coverage.under_way.clear()
+                lab.coverage.note(
+                    "The budget ran out in the middle of a probe. Raise --budget to see its end."
+                )
             reporting.cancel()
 
     async def _report_progress(self, lab: Lab) -> None:

@@ -1,217 +1,268 @@
-"""Which fields to try next, for `update` and `prune`.
-
-Fields are tried in batches of siblings, those nearest to the sample first. A batch with no effect on the
-children is done with at once. Any other is split: to find the field at fault, and also when none seems to be,
-since one field that the operator does compare makes it rewrite the child, and so hides one that it forgets.
-"""
+"""Tries the fields of a sample, for `update` and `prune`, in the order that the agenda gives."""
 
 import asyncio
 import heapq
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
-from functools import partial
+from collections.abc import Coroutine, Sequence
+from dataclasses import replace
 from itertools import count
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from trimtab.fields.objects import Key, Object
 from trimtab.kube import ApiError
+from trimtab_cli.check.agenda import Agenda, Trial, rank_of, setup_of
 from trimtab_cli.check.confirm import Move, State, confirm
-from trimtab_cli.check.edits import (
-    Edit,
-    Field,
-    batches,
-    choices,
-    compact,
-    edited,
-    field_names,
-    root_of,
-    value_at,
-)
+from trimtab_cli.check.edits import Edit, Field, choices, compact, edited, field_names, root_of, value_at
 from trimtab_cli.check.findings import Outcome, Probe, is_within
 from trimtab_cli.check.lab import Copy, Lab
-from trimtab_cli.check.probes import at_rest, restore, update
+from trimtab_cli.check.probes import at_rest, masked, update
 from trimtab_cli.check.snapshot import Snapshot, has_effect, is_accepted
 
-_WORKERS = 16
-_BATCH = 16
-_URGENT = -1.0
-_OVERTIME = 30.0  # for confirming what was seen to differ
+_FEWEST, _MOST = 4, 16  # trials at a time
+_BATCH_EVERY = 4
+_GROUPS = 3  # so many empty objects, one inside the other, are taken on trust
+
+
+class _Verdict(NamedTuple):
+    outcome: Outcome
+    evidence: str = ""
+    """What differed, or what the refusal said."""
+    move: Move | None = None
 
 
 class Search:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
-        self._queue: list[tuple[float, float, int, Callable[[], Awaitable[None]]]] = []
-        self._numbers = count()
-        self._busy = 0
+        self._agenda = Agenda()
+        self._unopened: list[tuple[float, int, Field, tuple[Edit, ...]]] = []
+        """Objects whose fields are not on the agenda yet, by their distance."""
+        self._closed: dict[Trial, float] = {}
+        """Each adds an object, which is opened once the operator is known to accept it."""
+        self._numbers, self._turns = count(), count()
+        self._running = 0
+        self._confirming: set[asyncio.Task[None]] = set()
         self._trial_seconds = 0.0
         self._created: dict[str, Snapshot] = {compact(lab.sample.manifest): lab.baseline}
         self._creating: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._rewritten: set[Key] = set()
+        self._suspects: set[str] = set()
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
-        sample = self._lab.sample
-        await self._expand(root_of(sample.schema), sample.manifest, 0)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(max(0, self._lab.time_left) + _OVERTIME), self._tasks:
-                for _ in range(_WORKERS if self._lab.is_parallel else 1):
-                    self._tasks.create_task(self._work())
+        await self._open(root_of(self._lab.sample.schema), (), 0)
+        async with self._tasks:
+            # A suspect needs time to be confirmed, and a trial that cannot end is of no use.
+            while self._lab.time_left > self._trial_seconds * (2 if self._confirming else 1):
+                if self._running < self._width and (trials := await self._next()):
+                    self._running += 1
+                    self._tasks.create_task(self._try(trials))
+                elif self._running or self._unopened or self._agenda.next_rank is not None:
+                    await asyncio.sleep(0.05)
+                else:
+                    break
 
-    async def _work(self) -> None:
-        while self._queue or self._busy:
-            # The slower the operator, the more it matters that the nearest fields have it to themselves.
-            is_brisk = self._trial_seconds < self._lab.options.budget / 4
-            if not self._queue or self._busy >= (_WORKERS if is_brisk else _WORKERS // 2):
-                await asyncio.sleep(0.05)
-                continue
-            # What was seen to differ is followed up to the end. Anything else leaves time for that.
-            is_late = self._trial_seconds and self._lab.time_left < self._trial_seconds
-            if is_late and self._queue[0][0] != _URGENT:
-                if not self._busy:
-                    return
-                await asyncio.sleep(0.05)
-                continue
-            self._busy += 1
-            await heapq.heappop(self._queue)[-1]()
-            self._busy -= 1
+    @property
+    def _width(self) -> int:
+        """The slower the operator, the more it matters that the nearest fields have it to themselves."""
+        if not self._lab.is_parallel:
+            return 0 if self._confirming else 1
+        if not self._trial_seconds:
+            return _MOST // 2
+        return max(_FEWEST, min(_MOST, int(_MOST * self._lab.options.budget / 15 / self._trial_seconds)))
 
-    def _push(self, rank: float, name: str, job: Callable[[], Awaitable[None]]) -> None:
-        heapq.heappush(self._queue, (rank, self._random(name).random(), next(self._numbers), job))
+    async def _next(self) -> list[Trial]:
+        while self._unopened and (
+            (rank := self._agenda.next_rank) is None or self._unopened[0][0] < rank + 1
+        ):
+            await self._open_nearest()
+        if next(self._turns) % (_BATCH_EVERY if self._lab.is_parallel else 2) == 1:
+            for _ in self._unopened[:_MOST]:
+                await self._open_nearest()
+            if batch := self._agenda.take_batch(spare=2 * self._width):
+                return batch
+        return self._agenda.take_one()
+
+    async def _open_nearest(self) -> None:
+        distance, _, field, setup = heapq.heappop(self._unopened)
+        await self._open(field, setup, distance)
+
+    def _open_later(self, field: Field, setup: tuple[Edit, ...], distance: float) -> None:
+        heapq.heappush(self._unopened, (distance, next(self._numbers), field, setup))
 
     def _random(self, name: str) -> Random:
         """By the field, so that a seed gives the same values in whatever order the answers come."""
         return Random(f"{self._lab.options.seed} {name}")
 
-    async def _expand(self, parent: Field, manifest: Object, rank: float) -> None:
-        """Queues the edits of the fields directly inside `parent`, which `manifest` has."""
-        lab = self._lab
-        edits: list[Edit] = []
-        for field in parent.members(value_at(manifest, parent.pointer)):
-            is_wanted = field.label in lab.coverage.fields and (field.is_scalar or not field.is_item)
-            has_more = any(
-                name.startswith((f"{field.name}.", f"{field.name}[")) for name in lab.coverage.fields
-            )
+    async def _open(self, parent: Field, setup: tuple[Edit, ...], distance: float) -> None:
+        """Puts the fields directly inside `parent` on the agenda. The sample has it once `setup` is made."""
+        coverage, manifest = self._lab.coverage, edited(self._lab.sample.manifest, setup)
+        inside = [name for name in coverage.fields if is_within(name, parent.name)]
+        fields = [
+            field
+            for field in parent.members(value_at(manifest, parent.pointer))
+            if any(is_within(name, field.name) for name in inside)
+        ]
+        self._random(parent.name).shuffle(fields)
+        for field, valid in zip(fields, await self._valid_edits(fields, manifest), strict=True):
             present = value_at(manifest, field.pointer)
-            valid = (
-                await self._valid_edits(field, manifest) if is_wanted or (has_more and not present) else []
-            )
-            if is_wanted:
-                edits += valid
-                if not valid and present is not None and "properties" in field.schema:
-                    del lab.coverage.fields[field.label]  # nothing can be done to it, only to its fields
-                elif not valid:
-                    lab.coverage.record(field.label, Outcome.NO_VALUE)
-            if field.is_scalar or not (is_wanted or has_more):
+            is_wanted = field.label in coverage.fields and (field.is_scalar or not field.is_item)
+            trials = [
+                Trial(setup, edit, rank_of(edit, distance, is_first=edit is valid[0]))
+                for edit in (valid if is_wanted else ())
+            ]
+            for trial in trials:
+                self._agenda.add(trial)
+            if is_wanted and not valid:
+                if present is not None and "properties" in field.schema:
+                    del coverage.fields[field.label]  # nothing can be done to it, only to its fields
+                else:
+                    coverage.record(field.label, Outcome.NO_VALUE)
+            if field.is_scalar:
                 continue
             if present or (present == {} and "properties" in field.schema):
-                await self._expand(field, manifest, rank)
-            elif adding := [edit for edit in valid if edit.value is not None][:1]:
-                # An empty object only groups fields. Unless they are many, they are about as near as it is.
-                size = sum(1 for _ in field_names(field, None))
-                further = rank + (min(1, size / 100) if adding[0].value == {} else 1)
-                expansion = partial(self._expand, field, edited(manifest, adding), further)
-                self._push(further - 0.01, field.name, expansion)
-            else:
+                await self._open(field, setup, distance)
+            elif not valid or valid[0].value is None:
                 self._record_within(field, Outcome.NO_VALUE)
-        for batch in batches(edits, _BATCH):
-            # Another value for a member of a list or a map seldom shows more than the list itself does.
-            later = 2 * batch[0].field.is_item
-            self._push(rank + later, batch[0].field.name, partial(self._try, manifest, batch, rank))
+            else:
+                # An empty object only groups fields. Unless they are many, they are about as near as it is.
+                is_group = valid[0].value == {}
+                step = min(1, sum(1 for _ in field_names(field, None)) / 100) if is_group else 1
+                if trials and not (is_group and len(setup) < _GROUPS):
+                    self._closed[trials[0]] = distance + step
+                else:
+                    self._open_later(field, (*setup, valid[0]), distance + step)
 
-    async def _valid_edits(self, field: Field, manifest: Object) -> list[Edit]:
-        valid = []
-        may_remove = value_at(self._lab.sample.manifest, field.pointer) is not None
-        for choice in choices(field, manifest, self._random(field.name), may_remove=may_remove):
-            for edit in choice:
-                if await self._lab.is_valid(edited(manifest, [edit])):
-                    valid.append(edit)
-                    break
-        return valid
+    async def _valid_edits(self, fields: Sequence[Field], manifest: Object) -> list[list[Edit]]:
+        """For each field, what can be tried with it. Most often one dry run vouches for all first choices."""
+        lab = self._lab
+        every = [
+            list(
+                choices(
+                    field,
+                    manifest,
+                    self._random(field.name),
+                    may_remove=value_at(lab.sample.manifest, field.pointer) is not None,
+                )
+            )
+            for field in fields
+        ]
+        firsts = [each[0][0] for each in every if each and each[0][0].value is not None]
+        vouched = firsts if len(firsts) > 1 and await lab.is_valid(edited(manifest, firsts)) else []
 
-    async def _state_of(self, manifest: Object) -> State | None:
-        """None if the operator does not accept the resource."""
+        async def valid(options: list[list[Edit]]) -> list[Edit]:
+            found = []
+            for choice in options:
+                for edit in choice:
+                    if any(edit is each for each in vouched) or await lab.is_valid(edited(manifest, [edit])):
+                        found.append(edit)
+                        break
+            return found
+
+        return await asyncio.gather(*map(valid, every))
+
+    async def _try(self, trials: list[Trial]) -> None:
+        coverage, started = self._lab.coverage, time.monotonic()
+        labels = [trial.edit.field.label for trial in trials]
+        coverage.under_way.update(labels)
+        verdict = await self._verdict(trials)
+        coverage.under_way.subtract(labels)
+        seconds = time.monotonic() - started
+        self._trial_seconds += (seconds - self._trial_seconds) / (4 if self._trial_seconds else 1)
+
+        if len(trials) == 1 or verdict.outcome.covered:
+            for trial in trials:
+                self._conclude(trial, verdict.outcome)
+        else:
+            self._agenda.narrow(trials, verdict.evidence, differs=verdict.outcome is Outcome.DIFFERS)
+        if len(trials) == 1 and verdict.move:
+            self._follow_up(self._confirm(verdict.move))
+        self._running -= 1
+
+    def _conclude(self, trial: Trial, outcome: Outcome) -> None:
+        field = trial.edit.field
+        self._lab.coverage.record(field.label, outcome)
+        if outcome is Outcome.NO_EFFECT:
+            self._agenda.close([trial])
+        elif outcome is Outcome.DIFFERS:
+            self._suspects.add(field.name)
+            self._agenda.put_off(field.pointer)
+        if (distance := self._closed.pop(trial, None)) is None:
+            return
+        if outcome in (Outcome.NOT_ACCEPTED, Outcome.NO_VALUE):
+            self._record_within(field, outcome)
+        else:
+            later = 2 * any(is_within(field.name, suspect) for suspect in self._suspects)
+            self._open_later(field, (*trial.setup, trial.edit), distance + later)
+
+    async def _verdict(self, trials: list[Trial]) -> _Verdict:
+        lab, edits = self._lab, [trial.edit for trial in trials]
+        origin = edited(lab.sample.manifest, setup_of(trials))
+        manifest = edited(origin, edits)
+        try:
+            base = State(origin, await self._children_of(origin))
+            if not is_accepted(lab.baseline, base.snapshot, made_up=True):
+                return _Verdict(Outcome.NOT_ACCEPTED, base.snapshot.reasons)
+            known = self._created.get(compact(manifest))
+            if known and not (known.refused or has_effect(base.snapshot, known, lab.noise)):
+                return _Verdict(Outcome.NO_EFFECT)
+            async with lab.copy(manifest) as copy:
+                move = Move(base, State(manifest, copy.snapshot()), edits)
+                self._created[compact(manifest)] = move.target.snapshot
+                return await self._screen(copy, move)
+        except ApiError as error:
+            if error.transient:
+                raise
+            return _Verdict(Outcome.NO_VALUE, error.message)  # they are valid, but not in this company
+
+    async def _children_of(self, manifest: Object) -> Snapshot:
         async with self._creating[compact(manifest)]:
             if compact(manifest) not in self._created:
                 async with self._lab.copy(manifest) as copy:
                     self._created[compact(manifest)] = copy.snapshot()
-        snapshot = self._created[compact(manifest)]
-        return State(manifest, snapshot) if is_accepted(self._lab.baseline, snapshot, made_up=True) else None
+        return self._created[compact(manifest)]
 
-    async def _try(self, origin: Object, edits: list[Edit], rank: float) -> None:
-        if (base := await self._state_of(origin)) is None:
-            for edit in edits:
-                self._lab.coverage.record(edit.field.label, Outcome.NOT_ACCEPTED)
-            return
-        started, manifest = time.monotonic(), edited(origin, edits)
-        self._lab.coverage.under_way.update(edit.field.label for edit in edits)
-        try:
-            async with self._lab.copy(manifest) as copy:
-                move = Move(base, State(manifest, copy.snapshot()), edits)
-                self._created[compact(manifest)] = move.target.snapshot
-                outcome = await self._screen(copy, move)
-        except ApiError as error:
-            if error.transient:
-                raise
-            outcome = Outcome.NO_VALUE  # each is valid, but not all at once
-        self._lab.coverage.under_way.subtract(edit.field.label for edit in edits)
-        self._trial_seconds = max(0.8 * self._trial_seconds, time.monotonic() - started)
-
-        if len(edits) > 1 and outcome is not Outcome.NO_EFFECT:
-            parts = len(edits) if self._lab.is_parallel else 2
-            later = _URGENT if outcome is Outcome.DIFFERS else rank + 0.5
-            for part in (edits[start::parts] for start in range(parts)):
-                self._push(later, part[0].field.name, partial(self._try, base.manifest, part, rank))
-            if outcome not in (Outcome.TOGETHER, Outcome.DIFFERS):
-                return
-        elif outcome in (Outcome.DIFFERS, Outcome.IMMUTABLE):  # one direction may still be open
-            self._lab.coverage.record(edits[0].field.label, outcome)
-            await self._aside(self._confirm(move))
-            return
-        for edit in edits:
-            self._lab.coverage.record(edit.field.label, outcome)
-
-    async def _screen(self, copy: Copy, move: Move) -> Outcome:
+    async def _screen(self, copy: Copy, move: Move) -> _Verdict:
         """Takes the edits back on a copy that was created with them, and makes them again."""
         lab, origin, target = self._lab, move.origin.snapshot, move.target.snapshot
+        is_alone = len(move.edits) == 1
         if not is_accepted(origin, target, made_up=any(edit.is_made_up for edit in move.edits)):
-            return Outcome.NOT_ACCEPTED
+            return _Verdict(Outcome.NOT_ACCEPTED, target.reasons)
         if copy.record.looping and Probe.AT_REST in lab.options.probes and not lab.loops_at_rest:
-            if len(move.edits) > 1:
-                return Outcome.DIFFERS
-            self._tasks.create_task(at_rest.probe(lab, move.target.manifest, move.edits[0].field.label))
+            if not is_alone:
+                return _Verdict(Outcome.DIFFERS)
+            self._follow_up(at_rest.probe(lab, move.target.manifest, move.edits[0].field.label))
         if not has_effect(origin, target, lab.noise):
-            return Outcome.NO_EFFECT
-        # Where every edit rewrites a workload, making the edits again tells less than a hand edit does.
-        hidden = set(self._rewritten)
-        await self._take_back(copy, move, hidden)
-        for step in (move.reversed(),) if hidden and len(move.edits) == 1 else (move.reversed(), move):
-            if not await copy.edit(step.target.manifest):
-                return Outcome.IMMUTABLE
-            if any(step.faults(lab, copy.snapshot(), lab.noise)):
-                return Outcome.DIFFERS
-        if not hidden and Probe.RESTORE in lab.options.probes and Probe.UPDATE in lab.options.probes:
-            self._rewritten.update(update.rewritten(target, copy.snapshot(), lab.noise))
-            await self._take_back(copy, move, self._rewritten)
-        return Outcome.TOGETHER if len(move.edits) > 1 else Outcome.ALONE
+            return _Verdict(Outcome.NO_EFFECT)
+        rewritten = set(self._rewritten) if is_alone else set()
+        await self._unmask(copy, move, rewritten)
+        evidence = ""
+        for step in (move.reversed(), move):
+            if not await copy.edit(step.target.manifest, done=step.is_done(lab)):
+                return _Verdict(Outcome.IMMUTABLE, copy.refusal, move)  # the other direction may be open
+            evidence += step.evidence(lab, copy.snapshot())
+            if evidence and (rewritten or not is_alone):
+                break
+        if is_alone and not rewritten:
+            # Both are of this very copy, so no value is noise.
+            exact = replace(lab.noise, paths=frozenset())
+            self._rewritten.update(update.rewritten(target, copy.snapshot(), exact))
+            await self._unmask(copy, move, self._rewritten)
+        if evidence:
+            return _Verdict(Outcome.DIFFERS, evidence, move)
+        return _Verdict(Outcome.ALONE if is_alone else Outcome.TOGETHER)
 
-    async def _take_back(self, copy: Copy, move: Move, workloads: set[Key]) -> None:
-        origin, (edit, *others) = move.origin.snapshot, move.edits
-        for key in () if others else sorted(workloads):
-            if await restore.take_back(self._lab, copy, key, origin, move.target.snapshot):
-                again = restore.forgotten_field(
-                    self._lab, move.target.manifest, edit.field.label, key, origin
-                )
-                self._tasks.create_task(again)
+    async def _unmask(self, copy: Copy, move: Move, workloads: set[Key]) -> None:
+        for key in sorted(workloads):
+            if await masked.take_back(self._lab, copy, key, move):
+                self._follow_up(masked.probe(self._lab, key, move))
 
-    async def _aside(self, waiting: Coroutine[Any, Any, None]) -> None:
-        """Something that mostly waits holds up no worker, unless copies take turns anyway."""
+    def _follow_up(self, waiting: Coroutine[Any, Any, None]) -> None:
+        """It mostly waits, so it holds up no trial."""
         task = self._tasks.create_task(waiting)
-        if not self._lab.is_parallel:
-            await task
+        self._confirming.add(task)
+        task.add_done_callback(self._confirming.discard)
 
     async def _confirm(self, move: Move) -> None:
         self._lab.coverage.record(move.edits[0].field.label, await confirm(self._lab, move))

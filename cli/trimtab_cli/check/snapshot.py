@@ -8,7 +8,7 @@ generated names.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trimtab import names
@@ -17,6 +17,7 @@ from trimtab.fields.objects import Key, Object, dig, is_terminating, key_of
 from trimtab.fields.paths import Named, Path
 from trimtab.kinds import kind_for
 from trimtab.render.storage import unpacked, without_computed
+from trimtab_cli.check.files import strings_in
 
 TIME = "(time)"
 
@@ -35,6 +36,8 @@ class Snapshot:
     """The API server refuses one of the operator's writes."""
     conditions: frozenset[str] = frozenset()
     """Those of the resource's conditions that are true."""
+    reasons: str = field(default="", compare=False)
+    """The words of the complaints and refusals, which may name a field or a value."""
 
     def kinds(self) -> Counter[str]:
         return Counter(key.kind for key in self.children)
@@ -82,6 +85,7 @@ def snapshot_of(
     status: Any = None,
     warnings: Iterable[str] = (),
     refused: bool = False,
+    reasons: Iterable[str] = (),
 ) -> Snapshot:
     """`objects` come oldest first. `renames` leads from the copy's own names to the sample's."""
     children: dict[Key, Object] = {}
@@ -96,6 +100,7 @@ def snapshot_of(
         frozenset((*complaints_in(status), *warnings)),
         refused,
         frozenset(str(each.get("type")) for each in conditions),
+        " ".join((*reasons, *filter(_FAILURE.search, strings_in(status)))),
     )
 
 

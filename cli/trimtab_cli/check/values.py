@@ -45,6 +45,18 @@ _BY_NAME: dict[str, tuple[str, ...]] = {
     r"^accessmodes?$": ("ReadWriteOnce", "ReadWriteMany"),
     r"service\.?type$": ("NodePort", "ClusterIP"),
     r"trafficpolicy$": ("Local", "Cluster"),
+    r"^terminationmessagepolicy$": ("FallbackToLogsOnError", "File"),
+    r"^preemptionpolicy$": ("PreemptLowerPriority", "Never"),
+    r"^fsgroupchangepolicy$": ("OnRootMismatch", "Always"),
+    r"^node(affinity|taints)policy$": ("Honor", "Ignore"),
+    r"^podmanagementpolicy$": ("Parallel", "OrderedReady"),
+    r"^when(deleted|scaled)$": ("Delete", "Retain"),
+    r"^volumemode$": ("Filesystem", "Block"),
+    r"^sessionaffinity$": ("ClientIP", "None"),
+    r"^ipfamilypolicy$": ("PreferDualStack", "SingleStack"),
+    r"^scheme$": ("HTTPS", "HTTP"),
+    r"(seccomp|apparmor)profile\.type$": ("RuntimeDefault", "Unconfined"),
+    r"^fieldpath$": ("metadata.name", "metadata.namespace"),
 }
 _BY_FORMAT = {
     "date-time": ("2099-01-01T00:00:00Z", "2099-01-02T00:00:00Z"),
@@ -94,7 +106,7 @@ def _candidates(name: str, schema: Object, present: Any, random: Random) -> Iter
     elif isinstance(schema.get("additionalProperties"), dict):
         yield from _maps(name, schema["additionalProperties"], present or {}, random)
     elif schema.get("type") == "object" and present is None:
-        yield from _objects(schema, random)
+        yield from _objects(name, schema, random)
 
 
 def _numbers(name: str, schema: Object, present: Any) -> Iterator[float]:
@@ -111,10 +123,11 @@ def _numbers(name: str, schema: Object, present: Any) -> Iterator[float]:
 
 
 def _texts(name: str, schema: Object, present: Any, random: Random) -> Iterator[str]:
-    word = re.sub(r"[^a-z]", "", name.lower().rpartition(".")[2])[:20] or "value"
+    # Named after its field, a value can be told again in a child or in a complaint.
+    word = re.sub(r"[^a-z]", "", name.lower().removesuffix(".name").rpartition(".")[2])[:20] or "value"
     hinted = [
         value
-        for hint, values in _BY_NAME.items()
+        for hint, values in sorted(_BY_NAME.items(), key=lambda each: not each[0].startswith("^"))
         if re.search(hint, name.lower()) or re.search(hint, name.lower().rpartition(".")[2])
         for value in values
     ]
@@ -173,14 +186,14 @@ def _maps(name: str, values: Object, present: Object, random: Random) -> Iterato
             yield present | {key: value}
 
 
-def _objects(schema: Object, random: Random) -> Iterator[Object]:
+def _objects(name: str, schema: Object, random: Random) -> Iterator[Object]:
     """The least that makes sense, and then that with one more field, for rules like "one of these"."""
     properties: Object = schema.get("properties") or {}
 
     def first(key: str) -> Any:
-        return next(_candidates(key, properties[key], None, random), {})
+        return next(_candidates(f"{name}.{key}", properties[key], None, random), {})
 
-    wanted = (*schema.get("required", ()), "name", "enabled", "enable")
+    wanted = (*schema.get("required", ()), "name", "image", "enabled", "enable")
     least = {key: first(key) for key in wanted if key in properties}
     if not properties:
         return

@@ -43,7 +43,7 @@ async def _restart(lab: Lab, key: Key) -> None:
 
         steps = [lab.creation_step(), kubectl("rollout restart", key)]
         when = "at once"
-        await lab.observer.settle()
+        await copy.settle(done=is_reverted)
         if not is_reverted():
             # One that does not watch its children reverts the restart whenever it next reconciles.
             await copy.annotate(_NUDGE, "1")

@@ -8,15 +8,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from trimtab.fields.changes import Change, diff
-from trimtab.fields.objects import Key, Object, clone, dig, is_terminating, key_of
-from trimtab.fields.paths import Path, graft
+from trimtab.fields.objects import Key, Object, clone, is_terminating, key_of
+from trimtab.fields.paths import Path
 from trimtab.kinds import kind_for
 from trimtab.kube import ApiError, is_newer
 from trimtab.render.storage import COMPUTED
 from trimtab_cli.check.edits import Pointer, value_at
 from trimtab_cli.check.findings import Probe
 from trimtab_cli.check.lab import Copy, Lab, delete, kubectl
-from trimtab_cli.check.snapshot import Noise, Snapshot, comparable, is_kept_true
+from trimtab_cli.check.snapshot import Noise, comparable, is_kept_true
 
 # Fields that an operator sets and that nobody else has reason to change, the most telling first. Not
 # `replicas`, labels or annotations: correct operators leave those to autoscalers and other tools.
@@ -32,9 +32,8 @@ _TELLING = (
     "maxReplicas",
 )
 _NOT_EDITED = ("metadata", "status", "apiVersion", "kind", "replicas", "selector", *COMPUTED)
-_COPIES = 6
+_COPIES = 4
 _MOST_ATTEMPTS = 5
-_POD_SPEC = ("spec", "template", "spec")
 
 
 class _Damage(NamedTuple):
@@ -60,17 +59,20 @@ async def probe(lab: Lab) -> None:
         async with lab.copy() as copy:
             while pending:
                 key, harm = pending.popleft()
+                # A reconcile that is still due, as for a pod that turns ready, would mend it by chance.
+                await copy.settle()
                 copy.record.begin()
                 if (child := copy.child(key)) and (damage := await harm(lab, copy, key, child)):
-                    await lab.observer.settle()
-                    lab.coverage.add(Probe.RESTORE, f"{key} {damage.verb}")
+                    await copy.settle(done=damage.is_mended)
                     if pending and lab.time_left < reserve:
                         pending.clear()
                         lab.coverage.note("The budget ran out before every child was edited and deleted.")
-                    if not damage.is_mended():
+                    if not (is_mended := damage.is_mended()):
                         if pending:
                             tasks.create_task(work())
                         await _wait_for_repair(lab, copy, key, damage)
+                    lab.coverage.add(Probe.RESTORE, f"{key} {damage.verb}")
+                    if not is_mended:
                         return
 
     async with asyncio.TaskGroup() as tasks:
@@ -106,7 +108,7 @@ async def _delete(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage:
 
 async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None:
     for pointer, value in islice(edits_of(key, child, lab.noise), _MOST_ATTEMPTS):
-        damaged = await _replace(lab, child, pointer, value)
+        damaged = await overwrite(lab, child, pointer, value)
         if damaged and value_at(damaged, pointer) == value:
             break
     else:
@@ -117,65 +119,24 @@ async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None
         return now is not None and is_newer(now, than=damaged) and value_at(now, pointer) != value
 
     changes = diff(comparable(child, copy.renames), comparable(damaged, copy.renames))
-    return _Damage("edited", _edit_step(key), is_mended, changes)
+    return _Damage("edited", edit_step(key), is_mended, changes)
 
 
-async def _replace(lab: Lab, child: Object, pointer: Pointer, value: Any) -> Object | None:
+async def overwrite(lab: Lab, child: Object, pointer: Pointer, value: Any) -> Object | None:
     """None if the server refuses."""
     key, patch = key_of(child), [{"op": "replace", "path": _json_pointer(pointer), "value": value}]
     try:
         return await lab.client.writing_as("kubectl-edit").patch(
             lab.observer.resource_of(key), key.namespace, key.name, patch
         )
-    except ApiError:
+    except ApiError as error:
+        if error.transient:
+            raise
         return None
 
 
-def _edit_step(key: Key) -> str:
+def edit_step(key: Key) -> str:
     return f"{kubectl('edit', key)}  # as the + lines show"
-
-
-async def take_back(lab: Lab, copy: Copy, key: Key, origin: Snapshot, target: Snapshot) -> list[Change]:
-    """Takes out of a pod's spec, by hand, what a field has put there. Returns what the operator leaves out.
-
-    An operator that rewrites a workload on every edit passes `update` whatever its comparison forgets.
-    """
-    before, after, expected = (lab.noise.keyed(each).get(key) for each in (origin, target, copy.snapshot()))
-    if before is None or after is None or expected is None or (child := copy.child(key)) is None:
-        return []
-    effects = [
-        change.path
-        for change in lab.noise.changes(key, before, after)
-        if change.path[:3] == _POD_SPEC and change.after is not None
-    ]
-    if not effects:
-        return []
-    for path in effects:
-        child = graft(child, before, path)
-    if not await _replace(lab, child, _POD_SPEC, dig(child, *_POD_SPEC)):
-        return []
-    await lab.observer.settle()
-    return left_out(lab, copy, key, expected)
-
-
-def left_out(lab: Lab, copy: Copy, key: Key, expected: Object) -> list[Change]:
-    found = lab.noise.keyed(copy.snapshot()).get(key, expected)
-    return [change for change in lab.noise.changes(key, expected, found) if change.path[:3] == _POD_SPEC]
-
-
-async def forgotten_field(lab: Lab, manifest: Object, field: str, key: Key, origin: Snapshot) -> None:
-    """`take_back` again, from a clean state and with patience."""
-    async with lab.copy(manifest) as copy:
-        expected, patience = lab.noise.keyed(copy.snapshot()).get(key, {}), lab.patience
-        if await take_back(lab, copy, key, origin, copy.snapshot()):
-            await copy.until(lambda: not left_out(lab, copy, key, expected), patience)
-            if changes := left_out(lab, copy, key, expected):
-                message = (
-                    f"What {field} puts into it was edited out, and was not put back in {patience:.0f} s. An edit "
-                    "of the field gets through only because every edit rewrites the pod template."
-                )
-                steps = [lab.creation_step(manifest), _edit_step(key), kubectl("get", key, "-o", "yaml")]
-                lab.report(Probe.RESTORE, key, message, steps, changes, field)
 
 
 def edits_of(key: Key, child: Object, noise: Noise) -> Iterator[tuple[Pointer, Any]]:

@@ -42,16 +42,21 @@ def stale(
 
 
 def rewritten(target: Snapshot, found: Snapshot, noise: Noise) -> list[Key]:
-    """The workloads whose pod template records that the resource was edited, so that any edit rewrites it."""
+    """The workloads whose pod template counts the resource's edits, so that any edit rewrites it."""
     expected, actual = noise.keyed(target), noise.keyed(found)
     return [
         key
         for key in expected.keys() & actual.keys()
         if any(
-            change.path[:2] == ("spec", "template")
+            change.path[:2] == ("spec", "template") and _is_recount(change)
             for change in noise.changes(key, expected[key], actual[key])
         )
     ]
+
+
+def _is_recount(change: Change) -> bool:
+    expected, found = change.before, change.after
+    return isinstance(expected, str) and isinstance(found, str) and _alike(expected, found)
 
 
 def _is_history(change: Change, effects: list[Change]) -> bool:
@@ -63,7 +68,7 @@ def _is_history(change: Change, effects: list[Change]) -> bool:
     expected, found = change.before, change.after
     if related := [effect for effect in effects if overlaps(change.path, effect.path)]:
         is_old = any(found in strings_in(effect.before) for effect in related)
-        return isinstance(expected, str) and isinstance(found, str) and not is_old and _alike(expected, found)
+        return not is_old and _is_recount(change)
     if found is None:
         return TIME in str(expected)
     return not (isinstance(expected, list) and isinstance(found, list))
