@@ -55,6 +55,8 @@ async def reconcile(store: Store, name: str) -> float | None:
         return state.retry.failed(AFTER_FAILURE, time.monotonic(), error.retry_after or 0)
     finally:
         _announce(store, state, events)
+        if store.renders.get(name) is not state:  # it went while a step was still following its child
+            store.watches.unfollow(name, *state.children)
 
 
 async def _carry_out(

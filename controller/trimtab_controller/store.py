@@ -146,8 +146,7 @@ class Store:
         state = self.renders.pop(name)
         if state.latest.deleting:
             self.history.ended(state.latest)
-        for key in state.children:
-            self.watches.unfollow(name, key)
+        self.watches.unfollow(name, *state.children)
         if self.settings.sees_every_render:
             self.wake(self.claims.set_render(name, None))
 
@@ -161,8 +160,8 @@ class Store:
         key = key_of(new or old or {})
         if new is None and old and kind_of(old).expires(old):
             # It can be gone before any turn has seen it finish.
-            for name in self.watches.followers(key):
-                self.renders[name].children[key].expired = old
+            for state in filter(None, map(self.renders.get, self.watches.followers(key))):
+                state.children[key].expired = old
         self.wake([key], but=by)
 
     def _is_busy(self) -> bool:

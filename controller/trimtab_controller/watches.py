@@ -62,8 +62,9 @@ class Watches:
             self._running[scopes[-1]][0].put(live)
             self._putting = None
 
-    def unfollow(self, render: str, key: Key) -> None:
-        self._follow(render, key, ())
+    def unfollow(self, render: str, *keys: Key) -> None:
+        for key in keys:
+            self._follow(render, key, ())
 
     def _unlabelled(self, resource: Resource, key: Key) -> Scope:
         """No object moves from one running watch to another, so no change falls between the two."""

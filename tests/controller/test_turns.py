@@ -1,8 +1,10 @@
 """The unit of work is a child: a stop stops, and one tenant's trouble stays its own."""
 
+import threading
+
 import pytest
 
-from tests.controller.actions import apply, settle
+from tests.controller.actions import annotated, apply, settle
 from tests.support import build, eventually, observed, wait_ready
 from trimtab import names
 from trimtab.render.plan import BATCH
@@ -42,6 +44,20 @@ def test_stuck_renders_hold_up_no_other_namespace(api, namespace, proxy):
     eventually(lambda: fault.hits >= 8)
     assert_repairs(other, timeout=20)  # a request that hangs is given up after 30 s
     other.delete("Render", "app")
+
+
+def test_a_render_that_goes_in_mid_step_leaves_no_watcher_behind(sandbox, api, mutators):
+    job = annotated(build.workload("Job", "once", spec={"ttlSecondsAfterFinished": 0}), prune="false")
+    arrived, forgotten = threading.Event(), threading.Event()
+    mutators.add(lambda obj, request: arrived.set() or forgotten.wait(25), ["jobs"], operations=["CREATE"])
+    render = apply(api, [job])
+    eventually(arrived.is_set)
+    api.delete(render)
+    settle(api, [CONFIG], "later")
+    forgotten.set()
+    eventually(lambda: api.events(reason="Completed") and api.get(job) is None)
+    assert_repairs(api)
+    assert "Traceback" not in sandbox.controller.log()
 
 
 def test_a_child_of_any_depth_is_repaired(sandbox, api, deployer):
