@@ -73,9 +73,6 @@ class Scope(NamedTuple):
         used = [used_by(source, lookup(source.object)) for source in self.sources]
         return None if None in used else self.prefix() + digest([self.holder, used], self.key)
 
-    def has_changed(self, running: str | None, current: str | None) -> bool:
-        return current is not None and current != running and self.covers(running)
-
     def freshness(self, running: str | None, current: str | None) -> Freshness:
         if current in (None, running):
             return Freshness.FRESH
