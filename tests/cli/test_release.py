@@ -38,6 +38,7 @@ def test_children_outlive_their_render_unmarked_and_not_restarted(api, online, s
     )
     assert names.FINALIZER in api.get(render)["metadata"]["finalizers"]
     before, pods = uids(map(api.get, children)), uids(api.list("Pod"))
+    eventually(lambda: api.list(f"{names.API_VERSION}/{names.REVISION_KIND}"))
     if not trimtab_runs:
         sandbox.controller.stop()
         sandbox.webhook.stop()
@@ -46,6 +47,7 @@ def test_children_outlive_their_render_unmarked_and_not_restarted(api, online, s
 
     assert done.out.count(" released\n") == len(children)
     assert api.get(render) is None
+    assert api.list(f"{names.API_VERSION}/{names.REVISION_KIND}") == []
     sandbox.restore()
     consistently(lambda: uids(map(api.get, children)) == before)
     assert [traces(api.get(child)) for child in children] == [[]] * len(children)

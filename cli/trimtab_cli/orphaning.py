@@ -7,6 +7,7 @@ Two others could delete or re-mark a child meanwhile, and the order of the steps
    but only from kinds that it already watches, and it deletes a dependent that it discovers too late.
 3. The Render is deleted with the `Orphan` policy, which covers whatever step 2 did not know of.
 4. Step 2 is repeated, for a controller that was too far behind to notice step 1.
+5. Its history is deleted, which step 3 has orphaned too, and which may hold Secrets.
 
 Until step 3 the Render still lists its children, so a release that is interrupted can simply be run again.
 """
@@ -20,7 +21,8 @@ from trimtab import names
 from trimtab.child import marks
 from trimtab.child.policy import is_shared
 from trimtab.fields.objects import Key, Object, controller_of, dig, is_terminating, key_of
-from trimtab.kube import RENDERS, ApiError, Client, Resource, UnknownKind, retrying
+from trimtab.kube import RENDERS, REVISIONS, ApiError, Client, Resource, UnknownKind, retrying
+from trimtab.render import history
 from trimtab.render.claims import Claims
 from trimtab.render.inventory import Entry
 from trimtab.render.model import Render, parse_render
@@ -43,6 +45,7 @@ async def release(client: Client, target: Target) -> None:
     suspension = {"metadata": {"uid": render["metadata"]["uid"]}, "spec": {"suspend": True}}
     render = await client.patch(RENDERS, key.namespace, key.name, suspension)
     render = await _until(client, render, _is_observed, _CONTROLLER_SECONDS) or render
+    has_controller = _is_observed(render)
     released = await _unmark_children(client, render)
     await _afresh(partial(_orphan, client, render))
     lingering = await _until(client, render, lambda _: False, _COLLECTOR_SECONDS)
@@ -51,6 +54,8 @@ async def release(client: Client, target: Target) -> None:
     for child in dict.fromkeys(released):
         say(f"{child} released")
     say(f"{key} deleted; its children keep running")
+    if (left := await _delete_history(client, parse_render(render))) and not has_controller:
+        note(f"warning: its history is left, with any Secret in it. A cluster admin can run: {left}")
     if lingering:
         finalizers = ", ".join(lingering["metadata"].get("finalizers", ()))
         note(f"warning: {key} stays visible until these finalizers are done: {finalizers}.")
@@ -101,6 +106,28 @@ async def _orphan(client: Client, render: Object) -> None:
         await _patch_metadata(
             client, RENDERS, live, {"finalizers": [f for f in finalizers if f != names.FINALIZER]}
         )
+
+
+async def _delete_history(client: Client, render: Render) -> str | None:
+    """If the user may not, which leaves it to the controller: the command that does it."""
+    namespace, selector = render.owner.namespace, history.selector_for(render)
+
+    async def delete_all() -> None:
+        for revision in [
+            it async for it in client.list(REVISIONS, namespace, selector=selector, metadata_only=True)
+        ]:
+            await client.delete(REVISIONS, revision)
+
+    try:
+        await client.resource(REVISIONS.api_version, REVISIONS.kind)
+        await _afresh(delete_all)
+    except UnknownKind:
+        return None
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return f"kubectl delete {REVISIONS.plural} -n {namespace} -l {selector}"
+    return None
 
 
 async def _unmark_children(client: Client, stored: Object, *, dry_run: bool = False) -> list[Key]:
