@@ -1,23 +1,26 @@
 """A Render's releases: listing them, going back to one, and approving what one prunes."""
 
+import re
 from datetime import UTC, datetime
 
 from trimtab import names
 from trimtab.fields.changes import name_fields
-from trimtab.fields.managers import managers_of, with_managed_fields_of
-from trimtab.fields.objects import Object, controller_of
+from trimtab.fields.managers import managers_of
+from trimtab.fields.objects import Object, clone, controller_of, dig
 from trimtab.kube import RENDERS, REVISIONS, Client, retrying
 from trimtab.names import Reason
 from trimtab.render import history, storage
 from trimtab.render.history import Release
 from trimtab.render.model import Render, parse_render
+from trimtab.render.warnings import about_write
 from trimtab_cli import terminal
 from trimtab_cli.options import Format
 from trimtab_cli.output import Failure, emit, note, say
 from trimtab_cli.targets import Target
 
 _ATTEMPTS = 10
-_BY_HAND = ("kubectl", "oc", "trimtab-cli")
+_BY_HAND = re.compile(r"kubectl.*|oc|trimtab-cli")
+_MANIFEST_FIELDS = ("resources", storage.PACKED_RESOURCES)
 
 
 async def show_history(client: Client, target: Target, output: Format | None) -> None:
@@ -52,12 +55,19 @@ async def roll_back(client: Client, target: Target, number: int | None) -> None:
     if chosen.digest == present.digest or chosen.revision is None:
         return say(f"{render.key} already holds the manifests of release {chosen.number}")
 
-    await _replace_manifests(client, target.render, storage.manifests_in(chosen.revision))
+    rolled_back = await _replace_manifests(client, target.render, storage.manifests_in(chosen.revision))
     say(f"{render.key} rolled back from release {present.number} to the manifests of release {chosen.number}")
     if not chosen.was_ready:
         note(f"warning: release {chosen.number} was never Ready.")
-    if restraint := render.restraint(datetime.now(UTC)):
-        note(f"warning: the Render is {restraint}. Its children change once it enforces again.")
+    for warning in about_write(parse_render(rolled_back), render, datetime.now(UTC)):
+        note(f"warning: {warning}")
+    if render.reports_only:
+        note("warning: the Render is only reporting. Its children change once it enforces again.")
+    if render.prune_limit is not None and dig(rolled_back, "spec", "pruneLimit") is None:
+        note(
+            "warning: the Render has lost its pruneLimit, and perhaps other settings. "
+            "A rollback restores only manifests: apply the right file to get those back."
+        )
     if writer := _maintainer(target.render):
         note(
             f"warning: {writer} writes this Render, and will put release {present.number} back. Roll back there too."
@@ -81,6 +91,7 @@ async def approve(client: Client, target: Target) -> None:
 
 async def _releases(client: Client, render: Render) -> list[Release]:
     """The oldest first. The last is the present one, recorded or not."""
+    await client.resource(REVISIONS.api_version, REVISIONS.kind)  # Helm does not add a CRD on an upgrade
     listed = client.list(REVISIONS, render.owner.namespace, selector=history.selector_for(render))
     releases, present = history.releases_in([revision async for revision in listed]), history.current(render)
     if releases and releases[-1].digest == present.digest:
@@ -88,7 +99,7 @@ async def _releases(client: Client, render: Render) -> list[Release]:
     return [*releases, present._replace(number=releases[-1].number + 1 if releases else 1)]
 
 
-async def _replace_manifests(client: Client, stored: Object, manifests: list[Object]) -> None:
+async def _replace_manifests(client: Client, stored: Object, manifests: list[Object]) -> Object:
     metadata = stored["metadata"]
     place = metadata["namespace"], metadata["name"]
 
@@ -98,19 +109,28 @@ async def _replace_manifests(client: Client, stored: Object, manifests: list[Obj
             raise Failure("the Render has changed meanwhile. Look at it, and run this again.")
         return await client.update(RENDERS, storage.with_manifests(live, manifests))
 
-    await retrying(update, when=lambda error: error.status == 409, attempts=_ATTEMPTS)
-    # Hand the field back, or the author's next server-side apply would stop at a conflict with this command.
-    if fields := with_managed_fields_of(stored, {"metadata": {"managedFields": []}})["metadata"]:
-        await client.patch(RENDERS, *place, {"metadata": fields})
+    written = await retrying(update, when=lambda error: error.status == 409, attempts=_ATTEMPTS)
+    if entries := _handed_back(metadata.get("managedFields") or [], written):
+        await client.patch(RENDERS, *place, {"metadata": {"managedFields": entries}})
+    return written
+
+
+def _handed_back(earlier: list[Object], written: Object) -> list[Object]:
+    """The entries by which whoever held the manifests holds them again, be they plain or packed now.
+
+    Otherwise the author's next server-side apply would meet a conflict, or leave the other spelling beside its own.
+    """
+    entries, spellings = clone(earlier), {f"f:{field}" for field in _MANIFEST_FIELDS}
+    for held in (dig(entry, "fieldsV1", "f:spec") or {} for entry in entries):
+        for key in spellings & held.keys():
+            del held[key]
+            held |= {f"f:{field}": {} for field in _MANIFEST_FIELDS if field in written["spec"]}
+    return entries
 
 
 def _maintainer(stored: Object) -> str | None:
     """The operator or the tool that wrote the present manifests, and goes on writing them."""
     if owner := controller_of(stored):
         return f"{owner['kind']}/{owner['name']}"
-    writers = (
-        name
-        for field in ("resources", storage.PACKED_RESOURCES)
-        for name in managers_of(stored, ("spec", field))
-    )
-    return next((name for name in writers if not name.startswith(_BY_HAND)), None)
+    writers = (name for field in _MANIFEST_FIELDS for name in managers_of(stored, ("spec", field)))
+    return next((name for name in writers if not _BY_HAND.fullmatch(name)), None)

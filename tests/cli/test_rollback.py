@@ -1,6 +1,8 @@
 """history, rollback, approve and pause --only."""
 
 import json
+import lzma
+from base64 import b64encode
 
 import pytest
 
@@ -88,3 +90,32 @@ def test_a_pause_shows_in_events_in_metrics_and_to_whoever_applies(sandbox, api,
     assert sandbox.controller.metric("trimtab_renders_paused") == 1
     apply(api, [build.deployment(image="new"), CONFIG])
     assert "Deployment/web is paused until" in api.warnings[0]
+
+
+def test_a_rollback_warns_of_what_it_prunes(api, online):
+    settle(api, [CONFIG], pruneLimit=0)
+    settle(api, [CONFIG, build.config_map("added")], pruneLimit=0)
+    eventually(lambda: history(online) == [(1, "Ready"), (2, "Ready")])
+    warnings = online("rollback", "app").err
+    assert "will prune 1 of 2 children: ConfigMap/added" in warnings
+    assert "trimtab approve app" in warnings
+
+
+def test_a_rollback_warns_that_the_prune_limit_does_not_come_back(api, online):
+    settle(api, [CONFIG], pruneLimit=0)
+    wait_state(api, apply(api, [build.config_map("wrong")]), "ConfigMap", "config", "Blocked")
+    eventually(lambda: history(online)[0] == (1, "Ready"))
+    assert "has lost its pruneLimit" in online("rollback", "app").err
+
+
+def test_a_packed_release_can_be_applied_again_after_a_rollback_to_a_plain_one(api, online):
+    packed = build.render("app", [])
+    text = json.dumps([build.config_map(data={"key": "packed"})]).encode()
+    packed["spec"] = {"packedResources": b64encode(lzma.compress(text)).decode()}
+    for render in (build.render("app", [CONFIG]), packed):
+        api.kubectl("apply", "--server-side", "-f", "-", stdin=render)
+        wait_ready(api, render)
+    eventually(lambda: history(online) == [(1, "Ready"), (2, "Ready")])
+    online("rollback", "app")
+    api.kubectl("apply", "--server-side", "-f", "-", stdin=packed)
+    assert "resources" not in api.get(packed)["spec"]
