@@ -9,7 +9,7 @@ from trimtab.kube import RENDERS, Client, Resource
 from trimtab.render.model import marked_render, parse_render
 from trimtab_cli.output import Failure
 
-_MOST_OWNERS = 4  # Pod, Job, CronJob is the longest chain in Kubernetes itself; references can form a ring
+_MOST_OWNERS = 3  # a Pod has two in Kubernetes itself, a Job and its CronJob; references can form a ring
 
 
 class Target(NamedTuple):
@@ -33,10 +33,12 @@ async def find_targets(client: Client, namespace: str, text: str) -> list[Target
     found = await find_object(client, namespace, text)
     if key_of(found)[:2] == (names.GROUP, names.RENDER_KIND):
         return [Target(found)]
-    if target := await _through(client, found):
-        return [target]
+    if render := await _holder(client, found):
+        return [Target(render, found)]
     if owned := await _owned_by(client, found):
         return [Target(render) for render in owned]
+    if target := await _through_owners(client, found):
+        return [target]
     raise Failure(
         f"{key_of(found)} is not a child of any Render, and owns none. See them all with: trimtab status -A"
     )
@@ -88,18 +90,17 @@ async def _holder(client: Client, live: Object) -> Object | None:
     return render if render is not None and parse_render(render).lists(key_of(live)) else None
 
 
-async def _through(client: Client, live: Object) -> Target | None:
-    """The Render of the object, or of whatever made it: a Pod leads to its Deployment."""
+async def _through_owners(client: Client, live: Object) -> Target | None:
+    """The Render of whatever made the object: a Pod leads to its Deployment."""
     for _ in range(_MOST_OWNERS):
-        if render := await _holder(client, live):
-            return Target(render, live)
         if (reference := controller_of(live)) is None:
             break
         resource = await client.resource(reference["apiVersion"], reference["kind"])
         owner = await client.get(resource, dig(live, "metadata", "namespace") or "", reference["name"])
         if owner is None:
             break
-        live = owner
+        if render := await _holder(client, live := owner):
+            return Target(render, live)
     return None
 
 

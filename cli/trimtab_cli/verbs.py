@@ -27,7 +27,13 @@ async def pause(client: Client, target: Target, duration: timedelta, reason: str
     key = key_of(target.child) if only and target.child else None
     asked = Pause(datetime.now(UTC) + duration, reason)
     await _set_pauses(client, target.render, lambda running: running | {key: asked})
-    say(f"{key or key_of(target.render)} {asked}: edits stand, and are reverted after that")
+    render = parse_render(target.render)
+    after = (
+        "are reverted after that"
+        if render.is_active
+        else f"after that too: it is {render.restraint(asked.until)}"
+    )
+    say(f"{key or render.key} {asked}: edits stand, and {after}")
     _point_to_owner(target)
 
 
@@ -35,20 +41,19 @@ async def resume(client: Client, target: Target) -> None:
     """Through a child, it leaves the pauses of single other children running."""
     render, child = parse_render(target.render), target.child and key_of(target.child)
     ending = {key for key in render.pauses if not child or key in (None, child)}
+    is_unreadable = bool(render.problem) and not render.pauses and any(render.version.pauses)
     stored = target.render
-    if (
-        is_stopped := render.suspended
-        or bool(ending)
-        or (bool(render.problem) and any(render.version.pauses))
-    ):
+    if ending or is_unreadable:
         stored = await _set_pauses(
             client, stored, lambda running: {key: running[key] for key in running.keys() - ending}
         )
     if render.suspended:
         stored = await _patch(client, RENDERS, stored, {"spec": {"suspend": False}})
-    say(
-        f"{child if ending == {child} and child else render.key} {'resumed' if is_stopped else 'was not paused'}"
-    )
+    ended = ending & render.paused(datetime.now(UTC)).keys()
+    if render.suspended or is_unreadable or None in ended or (ended and not child):
+        say(f"{render.key} resumed")
+    else:
+        say(f"{child or render.key} {'resumed' if ended else 'was not paused'}")
     if not parse_render(stored).is_active:
         note(f"warning: it still writes nothing, since spec.mode is {names.Mode.REPORT}.")
 

@@ -84,3 +84,26 @@ def test_a_verb_that_cannot_apply_says_why_and_changes_nothing(api, online, argu
     assert expected in online(*arguments.split(), code=2).err
     assert api.get(render)["metadata"].get("annotations") is None
     assert api.get(render)["metadata"]["generation"] == 1
+
+
+def test_a_pause_promises_no_repair_where_the_render_only_reports(api, online):
+    api.apply(build.render("shop", [], mode="Report"))
+    assert online("pause", "shop").out.endswith("edits stand, and after that too: it is only reporting\n")
+
+
+def test_a_pause_that_has_run_out_is_not_reported_as_resumed(api, online):
+    api.apply(build.render("shop", [], annotations={names.PAUSE_UNTIL: "2020-01-01T00:00:00Z"}))
+    assert online("resume", "shop").out == "Render/shop was not paused\n"
+
+
+def test_an_owner_leads_to_its_own_render_before_the_render_of_what_made_it(api, online):
+    def made_by(owner, manifest):
+        reference = {"apiVersion": "v1", "kind": "ConfigMap", "controller": True}
+        manifest["metadata"]["ownerReferences"] = [
+            reference | {it: owner["metadata"][it] for it in ("name", "uid")}
+        ]
+        return api.create(manifest)
+
+    wait_ready(api, api.apply(build.render("platform", [build.config_map("cluster")])))
+    made_by(made_by(api.get("ConfigMap", "cluster"), build.config_map("database")), build.render("own", []))
+    assert online("pause", "cm/database").out.startswith("Render/own paused")
