@@ -135,3 +135,8 @@ def test_a_render_without_an_account_is_told_to_name_one(trimtab):
 
 def test_plain_manifests_are_sent_to_wrap(trimtab):
     assert "trimtab wrap" in trimtab("rbac", "-f", build.service(), code=2).err
+
+
+def test_an_account_that_pods_already_use_keeps_its_token(trimtab):
+    account = trimtab("rbac", "-f", shop(build.config_map())).manifests[0]
+    assert account == build.service_account("deployer", namespace="shop")

@@ -66,7 +66,7 @@ def grants(
     is_listed = Key("", "ServiceAccount", *account) in listed
     metadata = {"name": account.name, "namespace": account.namespace}
     own_account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
-    manifests: list[Object] = [] if is_listed else [{**own_account, "automountServiceAccountToken": False}]
+    manifests: list[Object] = [] if is_listed else [own_account]
     for namespace, held in sorted(by_namespace.items()):
         manifests += _role_and_binding(account, namespace, held)
     return Grants(manifests, list(dict.fromkeys(warnings)))
