@@ -103,3 +103,8 @@ def test_a_live_write_loop_is_mentioned(api, online):
     )
     api.delete(event)
     assert (found["verdict"], found["remedy"]) == ("warning", "See by whom with: trimtab loops -A")
+
+
+def test_a_webhook_that_only_observes_is_not_taken_to_be_down(online, sandbox):
+    sandbox.webhook.restart("--observe")
+    eventually(lambda: "Workload admission" not in faults(online("doctor", "-ojson", code=None)))

@@ -5,7 +5,7 @@ import pytest
 from trimtab.admission.loops import Loop, LoopType
 from trimtab.fields.times import format_time
 from trimtab.names import LOOP
-from trimtab_cli.commands.loops import current_loops
+from trimtab_cli.events import current_loops
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

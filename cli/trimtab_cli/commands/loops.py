@@ -1,12 +1,11 @@
 """`trimtab loops`: what the webhook's loop radar has reported lately."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from trimtab.admission.loops import CURRENT_SECONDS, REASONS, Loop
-from trimtab.fields.objects import Object, dig
-from trimtab.fields.times import format_time, parse_time
+from trimtab.admission.loops import CURRENT_SECONDS, REASONS
+from trimtab.fields.objects import Object
+from trimtab_cli.events import current_loops
 from trimtab_cli.options import AllNamespaces, Context, Kubeconfig, Namespace, Output
 from trimtab_cli.output import emit, note
 
@@ -42,30 +41,6 @@ def loops(
         headers = ["NAMESPACE", "OBJECT", "TYPE", "RATE", "REPORTED", "WRITERS", "FIELDS"]
         first = 0 if all_namespaces else 1
         terminal.show(terminal.table(headers[first:], (_row(loop, now)[first:] for loop in found)))
-
-
-def current_loops(events: Iterable[Object], now: datetime) -> list[Object]:
-    """The latest report for each object and type of loop, the fastest first."""
-    latest: dict[tuple[str, ...], Object] = {}
-    for event in sorted(events, key=_order):
-        loop, reported = Loop.from_event(event), parse_time(event.get("lastTimestamp"))
-        if loop and reported and (now - reported).total_seconds() <= CURRENT_SECONDS:
-            about = {part: dig(event, "involvedObject", part) or "" for part in ("namespace", "kind", "name")}
-            latest[*about.values(), loop.type] = {
-                **about,
-                "type": loop.type.value,
-                "writers": list(loop.writers),
-                "fields": list(loop.fields),
-                "rate": loop.rate,
-                "reported": format_time(reported),
-                **({"restart": loop.progress.value} if loop.progress else {}),
-            }
-    return sorted(latest.values(), key=lambda loop: -loop["rate"])
-
-
-def _order(event: Object) -> tuple[str, str]:
-    """The time counts seconds, and the name of one of Trimtab's Events ends in nanoseconds."""
-    return event.get("lastTimestamp") or "", dig(event, "metadata", "name") or ""
 
 
 def _row(loop: Object, now: datetime) -> list[str]:

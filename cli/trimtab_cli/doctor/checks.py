@@ -14,11 +14,11 @@ from trimtab.kube import ApiError, Client, UnknownKind
 from trimtab.render.authoring import build_render, readiness
 from trimtab.render.storage import is_admitted
 from trimtab_cli.cluster import explain
-from trimtab_cli.commands.loops import current_loops
 from trimtab_cli.doctor import permissions
 from trimtab_cli.doctor.certificate import judge_certificate
 from trimtab_cli.doctor.finding import REINSTALL, Finding, Verdict
 from trimtab_cli.doctor.permissions import Permission
+from trimtab_cli.events import current_loops
 from trimtab_cli.installation import CONTROLLER, WEBHOOK, home_of
 
 _PROBE = "trimtab-doctor-probe"
@@ -65,7 +65,18 @@ class _Exam:
             return Finding(
                 Verdict.FAILED, str(error), "Install Trimtab: apply install.yaml, or use its Helm chart."
             )
-        return Finding(Verdict.OK, f"{names.RENDER_KIND} and {names.WORKLOAD_DEFAULTS_KIND} are served")
+        try:
+            await self.client.resource(names.API_VERSION, names.REVISION_KIND)
+        except UnknownKind as error:
+            message = f"{error}, so no history is kept, and Renders lose fields such as atomic"
+            remedy = (
+                "Helm never upgrades CRDs: kubectl apply --server-side --force-conflicts -f deploy/chart/crds"
+            )
+            return Finding(Verdict.WARNING, message, remedy)
+        return Finding(
+            Verdict.OK,
+            "all three kinds are served",
+        )
 
     async def configuration(self) -> Finding:
         configuration = await self._configuration()
@@ -100,6 +111,7 @@ class _Exam:
         probe = _probe_workload()
         probe["metadata"] |= {
             "namespace": self.namespace,
+            "labels": {names.ADMISSION: "enabled"},  # or a cluster that is only observed would seem down
             "annotations": {names.RESTARTED_AT: format_time(datetime.now(UTC))},
         }
         answer = await self.client.create(kube.DEPLOYMENTS, probe, dry_run=True)
@@ -109,9 +121,9 @@ class _Exam:
             )
         return Finding(
             Verdict.WARNING,
-            f"workloads in namespace {self.namespace} do not go through the webhook",
+            f"workloads in namespace {self.namespace} are not changed by the webhook",
             f"That is expected in kube-system, in {self.home}, and in a namespace that is excluded or labelled "
-            f"{names.ADMISSION}: disabled. Otherwise the webhook is down.",
+            f"{names.ADMISSION}: disabled or observe. Otherwise the webhook is down.",
         )
 
     async def permissions(self) -> Finding:

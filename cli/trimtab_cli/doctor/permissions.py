@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.kube import Client, Resource
+from trimtab_cli.rbac.needs import groups_of
 
 _REVIEWS = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", False)
 
@@ -43,12 +44,9 @@ def of_controller(home: str) -> list[Permission]:
 
 
 async def lacking(client: Client, user: str, permissions: Sequence[Permission]) -> list[Permission]:
-    groups = ["system:authenticated"]
-    if user.startswith("system:serviceaccount:"):
-        groups += ["system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}"]
     missing = []
     for permission in permissions:
-        spec = {"user": user, "groups": groups, "resourceAttributes": permission._asdict()}
+        spec = {"user": user, "groups": groups_of(user), "resourceAttributes": permission._asdict()}
         answer = await client.create(_REVIEWS, {"metadata": {}, "spec": spec})
         if not answer["status"]["allowed"]:
             missing.append(permission)

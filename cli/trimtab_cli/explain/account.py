@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.admission import Context, reach
-from trimtab.admission.loops import CURRENT_SECONDS, WRITE_LOOPS, Loop, LoopType
+from trimtab.admission.loops import WRITE_LOOPS, Loop, LoopType
 from trimtab.admission.site.fillings import less
 from trimtab.admission.workloads import DIGESTS, stamps_of, template_of, template_path
 from trimtab.child.marks import is_child
@@ -27,6 +27,7 @@ from trimtab.kinds.health import health
 from trimtab.names import Reason, State
 from trimtab.render.model import marked_render, parse_render
 from trimtab_cli import site_defaults
+from trimtab_cli.events import event_order, time_if_current
 from trimtab_cli.explain.facts import Facts
 from trimtab_cli.explain.restarts import container_restarts, last_rollout
 from trimtab_cli.pods import troubles
@@ -148,7 +149,7 @@ def _restart(facts: Facts) -> Iterator[str]:
     yield from last_rollout(facts.workload, facts.revisions, facts.pods)
     told = [event for event, loop in _reports(facts) if loop.type in (LoopType.GAVE_WAY, LoopType.CONFIG)]
     by_reason = {event.get("reason"): event for event in told}  # the latest of each
-    for event in sorted(by_reason.values(), key=_order):
+    for event in sorted(by_reason.values(), key=event_order):
         yield f"At {event.get('lastTimestamp')}: {event.get('message')}"
     if not facts.revisions and facts.pods:
         newest = max(facts.pods, key=created)
@@ -227,22 +228,17 @@ def _loops(facts: Facts, now: datetime) -> Iterator[str]:
     current = {
         loop.type: loop
         for event, loop in _reports(facts)
-        if loop.type in WRITE_LOOPS
-        and (reported := parse_time(event.get("lastTimestamp")))
-        and (now - reported).total_seconds() <= CURRENT_SECONDS
+        if loop.type in WRITE_LOOPS and time_if_current(event, now)
     }
     return map(str, current.values())
 
 
 def _reports(facts: Facts) -> list[tuple[Object, Loop]]:
     """The webhook's Events, the oldest first."""
-    return [(event, loop) for event in sorted(facts.events, key=_order) if (loop := Loop.from_event(event))]
+    return [
+        (event, loop) for event in sorted(facts.events, key=event_order) if (loop := Loop.from_event(event))
+    ]
 
 
 def _latest(events: list[Object]) -> Object | None:
-    return max(events, key=_order, default=None)
-
-
-def _order(event: Object) -> tuple[str, str]:
-    """The time counts seconds, and an Event's name ends in nanoseconds."""
-    return event.get("lastTimestamp") or "", event["metadata"]["name"]
+    return max(events, key=event_order, default=None)
