@@ -35,7 +35,7 @@ def maker_of(manifest: Object) -> str | None:
     """What made an exported object and will make it again, as a Deployment does its ReplicaSets."""
     if not is_export(manifest):
         return None
-    if (owner := controller_of(manifest)) is not None:
+    if (owner := controller_of(canonical(manifest))) is not None:
         kind = group_of(owner.get("apiVersion", "")), owner.get("kind")
         return (
             None if kind == (names.GROUP, names.RENDER_KIND) else f"{owner.get('kind')}/{owner.get('name')}"

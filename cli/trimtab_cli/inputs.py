@@ -10,7 +10,7 @@ from trimtab import names
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, dig, group_of
 from trimtab.manifests import MAX_BYTES, Located, parse_located
-from trimtab.normal import normalize
+from trimtab.normal import is_namespaced, normalize
 from trimtab.normal.schema import check_spelling
 from trimtab.render.storage import manifests_in
 
@@ -108,6 +108,16 @@ def definitions_in(found: Sequence[Located]) -> list[Object]:
             if is_render(manifest) and isinstance(resources := manifests_in(manifest), list):
                 candidates += resources
     return [candidate for candidate in candidates if dig(candidate, "kind") == "CustomResourceDefinition"]
+
+
+def scopes_in(definitions: Sequence[Object]) -> dict[tuple[str, str], bool]:
+    """Whether each kind that they define has namespaces, by group and kind."""
+    kinds = [(dig(it, "spec", "group"), dig(it, "spec", "names", "kind")) for it in definitions]
+    return {
+        kind: is_namespaced(*kind, definitions) is not False
+        for kind in kinds
+        if all(isinstance(word, str) for word in kind)
+    }
 
 
 def _read(filename: str, recursive: bool, may_be_empty: bool) -> Iterator[Located]:

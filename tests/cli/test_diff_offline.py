@@ -205,3 +205,31 @@ def test_the_labels_of_its_namespace_decide_whether_a_workload_follows_config(
     ]
     old, new = ([*rest, build.config_map(data={"key": value})] for value in "ab")
     assert trimtab("diff", "-f", new, "--against", old, "-ojson", code=1).json["restartsPods"] is restarts
+
+
+def test_a_definition_whose_kind_is_no_text_is_refused(trimtab):
+    definition, render = build.crd(), build.render("shop", [])
+    definition["spec"]["names"]["kind"] = ["Widget"]
+    error = trimtab("diff", "-f", render, "--against", [render, definition], code=2).err
+    assert error.startswith("error: ")
+    assert "spec.names.kind" in error
+
+
+def test_an_empty_owner_reference_in_an_export_is_no_crash(trimtab):
+    export = build.config_map()
+    export["metadata"] |= {"uid": "1", "ownerReferences": [None]}
+    assert trimtab("diff", "-f", export, "--against", export).out == "No difference.\n"
+
+
+def test_json_escapes_the_control_characters_that_json_itself_allows(trimtab):
+    done = trimtab(
+        "diff",
+        "-f",
+        build.config_map(data={"key": "\x9b2J"}),
+        "--against",
+        build.config_map(),
+        "-ojson",
+        code=1,
+    )
+    assert "\x9b" not in done.out
+    assert done.json["objects"][0]["fields"][0]["after"] == "\x9b2J"

@@ -7,9 +7,8 @@ import typer
 
 from trimtab.admission import admit_render
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Object, dig
+from trimtab.fields.objects import Object
 from trimtab.manifests import Located
-from trimtab.normal import is_namespaced
 from trimtab.render.identity import identity_of
 from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
@@ -51,13 +50,7 @@ def rbac(
 
 
 def _renders(found: Sequence[Located], namespace: str | None, definitions: Sequence[Object]) -> list[Render]:
-    kinds = [(dig(it, "spec", "group"), dig(it, "spec", "names", "kind")) for it in definitions]
-    scopes = {
-        it: is_namespaced(*it, definitions) is not False
-        for it in kinds
-        if all(isinstance(w, str) for w in it)
-    }
-    renders = []
+    scopes, renders = inputs.scopes_in(definitions), []
     for manifest, place in (located for located in found if inputs.is_render(located.manifest)):
         with inputs.at(place):
             metadata = inputs.form_of(manifest, namespace, definitions)["metadata"]

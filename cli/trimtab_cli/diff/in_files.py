@@ -8,7 +8,7 @@ from trimtab.child import marks
 from trimtab.child.model import Owner, child_of
 from trimtab.child.refusals import Refusal
 from trimtab.child.steps import Trial
-from trimtab.fields.objects import Key, Object, dig, ensure, group_of, key_of
+from trimtab.fields.objects import Key, Object, ensure, group_of, key_of
 from trimtab.fields.paths import format_path
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located, to_json
@@ -49,10 +49,7 @@ class Files:
 
     def _store_render(self, render: Object) -> None:
         self.objects[key_of(render)] = render
-        kinds = [(dig(it, "spec", "group"), dig(it, "spec", "names", "kind")) for it in self._definitions]
-        parsed = parse_render(
-            render, scopes={it: is_namespaced(*it, self._definitions) is not False for it in kinds}
-        )
+        parsed = parse_render(render, scopes=inputs.scopes_in(self._definitions))
         for item in parsed.items.values():
             child = item.child(parsed.owner)
             self.objects.setdefault(child.key, marks.marked(child.form, child))

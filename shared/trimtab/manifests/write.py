@@ -17,6 +17,7 @@ else:
 
 _UNFOLDED = 2**30
 _OTHER_LINE_BREAKS = re.compile("[\r\x85\u2028\u2029]")
+_CONTROLS_BEYOND_JSONS = re.compile("[\x7f-\x9f]")  # JSON lets them stand, and a terminal acts on them
 
 
 class _Dumper(SafeDumper):
@@ -44,4 +45,5 @@ def to_yaml(objects: Iterable[Object]) -> str:
 
 
 def to_json(value: object) -> str:
-    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+    return _CONTROLS_BEYOND_JSONS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
