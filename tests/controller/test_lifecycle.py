@@ -64,7 +64,8 @@ def test_a_held_child_is_kept_in_its_last_form_across_a_restart(sandbox, api, na
     sandbox.assert_at_rest(namespace, seconds=1)
 
 
-def test_config_outlives_the_pods_that_mount_it(api):
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_config_outlives_the_pods_that_mount_it(api, is_paused):
     def version(name):
         return [
             build.config_map(name),
@@ -73,7 +74,9 @@ def test_config_outlives_the_pods_that_mount_it(api):
 
     settle(api, version("old"))
     config, web = version("new")
-    render = apply(api, [config, with_course(web, "Unready")])
+    web = web | {"spec": web["spec"] | {"paused": True}} if is_paused else with_course(web, "Unready")
+    render = apply(api, [config, web])
+    wait_state(api, render, "Deployment", "web", "Ready" if is_paused else "Progressing")
     assert "Deployment/web" in wait_state(api, render, "ConfigMap", "old", "Progressing")["message"]
     settle(api, version("new"))
     assert api.get("ConfigMap", "old") is None

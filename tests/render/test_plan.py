@@ -5,16 +5,21 @@ from dataclasses import replace
 import pytest
 
 from tests.controller.actions import annotated
-from tests.render.kit import NOW, Pass, blocked, render_of, stored
+from tests.render.kit import NOW, Pass, blocked, live_child, render_of, stored
 from tests.support import build
 from trimtab import names
+from trimtab.child.drift import Comparison
 from trimtab.child.refusals import Refusal
+from trimtab.child.steps import Situation
 from trimtab.fields.objects import Key
 from trimtab.names import State
 from trimtab.render.claims import Claims
+from trimtab.render.inventory import Entry
 from trimtab.render.model import Status, parse_render
+from trimtab.render.outcomes import in_sync
 from trimtab.render.pauses import Pause, as_annotations
 from trimtab.render.plan import BATCH, plan
+from trimtab.render.results import Result, carry_over
 
 CONFIG, WEB = build.config_map(), build.deployment()
 WIDGET = build.manifest("example.test/v1", "Widget", "widget")
@@ -93,6 +98,48 @@ def test_an_operator_is_not_pruned_while_its_custom_resource_lingers():
 def test_nothing_is_pruned_until_what_replaces_it_is_ready(state):
     done = Pass(render_of([CONFIG], [build.config_map("new")]), new=state)
     assert done.waiting == {"config": "it is pruned once ConfigMap/new is Ready"}
+
+
+def mounting(name, kind="Deployment", **spec):
+    return build.workload(
+        kind, "web", spec=spec, pod={"volumes": [{"name": "v", "configMap": {"name": name}}]}
+    )
+
+
+def held_prunes(workload, live, status):
+    """Of two dropped ConfigMaps, those that must wait although this workload is Ready."""
+    render = render_of([CONFIG, build.config_map("other")], [workload])
+    (item,) = render.items.values()
+    found = Comparison(live_child(live) | {"status": status}, [])
+    entry = in_sync(Entry.of(item), item.child(render.owner), found, Situation())
+    assert entry.is_ready
+    results = carry_over(render, {item.key: Result(entry)})
+    steps = plan(render, results, Claims(), results.keys() - {item.key}, NOW).steps
+    return {step.entry.key.name for step in steps if step.held}
+
+
+@pytest.mark.parametrize("updated", [0, 1])
+@pytest.mark.parametrize(
+    "workload",
+    [
+        mounting("new", paused=True),
+        mounting("new", "StatefulSet", updateStrategy={"type": "OnDelete"}),
+        mounting("new", "StatefulSet", updateStrategy={"rollingUpdate": {"partition": 1}}),
+        mounting("new", "DaemonSet", updateStrategy={"type": "OnDelete"}),
+    ],
+)
+def test_config_outlives_the_pods_of_a_rollout_that_is_held_back(workload, updated):
+    status = {"replicas": 1, "availableReplicas": 1, "updatedReplicas": updated}
+    if workload["kind"] == "DaemonSet":
+        status = {"currentNumberScheduled": 1, "updatedNumberScheduled": updated}
+    assert held_prunes(workload, workload, status) == (set() if updated else {"config", "other"})
+
+
+def test_config_outlives_a_template_that_is_not_written():
+    status = {"replicas": 1, "availableReplicas": 1, "updatedReplicas": 1}
+    assert held_prunes(annotated(mounting("new"), update="CreateOnly"), mounting("config"), status) == {
+        "config"
+    }
 
 
 def test_a_dropped_child_is_tried_against_a_refused_one_of_its_kind():

@@ -68,6 +68,13 @@ def replica_set(live: Object) -> Health:
     return _with_cause(live, _surplus(live, wanted) or _short_of(live, "availableReplicas", wanted))
 
 
+def has_old_pods(live: Object) -> bool:
+    """Whether a workload that rolls has pods of an earlier template, as one that is held back has though Ready."""
+    if live["kind"] == "DaemonSet":
+        return count(live, "updatedNumberScheduled") < count(live, "currentNumberScheduled")
+    return count(live, "updatedReplicas") < count(live, "replicas")
+
+
 def _replicas(live: Object) -> int:
     replicas: int | None = dig(live, "spec", "replicas")
     return 1 if replicas is None else replicas

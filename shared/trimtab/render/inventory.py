@@ -14,6 +14,7 @@ from trimtab.render.item import Item, Rank
 _MOST_FIELDS = 10
 _LONGEST_PATH = 250
 _LONGEST_MESSAGE = 600
+_USED_BY_PODS = ("ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim")
 _STATES = {state.value: state for state in State}
 
 
@@ -31,6 +32,9 @@ class Entry:
     """What the manifest asks to have reported."""
     replicas: int | None = None
     """While it is being recreated: the count that someone else had scaled it to."""
+    still_uses: frozenset[Key] | None = frozenset()
+    """Config that its pods use and its form does not. None: it has old pods, which may use any. It is not stored."""
+
     keep: bool = False
     shared: bool = False
     wave: int = 0
@@ -61,6 +65,12 @@ class Entry:
     @property
     def is_ready(self) -> bool:
         return self.state is State.READY or self.state is State.DEFERRED
+
+    def may_use(self, key: Key) -> bool:
+        if self.still_uses is not None:
+            return key in self.still_uses
+        is_for_pods = key.group == "" and key.kind in _USED_BY_PODS
+        return is_for_pods and key.namespace == self.key.namespace
 
     def now(
         self,

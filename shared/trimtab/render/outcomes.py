@@ -13,8 +13,10 @@ from trimtab.child.model import Child
 from trimtab.child.readiness import criteria_of, health_by, reported
 from trimtab.child.steps import Blocked, Create, Delete, Situation, Update
 from trimtab.fields.changes import Change, name_fields, without
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Key, Object, dig
 from trimtab.fields.times import format_time
+from trimtab.kinds.rollout import has_old_pods
+from trimtab.kinds.sources import sources_of
 from trimtab.names import IGNORE, Reason, State
 from trimtab.render.inventory import Entry, in_words, report
 from trimtab.render.results import Event, Result
@@ -34,11 +36,25 @@ def in_sync(entry: Entry, child: Child, found: Comparison, situation: Situation)
     criteria = criteria_of(child.form)
     state, message = health_by(criteria, live)
     values = reported(criteria, live) if criteria.report and is_ours(child.owner, live) else None
-    if values != entry.values or entry.replicas is not None:
-        entry = replace(entry, values=values, replicas=None)
+    still_uses = _still_used(child, live)
+    if (values, None, still_uses) != (entry.values, entry.replicas, entry.still_uses):
+        entry = replace(entry, values=values, replicas=None, still_uses=still_uses)
     if state is State.READY and admitted:
         message = f"in sync as admitted: the API server stores {name_fields(admitted)} differently"
     return entry.now(state, message, memory=remember(child, found, situation))
+
+
+def _still_used(child: Child, live: Object) -> frozenset[Key] | None:
+    if child.kind.rolls and has_old_pods(live):
+        return None
+    path = () if child.kind.runs_once else child.kind.template
+    if not path or dig(live, *path, "spec") == dig(child.form, *path, "spec"):
+        return frozenset()
+    running, listed = (
+        frozenset(it.object for it in sources_of(dig(each, *path), child.key.namespace))
+        for each in (live, child.form)
+    )
+    return running - listed
 
 
 def expired(entry: Entry, last_seen: Object) -> Entry:

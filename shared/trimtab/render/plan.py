@@ -197,6 +197,8 @@ class _Planner:
             return Plan([self.let_go(replace(entry, keep=True)) for entry in holders[:BATCH]])
         steps, waiting = list[Prune](), {}
         remaining: Entry | None = None
+        listed = self.render.items if dropped and not (veto or unready or self.render.deleting) else ()
+        users = [it for key in listed if (it := self.results[key].entry).still_uses != frozenset()]
         refusal = self.results[unready.key].refusal if unready and not veto else None
         for result in sorted(dropped, key=lambda it: (it.entry.rank, it.entry.key), reverse=True):
             entry = result.entry
@@ -205,6 +207,10 @@ class _Planner:
             hold = veto
             if not hold and unready:
                 hold = Hold(f"it is pruned once {unready.key} is Ready")
+            elif user := next((it for it in users if it.may_use(entry.key)), None):
+                hold = Hold(
+                    f"it is pruned once {user.key} has no pods of an earlier template, which may use it"
+                )
             elif not hold and remaining and remaining.rank > entry.rank:
                 hold = Hold(f"it is pruned once {remaining.key} is gone")
             blocks = (unready, refusal) if unready and refusal and unready.key[:2] == entry.key[:2] else None
