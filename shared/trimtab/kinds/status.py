@@ -8,7 +8,7 @@ from trimtab.fields.objects import Object, dig
 from trimtab.fields.paths import format_path
 from trimtab.kinds.fields import each
 from trimtab.kinds.kind import Fields, Health
-from trimtab.kinds.vocabulary import is_activity, is_error_field, is_past, meaning_of, words_of
+from trimtab.kinds.vocabulary import is_activity, is_change, is_error_field, is_past, meaning_of, words_of
 from trimtab.names import State
 
 READY = Health(State.READY)
@@ -30,8 +30,12 @@ _OVERRIDING_CONDITIONS = {
 }
 _SUMMARY_FIELDS = ("phase", "state", "status", "health")
 _SUMMARY_FLAGS = ("ready", "healthy")
-_WANTED = {("desired",), ("expected",)}
-_REACHED = {("ready",), ("available",), ("updated",), ("healthy",)}
+_VERDICTS = (*_SUMMARY_FIELDS, "condition", "outcome", "result", "stage")
+_WANTED = {"desired", "expected"}
+_REACHED = {"ready", "available", "updated", "healthy"}
+_LACKING = {"unready", "unavailable", "unhealthy"}
+_FILLERS = {"count", "current", "num", "number", "scheduled"}
+_OBSERVED = ("observedGeneration", "lastObservedGeneration", "reconciledGeneration")
 _DEEPEST = 2
 
 
@@ -80,7 +84,7 @@ def at_once(live: Object) -> Health:
 
 def is_outdated(report: Any, live: Object) -> bool:
     """Whether a status or a condition says that it describes an older generation, as a number or as text."""
-    observed = str(dig(report, "observedGeneration"))
+    observed = str(next((it for field in _OBSERVED if (it := dig(report, field)) is not None), None))
     is_number = re.fullmatch(r"-?[0-9]{1,18}", observed)  # and not a hash, which some put there
     return bool(is_number) and int(observed) < (dig(live, "metadata", "generation") or 0)
 
@@ -119,7 +123,11 @@ def _findings(report: Object, live: Object, where: Fields) -> list[Health]:
 
 def _truth(entry: Object | None) -> bool | None:
     """None if it is unknown or absent. Some list only the conditions that hold, with no status."""
-    return {"true": True, "false": False}.get(str(entry.get("status", True)).lower()) if entry else None
+    return _boolean(entry.get("status", entry.get("state", True))) if entry else None
+
+
+def _boolean(value: Any) -> bool | None:
+    return {"true": True, "false": False}.get(str(value).lower()) if isinstance(value, str | bool) else None
 
 
 def _summary_conditions(conditions: dict[str, Object], live: Object) -> Iterator[Health]:
@@ -132,8 +140,9 @@ def _summary_conditions(conditions: dict[str, Object], live: Object) -> Iterator
             yield READY if _truth(entry) or is_scaled_to_zero else _lacking(name, entry)
         elif not is_outdated(entry, live):
             # Ready is meant to sum up the others. Available or a phase may only say that something runs.
-            is_unsummed = summary != "Ready" and meaning_of(name) is State.FAILED and not is_past(name)
-            if is_unsummed or name in _OVERRIDING_CONDITIONS:
+            is_failure = State.FAILED in (meaning_of(name), meaning_of(entry.get("reason")))
+            is_unsummed = summary != "Ready" and is_failure and not is_past(name)
+            if is_unsummed or name in _OVERRIDING_CONDITIONS or is_change(name):
                 yield from _objections(name, entry)
 
 
@@ -151,9 +160,12 @@ def _objections(name: str, entry: Object) -> Iterator[Health]:
     meaning, truth, reason = meaning_of(name), _truth(entry), meaning_of(entry.get("reason"))
     if meaning is None or name == "Progressing":
         # Only the reason tells. On a Deployment and its imitators, Progressing stays true at rest.
+        is_under_way = (
+            truth and reason is not State.READY if meaning else truth is None and reason is State.PROGRESSING
+        )
         if reason is State.FAILED and truth is False:
             yield failed(explain(entry, name))
-        elif reason is State.PROGRESSING and truth is (True if meaning else None):
+        elif is_under_way:
             yield progressing(explain(entry, name))
     elif meaning is State.READY:
         if not truth:
@@ -173,14 +185,22 @@ def _summary_fields(report: Object, where: Fields) -> Iterator[Health]:
         if state := meaning_of(report.get(field)):
             yield READY if state is State.READY else _quoting(state, report, where, field)
     for field in _SUMMARY_FLAGS:
-        if isinstance(report.get(field), bool):
-            yield READY if report[field] else _quoting(State.PROGRESSING, report, where, field)
+        if (is_set := _flag(report.get(field))) is not None:
+            yield READY if is_set else _quoting(State.PROGRESSING, report, where, field)
+
+
+def _flag(value: Any) -> bool | None:
+    """Also as a column of kubectl shows it: `False`, or `1/3`."""
+    share = re.fullmatch(r"([0-9]{1,9}) ?/ ?([0-9]{1,9})", value) if isinstance(value, str) else None
+    return int(share[1]) >= int(share[2]) if share else _boolean(value)
 
 
 def _other_fields(report: Object, live: Object, where: Fields) -> Iterator[Health]:
     has_verdict = report.get("conditions") or any(words_of(report.get(field)) for field in _SUMMARY_FIELDS)
     if not has_verdict and words_of(reason := report.get("reason")) and meaning_of(reason) is not State.READY:
         yield progressing(str(reason))  # as on a Pod, a bare reason is given for what is amiss
+    if not has_verdict and meaning_of(report.get("message")) is State.FAILED:
+        yield failed(report["message"])
     for field, value in report.items():
         if not (words := words_of(field)) or field == "conditions" or is_past(field):
             continue
@@ -188,9 +208,9 @@ def _other_fields(report: Object, live: Object, where: Fields) -> Iterator[Healt
             yield failed(
                 value if isinstance(value, str) else explain(next(each(value), None), f"it reports {field}")
             )
-        elif value is False and meaning_of(words[0]) is State.READY:
+        elif value is False and (meaning_of(words[0]) is State.READY or words[-1] in _SUMMARY_FLAGS):
             yield _quoting(State.PROGRESSING, report, where, field)
-        elif isinstance(value, str) and words[-1] in _SUMMARY_FIELDS:
+        elif isinstance(value, str) and words[-1] in _VERDICTS:
             state = meaning_of(value) or (State.PROGRESSING if is_activity(value) else State.READY)
             if state is not State.READY:
                 yield _quoting(state, report, where, field)
@@ -209,11 +229,20 @@ def _quoting(state: State, report: Object, where: Fields, field: str) -> Health:
 
 def _counts(status: Object, live: Object) -> Iterator[Health]:
     """Fewer are ready than are wanted. A counter that is absent may be zero, or one that the kind lacks."""
-    replicas = dig(live, "spec", "replicas")
     counters = [(words_of(field), value) for field, value in status.items() if type(value) is int]
-    wanted = {("replicas",): status.get("replicas") if replicas is None else replicas} | {
-        words[1:]: value for words, value in counters if words[:1] in _WANTED
+    replicas = dig(live, "spec", "replicas")
+    goals = {("replicas",): status.get("replicas") if replicas is None else replicas} | {
+        _counted(words, _WANTED): value for words, value in counters if _WANTED.intersection(words)
     }
     for words, value in counters:
-        if words[:1] in _REACHED and isinstance(goal := wanted.get(words[1:]), int) and value < goal:
-            yield progressing(" ".join((f"{value} of {goal}", *words[1:], "are", words[0])))
+        if value > 0 and (lacking := _LACKING.intersection(words)) and "max" not in words:
+            yield progressing(" ".join((str(value), *_counted(words, _LACKING), "are", min(lacking))))
+        elif reached := _REACHED.intersection(words):
+            things = _counted(words, _REACHED)
+            if isinstance(goal := goals.get(things), int) and value < goal:
+                yield progressing(" ".join((f"{value} of {goal}", *things, "are", min(reached))))
+
+
+def _counted(words: tuple[str, ...], qualities: set[str]) -> tuple[str, ...]:
+    """What a counter counts: the same for `readyNodes`, `nodesReady` and `readyNodesCount`."""
+    return tuple(word for word in words if word not in qualities and word not in _FILLERS)

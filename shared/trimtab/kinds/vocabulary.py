@@ -6,27 +6,39 @@ from functools import lru_cache
 from trimtab.names import State
 
 _BAD = """
-    aborted backoff blocked broken conflicted crash crashed degraded denied err error errored errors
-    exceeded fail failed failing failure failures fatal faulted invalid lost misconfigured red refused
-    rejected stalled timeout unhealthy unreachable unrecoverable unschedulable
+    aborted backoff blocked broken canceled cancelled cannot conflict conflicted corrupt corrupted crash
+    crashed critical dead degraded denied err error errored errors evicted exceeded exception expired fail
+    failed failing failure failures fatal fault faulted faulty forbidden inconclusive insufficient invalid
+    killed lost misconfigured mismatch red refused rejected revoked stalled stuck timedout timeout unable
+    unauthorized unhealthy unreachable unrecoverable unschedulable unsuccessful unsupported
 """
 _UNSETTLED = """
-    applying bootstrapping building configuring creating deleting deploying disconnected inprogress
-    initialising initializing installing migrating offline pending preparing processing progress progressing
-    provisioning queued reconciling recovering resizing restarting restoring rolling scaling starting
-    stopping terminating unavailable unknown unready updating upgrading waiting warning yellow
+    applying awaiting bootstrapping building configuring creating deleting deploying disconnected draining
+    finalizing incomplete init initialising initializing initiated inprogress installing issuing joining
+    migrating offline outdated partial partially pending preparing processing progress progressing promoting
+    provisioning pulling queued rebalancing reconciling reconfiguring recovering requested resizing
+    restarting restoring retrying rolling scaling starting stopping submitted terminating unavailable
+    unbound uninitialized unknown unready unresolved unsynced updating upgrading validating verifying wait
+    waiting warning yellow
 """
 # Not "running" or "active", which are said of unfinished work too, and are false of what is well and idle.
 _GOOD = """
-    accepted admitted applied available bound complete completed configured connected created deployed
-    established green healthy initialized installed ok online programmed provisioned ready reconciled
-    resolved succeeded success successful synced synchronized valid validated
+    accepted admitted applied available bound complete completed configured connected created deployed done
+    established finished green healthy initialized installed ok online pass passed programmed provisioned
+    ready reconciled resolved succeeded success successful synced synchronized valid validated
 """
 _MEANINGS = {
     word: state
     for words, state in ((_BAD, State.FAILED), (_UNSETTLED, State.PROGRESSING), (_GOOD, State.READY))
     for word in words.split()
 }
+_PHRASES = {
+    "not found": State.PROGRESSING,
+    "out of sync": State.PROGRESSING,
+    "rolled back": State.FAILED,
+    "timed out": State.FAILED,
+}
+_CHANGES = "creating deleting initializing installing migrating provisioning restarting updating upgrading"
 _LASTING = """
     existing following leading listening missing monitoring operating passing polling replicating running
     serving sleeping streaming watching working
@@ -52,7 +64,8 @@ def meaning_of(text: object) -> State | None:
 
     A failure outranks the rest. Otherwise the last word decides: `ProvisioningSucceeded`, `InstallPending`.
     """
-    found: list[State] = []
+    spaced = " ".join(words_of(text))
+    found = [state for phrase, state in _PHRASES.items() if phrase in spaced]
     negated = False
     for word in words_of(text):
         if state := _MEANINGS.get(word):
@@ -66,6 +79,11 @@ def meaning_of(text: object) -> State | None:
 def is_activity(phase: str) -> bool:
     """Whether a phase names work that will end, such as `Cloning`."""
     return any(word.endswith("ing") and word not in _LASTING.split() for word in words_of(phase)[:1])
+
+
+def is_change(name: str) -> bool:
+    """Whether a condition names a change of the object itself, such as `ControlPlaneUpdating`."""
+    return meaning_of(name) is State.PROGRESSING and words_of(name)[-1] in _CHANGES.split()
 
 
 def is_error_field(name: str) -> bool:
