@@ -46,11 +46,21 @@ def test_a_claim_outlasts_an_owner_whose_policy_retains_it(api, ending):
     api.delete(render, missing_ok=True)
 
 
-def test_a_scale_by_hand_is_not_reverted_at_the_price_of_its_claims(api):
-    render = settle(api, [database(1, whenScaled="Delete")])
+@pytest.mark.parametrize("policy", ["InPlace", "Recreate"])
+def test_a_scale_by_hand_is_not_reverted_at_the_price_of_its_claims(api, policy):
+    render = settle(api, [annotated(database(1, whenScaled="Delete"), update=policy)])
     api.kubectl("scale", "statefulset/db", "--replicas=2")
     assert wait_state(api, render, "StatefulSet", "db", "Blocked")["reason"] == "Unsafe"
     assert api.get("StatefulSet", "db")["spec"]["replicas"] == 2
+
+
+def test_a_dropped_namespace_does_not_take_a_kept_child_along(api, namespace, deployer):
+    far = annotated(build.manifest("v1", "Namespace", f"{namespace}-far"), prune="true")
+    kept = annotated(build.config_map(namespace=f"{namespace}-far"), prune="false")
+    settle(api, [far, kept], serviceAccountName=deployer)
+    settle(api, [], serviceAccountName=deployer)
+    assert "deletionTimestamp" not in api.get(far)["metadata"]
+    api.delete(far)
 
 
 def test_the_author_can_scale_down_at_the_price_of_claims(api):

@@ -1,9 +1,11 @@
 """A release that goes wrong: holding it, its history, its pruning, and pausing one child."""
 
+from functools import partial
+
 import pytest
 
 from tests.controller.actions import apply, container_of, event_about, reselected, set_image, settle
-from tests.support import build, condition, entry, eventually, wait_ready, wait_state
+from tests.support import build, condition, entry, eventually, observed, wait_ready, wait_state
 from trimtab import names
 
 CONFIG, WEB = build.config_map(), build.deployment()
@@ -93,7 +95,9 @@ def test_admission_warns_of_what_a_write_will_prune(api):
 
 def test_the_wrong_file_does_not_take_the_prune_limit_away(api):
     settle(api, [CONFIG, build.config_map("other")], pruneLimit=1)
-    assert wait_state(api, apply(api, []), "ConfigMap", "other", "Blocked")["reason"] == "Unapproved"
+    for wrong in ([], [build.config_map("edit")]):
+        render = eventually(partial(observed, api, apply(api, wrong)))
+        assert wait_state(api, render, "ConfigMap", "other", "Blocked")["reason"] == "Unapproved"
     assert entry(api.get("Render", "app"), "ConfigMap", "config") and api.get(CONFIG)
 
 
