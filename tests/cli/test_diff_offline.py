@@ -233,3 +233,29 @@ def test_json_escapes_the_control_characters_that_json_itself_allows(trimtab):
     )
     assert "\x9b" not in done.out
     assert done.json["objects"][0]["fields"][0]["after"] == "\x9b2J"
+
+
+def test_config_that_an_atomic_release_holds_back_restarts_no_follower(trimtab):
+    outside = build.deployment("outside", container=USES_CONFIG, annotations=FOLLOWS)
+    old = build.render("shop", [build.config_map(), build.deployment()], atomic=True)
+    new = build.render(
+        "shop", [build.config_map(data={"key": "new"}), build.deployment(spec=OTHER_SELECTOR)], atomic=True
+    )
+    done = trimtab("diff", "-f", [new, outside], "--against", [old, outside], "-ojson", code=1)
+    assert done.outcomes == {"ConfigMap/config": "updated", "Deployment/web": "blocked"}
+
+
+def test_a_change_to_a_paused_child_is_said_to_wait(trimtab):
+    paused = [
+        {
+            "group": "",
+            "kind": "ConfigMap",
+            "namespace": "default",
+            "name": "config",
+            "until": "2999-01-01T00:00:00Z",
+        }
+    ]
+    old = build.render("shop", [build.config_map()], annotations={names.PAUSED_CHILDREN: json.dumps(paused)})
+    new = build.render("shop", [build.config_map(data={"key": "new"})])
+    shown = trimtab("diff", "-f", new, "--against", old, code=1).out
+    assert "ConfigMap/config  updated: not while it is paused until 2999" in shown

@@ -269,3 +269,8 @@ def test_a_child_gets_site_defaults_from_its_render_even_where_it_is_only_observ
         eventually(lambda: "nodeSelector" in str(api.create(probe, dry_run=True)["spec"]["normalized"]))
     finally:
         api.delete(defaults)
+
+
+def test_a_deployment_tells_why_its_pods_cannot_be_created(api, told):
+    api.create(build.deployment(pod={"serviceAccountName": "missing"}))
+    assert told("deploy/web", "pods", '"missing" not found').startswith("Pods cannot be created: ")

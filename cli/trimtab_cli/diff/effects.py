@@ -51,6 +51,8 @@ class Effect:
     """What the server had against it, if that is why it is blocked."""
     kept: Sequence[Kept] = ()
     """What stays as other writers have it."""
+    is_vetoed: bool = False
+    """Another child of its atomic release is blocked, so this will not be written."""
 
 
 def effect_of(

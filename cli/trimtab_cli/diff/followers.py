@@ -21,7 +21,7 @@ async def with_followers(world: World, effects: Sequence[Effect]) -> list[Effect
     for effect in effects:  # an object that moves, or is shared, has more than one
         if effect.key not in by_key or by_key[effect.key].action in (Action.UNCHANGED, Action.DROPPED):
             by_key[effect.key] = effect
-    changed = {it.key: it for it in effects if it.key[:2] in _CONFIG and it.action not in _UNWRITTEN}
+    changed = {it.key: it for it in effects if it.key[:2] in _CONFIG and _is_written(it)}
     direct = list(by_key.values())
     if not changed and not any(key[:2] == DEFAULTS for key in by_key):
         return direct
@@ -37,6 +37,10 @@ async def with_followers(world: World, effects: Sequence[Effect]) -> list[Effect
     return found
 
 
+def _is_written(effect: Effect) -> bool:
+    return effect.action not in _UNWRITTEN and not effect.is_vetoed
+
+
 async def _restarted(
     world: World,
     installation: Installation,
@@ -48,7 +52,7 @@ async def _restarted(
     namespace, restarted = await world.namespace(name), {}
     for live in [it for kind in _RESTARTABLE for it in await world.list("apps/v1", kind, name)]:
         own = effects.get(key := key_of(live), Effect(key, Action.UNCHANGED))
-        workload = own.after or live
+        workload = own.after if own.after and _is_written(own) else live
         if own.action is Action.PRUNED or own.restarts or not rolls_by_itself(workload):
             continue
         if (scope := installation.followed(workload, namespace)) and (cause := _cause(scope, changed)):

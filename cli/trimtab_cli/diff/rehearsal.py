@@ -20,6 +20,7 @@ from trimtab.render.steps import Apply, Prune
 from trimtab_cli.diff.children import effect_on
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.survey import Survey, afresh
+from trimtab_cli.restraints import restraint_on
 
 _UNMOVED = (Action.BLOCKED, Action.UNCHANGED)
 
@@ -28,7 +29,7 @@ class Rehearsal:
     def __init__(self, survey: Survey, render: Render, claims: Claims) -> None:
         self._survey, self._world, self._claims = survey, survey.world, claims
         self._render = replace(render, suspended=False, reports_only=False, pauses={}, atomic=False)
-        self._is_atomic = render.atomic
+        self._as_given = render
         self._identity = identity_of(render)
         self._results = carry_over(render, {})
         self._effects: dict[Key, Effect] = {}
@@ -50,13 +51,18 @@ class Rehearsal:
         veto = next(
             (it.key for it in effects if it.action is Action.BLOCKED and it.key in render.items), None
         )
-        if self._is_atomic and veto:
+        if self._as_given.atomic and veto:
             message = f"not until {veto} is mended: the release is atomic"
             return [
-                it if it.action in _UNMOVED else replace(it, message=message, restarts=False)
+                it if it.action in _UNMOVED else replace(it, message=message, restarts=False, is_vetoed=True)
                 for it in effects
             ]
-        return effects
+        return [self._with_restraint(effect, now) for effect in effects]
+
+    def _with_restraint(self, effect: Effect, now: datetime) -> Effect:
+        if effect.action in _UNMOVED or not (why := restraint_on(self._as_given, effect.key, now)):
+            return effect
+        return replace(effect, message="; ".join(filter(None, [f"not while it is {why}", effect.message])))
 
     async def _take(self, step: Apply | Prune) -> Result:
         if isinstance(step, Prune):

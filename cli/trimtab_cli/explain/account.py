@@ -24,6 +24,7 @@ from trimtab.fields.objects import (
 )
 from trimtab.fields.times import parse_time
 from trimtab.kinds.health import health
+from trimtab.kinds.status import condition
 from trimtab.names import Reason, State
 from trimtab.render.model import marked_render, parse_render
 from trimtab_cli import site_defaults
@@ -32,7 +33,7 @@ from trimtab_cli.explain.facts import Facts
 from trimtab_cli.explain.restarts import container_restarts, last_rollout
 from trimtab_cli.pods import troubles
 from trimtab_cli.reading import created
-from trimtab_cli.status.restraints import restraint_on
+from trimtab_cli.restraints import restraint_on
 from trimtab_cli.targets import owner_of
 
 # The annotation or label by which each tool marks what it deploys.
@@ -163,8 +164,14 @@ def _pods(facts: Facts) -> Iterator[str]:
         event for event in facts.events if event.get("reason") in ("FailedCreate", "SuccessfulCreate")
     ]
     last = _latest(creations)
-    if last and last["reason"] == "FailedCreate" and health(facts.workload).state is not State.READY:
-        yield f"Pods cannot be created: {describe(last.get('message') or '', sent=facts.workload)}."
+    # A Deployment's Events about this are on its ReplicaSets.
+    failure = (
+        last
+        if last and last["reason"] == "FailedCreate"
+        else condition(facts.workload, "ReplicaFailure", "True")
+    )
+    if failure and health(facts.workload).state is not State.READY:
+        yield f"Pods cannot be created: {describe(failure.get('message') or '', sent=facts.workload)}."
 
 
 def _stamps(facts: Facts, context: Context) -> Iterator[str]:

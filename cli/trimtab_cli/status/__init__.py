@@ -1,1 +1,1 @@
-"""`trimtab status`: `tree` draws Renders, and `follow` reads and watches them."""
+"""`trimtab status`: `follow` reads and watches Renders, `failing` adds their pods, and `tree` draws them."""

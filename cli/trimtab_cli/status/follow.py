@@ -18,8 +18,8 @@ from trimtab.render.model import parse_render
 from trimtab_cli import terminal
 from trimtab_cli.options import Format
 from trimtab_cli.output import Failure, emit, note
+from trimtab_cli.restraints import hold_on
 from trimtab_cli.status.failing import with_failing_pods
-from trimtab_cli.status.restraints import hold_on
 from trimtab_cli.status.tree import draw
 from trimtab_cli.targets import find_targets
 
