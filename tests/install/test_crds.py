@@ -42,7 +42,15 @@ def test_kubectl_understands_a_renders_status(api):
     api.kubectl("wait", "--for=condition=Ready", "render/good", "--timeout=90s")
 
     header, bad, good = api.kubectl("get", "renders").stdout.splitlines()
-    assert header.split() == ["NAME", "READY", "MODE", "AGE", "MESSAGE"]
+    assert header.split() == ["NAME", "READY", "MODE", "PAUSED", "AGE", "MESSAGE"]
     assert good.split()[:3] == ["good", "True", "Enforce"]
     assert bad.split()[:2] == ["bad", "False"]
     assert "ConfigMap/taken" in bad
+
+
+def test_the_schema_number_grows_with_the_fields():
+    """If this fails, raise the number in the CRDs and in `NEEDED_SCHEMA`, and then here."""
+    paths = sorted(path for plural, schema in SCHEMAS.items() for path, _ in fields(schema, plural))
+    assert (NEEDED_SCHEMA, len(paths)) == (2, 112)
+    for path in (CHART / "crds").iterdir():
+        assert annotations_of(yaml.safe_load(path.read_text()))[names.SCHEMA] == str(NEEDED_SCHEMA)
