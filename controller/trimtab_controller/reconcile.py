@@ -107,16 +107,16 @@ async def _end_pass(
     if render.deleting and not writer.render.has_finalizer:
         return None
 
-    if not (render.resources.admitted or render.suspended or render.deleting):
+    if bypassed := not (render.resources.admitted or render.suspended or render.deleting):
         timers.append(state.retry.failed(AFTER_FAILURE, now))
         await _readmit(writer)
-    else:
-        state.retry = Retry()
     timers += (
         min(pause.until.timestamp() - time.time(), _LONGEST_TIMER) for pause in render.paused(began).values()
     )
     if grace := await _save(writer, state, last, began):
         timers.append(grace)
+    if not bypassed:
+        state.retry = Retry()
     return max(min(timers), 0) if timers else None
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.controller.actions import annotated, apply, container_of, settle, uid_of
 from tests.support import build, entry, eventually, wait_ready, wait_state
+from trimtab.render.pacing import AFTER_FAILURE
 
 CONFIG = build.config_map()
 
@@ -40,6 +41,17 @@ def test_a_failed_read_is_never_taken_for_absence(sandbox, api, namespace, proxy
     fault.heal()
     wait_ready(api, render)
     assert api.get(dropped) is None
+
+
+def test_a_refused_status_is_tried_ever_less_often(api, proxy):
+    fault = proxy.refuse(422, method="PATCH", path="/status")
+    render = apply(api, [CONFIG])
+    eventually(lambda: fault.hits >= 4)
+    fault.heal()
+    wait_ready(api, render)
+
+    times = [each.time for each in proxy.requests if each.method == "PATCH" and "/status" in each.path]
+    assert times[-1] - times[0] >= sum(map(AFTER_FAILURE.pause, range(4))) * 0.9
 
 
 def test_nothing_is_pruned_while_what_replaces_it_may_be_missing(api, proxy):
