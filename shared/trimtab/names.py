@@ -55,6 +55,9 @@ DEFAULT_SHARD = "true"
 # On a RenderRevision: a label with the UID of its Render.
 REVISION_OF = f"{GROUP}/render-uid"
 
+# On Trimtab's CRDs: a number that grows with their fields.
+SCHEMA = f"{GROUP}/schema"
+
 # On an Event of the loop radar: the finding, as JSON.
 LOOP = f"{GROUP}/loop"
 

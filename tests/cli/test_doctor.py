@@ -47,6 +47,17 @@ def test_programs_that_are_down_are_named_with_a_remedy(online, sandbox):
     assert "logs deployment/trimtab-controller" in found["Leader"]["remedy"]
 
 
+def test_a_crd_of_an_earlier_release_is_named(api, online):
+    definition = api.get("CustomResourceDefinition", "renders.trimtab.dev")
+    api.patch(definition, {"metadata": {"annotations": {names.SCHEMA: None}}})
+    try:
+        found = faults(online("doctor", "-ojson", code=None))["CRD versions"]
+    finally:
+        api.patch(definition, {"metadata": {"annotations": definition["metadata"]["annotations"]}})
+    assert found["message"].endswith(": renders.trimtab.dev")
+    assert "deploy/chart/crds" in found["remedy"]
+
+
 def test_a_missing_permission_is_named(api, online):
     role = api.get("ClusterRole", "trimtab-controller")
     api.patch(role, {"rules": [rule for rule in role["rules"] if "renders/status" not in rule["resources"]]})

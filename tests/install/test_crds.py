@@ -4,6 +4,8 @@ import yaml
 from tests.install.helm import CHART
 from tests.support import build, wait_state
 from trimtab import names
+from trimtab.fields.objects import annotations_of
+from trimtab.kube.definitions import NEEDED_SCHEMA
 
 SCHEMAS = {
     path.stem: yaml.safe_load(path.read_text())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]

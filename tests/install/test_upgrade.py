@@ -71,6 +71,15 @@ def start_release(plane, api, folder):
     return programs
 
 
+def assert_waits_for_its_crds(plane, api):
+    """As after `helm upgrade` alone. The earlier CRD would refuse every status that it writes."""
+    controller = Program.of(plane, api.get("Deployment", "trimtab-controller", names.DEFAULT_NAMESPACE))
+    controller.process.start()
+    controller.process.wait_until(lambda: "waiting for newer CRDs: renders" in controller.process.log())
+    assert not controller.is_ready()
+    controller.process.stop()
+
+
 def test_an_upgrade_writes_no_child(tmp_path):
     with run_control_plane(tmp_path / "cluster", durable=False) as plane, closing(Api(plane)) as admin:
         node, old = start_node(plane), start_release(plane, admin, tmp_path / "release")
@@ -88,8 +97,10 @@ def test_an_upgrade_writes_no_child(tmp_path):
             program.process.stop()
         pods = {pod["metadata"]["uid"] for pod in api.list("Pod", selector="!job-name")}
 
+        requests = Requests(plane.audit_log)
+        assert_waits_for_its_crds(plane, api)
         install(plane, DEPLOY)
-        requests, new = Requests(plane.audit_log), start_programs(plane)
+        new = start_programs(plane)
         with closing(
             Harness(Sandbox(plane, node, new["trimtab-webhook"], new["trimtab-controller"]))
         ) as sandbox:

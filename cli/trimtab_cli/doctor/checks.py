@@ -11,6 +11,7 @@ from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Object, annotations_of, dig, key_of
 from trimtab.fields.times import format_time, parse_time
 from trimtab.kube import ApiError, Client, UnknownKind
+from trimtab.kube.definitions import APPLY_THEM, outdated_definitions
 from trimtab.render.authoring import build_render, readiness
 from trimtab.render.storage import is_admitted
 from trimtab_cli.cluster import explain
@@ -29,6 +30,7 @@ async def examine(client: Client, namespace: str) -> AsyncIterator[tuple[str, Fi
     exam = _Exam(client, namespace)
     for name, check, is_essential in (
         ("CRDs", exam.definitions, True),
+        ("CRD versions", exam.schemas, False),
         ("Webhook configuration", exam.configuration, True),
         ("Certificate", exam.certificate, False),
         ("Render admission", exam.render_admission, False),
@@ -65,18 +67,14 @@ class _Exam:
             return Finding(
                 Verdict.FAILED, str(error), "Install Trimtab: apply install.yaml, or use its Helm chart."
             )
-        try:
-            await self.client.resource(names.API_VERSION, names.REVISION_KIND)
-        except UnknownKind as error:
-            message = f"{error}, so no history is kept, and Renders lose fields such as atomic"
-            remedy = (
-                "Helm never upgrades CRDs: kubectl apply --server-side --force-conflicts -f deploy/chart/crds"
+        return Finding(Verdict.OK, f"{names.RENDER_KIND} and {names.WORKLOAD_DEFAULTS_KIND} are served")
+
+    async def schemas(self) -> Finding:
+        if outdated := await outdated_definitions(self.client):
+            return Finding(
+                Verdict.WARNING, f"missing, or older than this command: {', '.join(outdated)}", APPLY_THEM
             )
-            return Finding(Verdict.WARNING, message, remedy)
-        return Finding(
-            Verdict.OK,
-            "all three kinds are served",
-        )
+        return Finding(Verdict.OK, "they have every field of this release")
 
     async def configuration(self) -> Finding:
         configuration = await self._configuration()

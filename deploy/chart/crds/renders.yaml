@@ -2,6 +2,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: renders.trimtab.dev
+  annotations:
+    trimtab.dev/schema: "2"
 spec:
   group: trimtab.dev
   scope: Namespaced
