@@ -8,7 +8,15 @@ from trimtab.fields.objects import Object, dig
 from trimtab.fields.paths import format_path
 from trimtab.kinds.fields import each
 from trimtab.kinds.kind import Fields, Health
-from trimtab.kinds.vocabulary import is_activity, is_change, is_error_field, is_past, meaning_of, words_of
+from trimtab.kinds.vocabulary import (
+    is_activity,
+    is_change,
+    is_error_field,
+    is_past,
+    meaning_of,
+    opening_of,
+    words_of,
+)
 from trimtab.names import State
 
 READY = Health(State.READY)
@@ -26,12 +34,16 @@ _OVERRIDING_CONDITIONS = {
     "Healthy",
     "Synced",
     "Reconciled",
+    "Accepted",
+    "Valid",
     "Progressing",
 }
 _SUMMARY_FIELDS = ("phase", "state", "status", "health")
 _SUMMARY_FLAGS = ("ready", "healthy")
+_PRESENT = {"conditions", "health", *_SUMMARY_FLAGS}
 _VERDICTS = (*_SUMMARY_FIELDS, "condition", "outcome", "result", "stage")
 _WANTED = {"desired", "expected"}
+_AIMED_AT = {*_WANTED, "target", "update"}
 _REACHED = {"ready", "available", "updated", "healthy"}
 _LACKING = {"unready", "unavailable", "unhealthy"}
 _FILLERS = {"count", "current", "num", "number", "scheduled"}
@@ -102,7 +114,7 @@ def by_convention(live: Object) -> Health:
         return UNOBSERVED
     findings = _findings(status, live, ("status",))
     if not condition(live, "Ready", "True"):
-        findings += _counts(status, live)
+        findings += (*_counts(status, live), *_versions(status))
     return max(findings, key=lambda finding: _GRAVITY.index(finding.state), default=READY)
 
 
@@ -118,6 +130,10 @@ def _findings(report: Object, live: Object, where: Fields) -> list[Health]:
     if READY not in findings:
         findings += _other_conditions(conditions, live)
         findings += _other_fields(report, live, where)
+    elif not any(name in conditions for name in _SUMMARY_CONDITIONS):
+        # A good phase is often left as it was when a later attempt goes wrong.
+        details = (*_other_conditions(conditions, live), *_other_fields(report, live, where))
+        findings += (it for it in details if it.state is State.FAILED)
     return findings
 
 
@@ -157,13 +173,15 @@ def _other_conditions(conditions: dict[str, Object], live: Object) -> Iterator[H
 
 def _objections(name: str, entry: Object) -> Iterator[Health]:
     """A condition objects if it is true and names something bad, or is not true and names something good."""
-    meaning, truth, reason = meaning_of(name), _truth(entry), meaning_of(entry.get("reason"))
+    meaning, truth = meaning_of(name), _truth(entry)
+    reason = meaning_of(entry.get("reason"))
     if meaning is None or name == "Progressing":
         # Only the reason tells. On a Deployment and its imitators, Progressing stays true at rest.
-        is_under_way = (
-            truth and reason is not State.READY if meaning else truth is None and reason is State.PROGRESSING
+        reason = reason or (None if meaning else opening_of(entry.get("message")))
+        is_under_way = truth is None or (
+            truth and reason is not State.READY if meaning else reason is State.PROGRESSING
         )
-        if reason is State.FAILED and truth is False:
+        if reason is State.FAILED:
             yield failed(explain(entry, name))
         elif is_under_way:
             yield progressing(explain(entry, name))
@@ -201,6 +219,8 @@ def _other_fields(report: Object, live: Object, where: Fields) -> Iterator[Healt
         yield progressing(str(reason))  # as on a Pod, a bare reason is given for what is amiss
     if not has_verdict and meaning_of(report.get("message")) is State.FAILED:
         yield failed(report["message"])
+    elif not has_verdict and report.get("conditions") == []:
+        yield progressing("its controller has reported no condition yet")
     for field, value in report.items():
         if not (words := words_of(field)) or field == "conditions" or is_past(field):
             continue
@@ -215,9 +235,9 @@ def _other_fields(report: Object, live: Object, where: Fields) -> Iterator[Healt
             if state is not State.READY:
                 yield _quoting(state, report, where, field)
         elif len(where) <= _DEEPEST:
-            # An item of a list is a part only if it has conditions: other lists are often of past runs.
+            # An item of a list is a part only if it speaks of the present: other lists are often of past runs.
             for part in each(value):
-                if part is value or "conditions" in part:
+                if part is value or not _PRESENT.isdisjoint(part):
                     yield from _findings(part, live, (*where, field))
 
 
@@ -241,6 +261,14 @@ def _counts(status: Object, live: Object) -> Iterator[Health]:
             things = _counted(words, _REACHED)
             if isinstance(goal := goals.get(things), int) and value < goal:
                 yield progressing(" ".join((f"{value} of {goal}", *things, "are", min(reached))))
+
+
+def _versions(status: Object) -> Iterator[Health]:
+    """What runs is not yet what is aimed at, as with `currentRevision` and `updateRevision`."""
+    texts = {words_of(field): value for field, value in status.items() if value and isinstance(value, str)}
+    for (first, *thing), goal in filter(lambda pair: pair[0], texts.items()):
+        if first in _AIMED_AT and thing and texts.get(("current", *thing), goal) != goal:
+            yield progressing(f"its {' '.join(thing)} is {texts['current', *thing]}, and not yet {goal}")
 
 
 def _counted(words: tuple[str, ...], qualities: set[str]) -> tuple[str, ...]:

@@ -7,25 +7,25 @@ from trimtab.names import State
 
 _BAD = """
     aborted backoff blocked broken canceled cancelled cannot conflict conflicted corrupt corrupted crash
-    crashed critical dead degraded denied err error errored errors evicted exceeded exception expired fail
+    crashed critical dead degraded denied down err error errored errors evicted exceeded exception expired fail
     failed failing failure failures fatal fault faulted faulty forbidden inconclusive insufficient invalid
-    killed lost misconfigured mismatch red refused rejected revoked stalled stuck timedout timeout unable
+    killed lost malformed misconfigured mismatch red refused rejected revoked stalled stuck timedout timeout unable
     unauthorized unhealthy unreachable unrecoverable unschedulable unsuccessful unsupported
 """
 _UNSETTLED = """
-    applying awaiting bootstrapping building configuring creating deleting deploying disconnected draining
+    applying awaiting bootstrapping building configuring creating deleting deploying disconnected draining drifted
     finalizing incomplete init initialising initializing initiated inprogress installing issuing joining
-    migrating offline outdated partial partially pending preparing processing progress progressing promoting
+    migrating notready offline outdated partial partially pending preparing processing progress progressing promoting
     provisioning pulling queued rebalancing reconciling reconfiguring recovering requested resizing
-    restarting restoring retrying rolling scaling starting stopping submitted terminating unavailable
-    unbound uninitialized unknown unready unresolved unsynced updating upgrading validating verifying wait
+    restarting restoring retrying rolling scaling stale starting stopping submitted syncing terminating unapproved unavailable
+    unbound uninitialized unknown unprovisioned unscheduled unready unresolved unsynced updating upgrading validating verifying wait
     waiting warning yellow
 """
 # Not "running" or "active", which are said of unfinished work too, and are false of what is well and idle.
 _GOOD = """
-    accepted admitted applied available bound complete completed configured connected created deployed done
-    established finished green healthy initialized installed ok online pass passed programmed provisioned
-    ready reconciled resolved succeeded success successful synced synchronized valid validated
+    accepted admitted applied approved attached available bound complete completed configured connected created deployed done
+    established finished green healthy initialized installed issued ok online pass passed programmed provisioned
+    reachable ready reconciled registered resolved succeeded success successful synced synchronized valid validated verified
 """
 _MEANINGS = {
     word: state
@@ -34,6 +34,9 @@ _MEANINGS = {
 }
 _PHRASES = {
     "not found": State.PROGRESSING,
+    "not running": State.PROGRESSING,
+    "not started": State.PROGRESSING,
+    "out of date": State.PROGRESSING,
     "out of sync": State.PROGRESSING,
     "rolled back": State.FAILED,
     "timed out": State.FAILED,
@@ -74,6 +77,12 @@ def meaning_of(text: object) -> State | None:
     if State.FAILED in found:
         return State.FAILED
     return found[-1] if found else None
+
+
+def opening_of(message: object) -> State | None:
+    """What a sentence's first word says is amiss, as in `Failed to …` or `Waiting for …`."""
+    state = meaning_of(" ".join(words_of(message)[:1]))
+    return None if state is State.READY else state
 
 
 def is_activity(phase: str) -> bool:
