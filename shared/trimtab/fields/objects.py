@@ -68,7 +68,7 @@ def labels_of(obj: Object | None) -> dict[str, str]:
 def controller_of(obj: Object) -> Object | None:
     """The owner reference that controls the object, if any."""
     references = dig(obj, "metadata", "ownerReferences") or ()
-    return next((reference for reference in references if reference.get("controller")), None)
+    return next((reference for reference in references if dig(reference, "controller")), None)
 
 
 def is_terminating(obj: Object) -> bool:

@@ -47,14 +47,13 @@ class StampTable:
         return {key: annotations[key] for key in filter(self._matcher.fullmatch, annotations)}
 
     def in_variables(self, pod_spec: Object | None) -> Stamps:
-        beginnings = (
-            self._variable_beginnings
-        )  # far quicker to test, and every review has every variable tested
+        # Far quicker to test than the patterns, and every review has every variable tested.
+        beginnings = self._variable_beginnings
         return {
             f"{_ENV}{container.get('name')}/{variable['name']}": variable["value"]
-            for container in (pod_spec and pod_spec.get("containers")) or ()
-            for variable in container.get("env") or ()
-            if variable.get("name", "").startswith(beginnings)
+            for container in filter(None, (pod_spec and pod_spec.get("containers")) or ())
+            for variable in filter(None, container.get("env") or ())
+            if (variable.get("name") or "").startswith(beginnings)
             and variable.get("value")
             and self._matcher.fullmatch(_ENV + variable["name"])
         }
