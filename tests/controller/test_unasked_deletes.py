@@ -199,7 +199,7 @@ def test_a_kept_sidecar_that_would_make_the_update_invalid_is_no_reason_to_recre
 
 
 @pytest.mark.parametrize("operations", [["CREATE"], ["CREATE", "UPDATE"]])
-def test_a_sidecar_goes_when_the_render_stops_asking_for_it(api, mutators, operations):
+def test_a_sidecar_that_is_no_longer_asked_for_goes_with_the_next_rollout(api, mutators, operations):
     def containers():
         return [each["name"] for each in template_of(api.get(WEB))["spec"]["containers"]]
 
@@ -213,4 +213,6 @@ def test_a_sidecar_goes_when_the_render_stops_asking_for_it(api, mutators, opera
         settle(api, [build.deployment(image=image, labels={"inject": "yes"})])
         assert containers() == ["app", "proxy"]
     settle(api, [build.deployment(image="two")])
+    assert containers() == ["app", "proxy"]
+    settle(api, [build.deployment(image="three")])
     assert containers() == ["app"]
