@@ -7,25 +7,26 @@ from trimtab.names import State
 
 _BAD = """
     aborted backoff blocked broken canceled cancelled cannot conflict conflicted corrupt corrupted crash
-    crashed critical dead degraded denied down err error errored errors evicted exceeded exception expired fail
-    failed failing failure failures fatal fault faulted faulty forbidden inconclusive insufficient invalid
-    killed lost malformed misconfigured mismatch red refused rejected revoked stalled stuck timedout timeout unable
-    unauthorized unhealthy unreachable unrecoverable unschedulable unsuccessful unsupported
+    crashed critical dead degraded denied down err error errored errors evicted exceeded exception expired
+    fail failed failing failure failures fatal fault faulted faulty forbidden inconclusive insufficient
+    invalid killed lost malformed misconfigured mismatch red refused rejected revoked stalled stuck timedout
+    timeout unable unauthorized unhealthy unreachable unrecoverable unschedulable unsuccessful unsupported
 """
 _UNSETTLED = """
-    applying awaiting bootstrapping building configuring creating deleting deploying disconnected draining drifted
-    finalizing incomplete init initialising initializing initiated inprogress installing issuing joining
-    migrating notready offline outdated partial partially pending preparing processing progress progressing promoting
-    provisioning pulling queued rebalancing reconciling reconfiguring recovering requested resizing
-    restarting restoring retrying rolling scaling stale starting stopping submitted syncing terminating unapproved unavailable
-    unbound uninitialized unknown unprovisioned unscheduled unready unresolved unsynced updating upgrading validating verifying wait
-    waiting warning yellow
+    applying awaiting bootstrapping building configuring creating deleting deploying disconnected draining
+    drifted finalizing incomplete init initialising initializing initiated inprogress installing issuing
+    joining migrating notready offline outdated partial partially pending preparing processing progress
+    progressing promoting provisioning pulling queued rebalancing reconciling reconfiguring recovering
+    requested resizing restarting restoring retrying rolling scaling stale starting stopping submitted
+    syncing terminating unapproved unavailable unbound uninitialized unknown unprovisioned unready
+    unresolved unscheduled unsynced updating upgrading validating verifying wait waiting warning yellow
 """
 # Not "running" or "active", which are said of unfinished work too, and are false of what is well and idle.
 _GOOD = """
-    accepted admitted applied approved attached available bound complete completed configured connected created deployed done
-    established finished green healthy initialized installed issued ok online pass passed programmed provisioned
-    reachable ready reconciled registered resolved succeeded success successful synced synchronized valid validated verified
+    accepted admitted applied approved attached available bound complete completed configured connected
+    created deployed done established finished green healthy initialized installed issued ok online pass
+    passed programmed provisioned reachable ready reconciled registered resolved succeeded success
+    successful synced synchronized valid validated verified
 """
 _MEANINGS = {
     word: state
