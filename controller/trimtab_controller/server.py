@@ -16,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from trimtab import logs
 from trimtab.errors import InvalidInput
 from trimtab.kube import RENDERS, ApiError, Client, LeaseLost, connect, digest_key, lead, retrying
-from trimtab.kube.definitions import APPLY_THEM, outdated_definitions
+from trimtab.kube.definitions import wait_for_definitions
 from trimtab.render.pacing import AFTER_FAILURE
 from trimtab.render.status import pause_in
 from trimtab_controller import metrics
@@ -27,7 +27,6 @@ from trimtab_controller.store import Store
 logger = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 1
-_DEFINITIONS_SECONDS = 3
 # At Python's own 700, the collector walks every cached object again and again while Renders arrive.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
@@ -68,10 +67,7 @@ class _Program:
 
     async def _prepare(self, client: Client) -> bytes:
         async def first_contact() -> bytes:
-            # Unready meanwhile, so that an upgrade leaves the earlier controller at work.
-            while outdated := await outdated_definitions(client):
-                logger.error("waiting for newer CRDs: %s. %s", ", ".join(outdated), APPLY_THEM)
-                await asyncio.sleep(_DEFINITIONS_SECONDS)
+            await wait_for_definitions(client)  # unready, so an upgrade leaves the earlier controller at work
             async for _ in client.list(RENDERS, selector=self._settings.selector, metadata_only=True):
                 break
             return await digest_key(client, self._settings.namespace)

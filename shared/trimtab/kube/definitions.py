@@ -1,9 +1,16 @@
 """Whether the cluster has Trimtab's CRDs as this release needs them. Helm installs CRDs and never upgrades them."""
 
+import asyncio
+import logging
+
 from trimtab import names
 from trimtab.fields.objects import annotations_of
 from trimtab.kube.client import Client
 from trimtab.kube.resources import CRDS, RENDERS, REVISIONS, WORKLOAD_DEFAULTS
+
+logger = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 3
 
 NEEDED_SCHEMA = 2
 """Raised with each change to the CRDs' fields. A later one serves too, since fields are only ever added."""
@@ -19,3 +26,9 @@ async def outdated_definitions(client: Client) -> list[str]:
         if not schema.isdecimal() or int(schema) < NEEDED_SCHEMA:
             outdated.append(name)
     return outdated
+
+
+async def wait_for_definitions(client: Client) -> None:
+    while outdated := await outdated_definitions(client):
+        logger.error("waiting for newer CRDs: %s. %s", ", ".join(outdated), APPLY_THEM)
+        await asyncio.sleep(_PAUSE_SECONDS)
