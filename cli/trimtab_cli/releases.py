@@ -12,6 +12,7 @@ from trimtab.names import Reason
 from trimtab.render import history, storage
 from trimtab.render.history import Release
 from trimtab.render.model import Render, parse_render
+from trimtab.render.settings import settings_of, with_lost_settings
 from trimtab.render.warnings import about_write
 from trimtab_cli import terminal
 from trimtab_cli.options import Format
@@ -55,19 +56,16 @@ async def roll_back(client: Client, target: Target, number: int | None) -> None:
     if chosen.digest == present.digest or chosen.revision is None:
         return say(f"{render.key} already holds the manifests of release {chosen.number}")
 
-    rolled_back = await _replace_manifests(client, target.render, storage.manifests_in(chosen.revision))
+    rolled_back = await _return_to(client, target.render, chosen.revision)
     say(f"{render.key} rolled back from release {present.number} to the manifests of release {chosen.number}")
+    if regained := [name for name in settings_of(rolled_back) if name not in render.settings]:
+        say(f"It has its {name_fields(regained, len(regained))} again")
     if not chosen.was_ready:
         note(f"warning: release {chosen.number} was never Ready.")
     for warning in about_write(parse_render(rolled_back), render, datetime.now(UTC)):
         note(f"warning: {warning}")
     if render.reports_only:
         note("warning: the Render is only reporting. Its children change once it enforces again.")
-    if render.prune_limit is not None and dig(rolled_back, "spec", "pruneLimit") is None:
-        note(
-            "warning: the Render has lost its pruneLimit, and perhaps other settings. "
-            "A rollback restores only manifests: apply the right file to get those back."
-        )
     if writer := _maintainer(target.render):
         note(
             f"warning: {writer} writes this Render, and will put release {present.number} back. Roll back there too."
@@ -99,7 +97,7 @@ async def _releases(client: Client, render: Render) -> list[Release]:
     return [*releases, present._replace(number=releases[-1].number + 1 if releases else 1)]
 
 
-async def _replace_manifests(client: Client, stored: Object, manifests: list[Object]) -> Object:
+async def _return_to(client: Client, stored: Object, revision: Object) -> Object:
     metadata = stored["metadata"]
     place = metadata["namespace"], metadata["name"]
 
@@ -107,7 +105,8 @@ async def _replace_manifests(client: Client, stored: Object, manifests: list[Obj
         live = await client.get(RENDERS, *place)
         if live is None or any(live["metadata"][it] != metadata[it] for it in ("uid", "generation")):
             raise Failure("the Render has changed meanwhile. Look at it, and run this again.")
-        return await client.update(RENDERS, storage.with_manifests(live, manifests))
+        live = with_lost_settings(live, revision["spec"].get("settings") or {})
+        return await client.update(RENDERS, storage.with_manifests(live, storage.manifests_in(revision)))
 
     written = await retrying(update, when=lambda error: error.status == 409, attempts=_ATTEMPTS)
     if entries := _handed_back(metadata.get("managedFields") or [], written):

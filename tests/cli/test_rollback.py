@@ -8,6 +8,8 @@ import pytest
 
 from tests.controller.actions import apply, container_of, event_about, set_image, settle
 from tests.support import build, eventually, observed, wait_ready, wait_state
+from trimtab import names
+from trimtab.render.settings import settings_of
 
 CONFIG, WEB = build.config_map(), build.deployment()
 
@@ -101,11 +103,13 @@ def test_a_rollback_warns_of_what_it_prunes(api, online):
     assert "trimtab approve app" in warnings
 
 
-def test_a_rollback_warns_that_the_prune_limit_does_not_come_back(api, online):
-    settle(api, [CONFIG], pruneLimit=0)
-    wait_state(api, apply(api, [build.config_map("wrong")]), "ConfigMap", "config", "Blocked")
+def test_a_rollback_brings_back_only_the_settings_that_were_lost(api, online):
+    follows = {names.RESTART_ON_CHANGE: "true"}
+    render = settle(api, [CONFIG], pruneLimit=0, atomic=True, annotations=follows)
+    wait_state(api, apply(api, [build.config_map("wrong")], atomic=False), "ConfigMap", "config", "Blocked")
     eventually(lambda: history(online)[0] == (1, "Ready"))
-    assert "has lost its pruneLimit" in online("rollback", "app").err
+    assert "has its pruneLimit, restartOnChange again" in online("rollback", "app").out
+    assert settings_of(api.get(render)) == {"atomic": False, "pruneLimit": 0, "restartOnChange": "true"}
 
 
 def test_a_packed_release_can_be_applied_again_after_a_rollback_to_a_plain_one(api, online):

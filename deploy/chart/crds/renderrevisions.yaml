@@ -61,6 +61,10 @@ spec:
                   description: When it became Ready, or was replaced.
                   type: string
                   format: date-time
+                settings:
+                  description: The Render's own settings, which a rollback brings back if it has lost them.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 resources:
                   description: The manifests, as their author wrote them.
                   type: array

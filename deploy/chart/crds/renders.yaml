@@ -111,8 +111,8 @@ spec:
                   type: string
                 dropped:
                   description: >-
-                    The children that recent writes have dropped, as they were last listed. The webhook sets
-                    this. Only these, and those in the status, are ever pruned.
+                    The children that recent writes have dropped, as they were last listed, and under a prune
+                    limit those that still wait. The webhook sets this. Only these, and those in the status, are ever pruned.
                   type: array
                   x-kubernetes-list-type: atomic
                   items:

@@ -94,6 +94,7 @@ def recording(render: Render, revisions: Sequence[Object], length: int, now: dat
         "outcome": str(release.outcome),
         "message": release.message[:_LONGEST_MESSAGE],
         "time": format_time(now),
+        "settings": render.settings,
     }
     revision = {
         "apiVersion": names.API_VERSION,

@@ -29,6 +29,7 @@ from trimtab.render import storage
 from trimtab.render.inventory import Entry
 from trimtab.render.item import Item, is_identified, item_of, reported_bytes
 from trimtab.render.pauses import Pause, pauses_of
+from trimtab.render.settings import settings_of
 
 Scopes: TypeAlias = Mapping[tuple[str, str], bool]
 """Whether a kind has namespaces, by group and kind, as far as discovery has told."""
@@ -108,6 +109,8 @@ class Render:
     atomic: bool
     prune_limit: int | None
     service_account: str
+    settings: Object
+    """As `settings_of` gives them."""
     deleting: bool
     finalizers: Sequence[str]
     problem: str
@@ -228,6 +231,7 @@ def parse_render(
         atomic=bool(spec.get("atomic")),
         prune_limit=_prune_limit(spec),
         service_account=spec.get("serviceAccountName") or "",
+        settings=settings_of(obj),
         deleting=is_terminating(obj),
         finalizers=metadata.get("finalizers") or (),
         problem=problem,
