@@ -4,9 +4,10 @@ import pytest
 
 from tests.admission.kit import KEY, OPTED_IN, USES_CONFIG, context, stamps, stored
 from tests.support import build
+from tests.support.config import freshness
 from trimtab import names
 from trimtab.admission import Context, admit_workload
-from trimtab.admission.config import Freshness, fingerprint, freshness, trim_workload
+from trimtab.admission.config import Freshness, fingerprint, trim_workload
 from trimtab.fields.objects import Key, annotations_of
 from trimtab.normal import normalize
 

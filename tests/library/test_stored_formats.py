@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.config import freshness
 from trimtab.admission import Context, admit_render, admit_workload, parse_defaults
-from trimtab.admission.config import Freshness, fingerprint, freshness
+from trimtab.admission.config import Freshness, fingerprint
 from trimtab.child.decisions import decide
 from trimtab.child.steps import Nothing, Situation
 from trimtab.fields.objects import clone, key_of

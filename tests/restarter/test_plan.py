@@ -8,14 +8,14 @@ import pytest
 from tests.admission.kit import EARLY, LATE, stored
 from tests.support import build
 from trimtab import names
-from trimtab.admission.context import Kept
+from trimtab.admission.context import PutBack
 from trimtab.fields.objects import key_of
 from trimtab.kinds.stamps import RESTART_STAMPS
 from trimtab_webhook.insistence import Insistence
 from trimtab_webhook.restarter.plan import Evict, Relabel, Resume, Snapshot, plan, survey, with_new_budgets
 from trimtab_webhook.restarter.records import Restart
 
-A_STAMP, SITE_DEFAULTS = Kept({"stamp": None}, False), Kept({}, True)
+A_STAMP, SITE_DEFAULTS = PutBack({"stamp": None}, False), PutBack({}, True)
 NOW = datetime(2026, 1, 5, 11, 0, 5, tzinfo=UTC)
 
 

@@ -11,7 +11,7 @@ import time
 
 from trimtab import names
 from trimtab.admission import Context, reach
-from trimtab.admission.context import Kept
+from trimtab.admission.context import PutBack
 from trimtab.admission.workloads import stamps_of, template_of
 from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Object, annotations_of, dig, key_of
@@ -35,7 +35,7 @@ class GivingWay:
         self._client, self._recorder = client, recorder
         self._insistence = Insistence()
 
-    async def lets_pass(self, review: Review, kept: Kept, context: Context) -> bool:
+    async def lets_pass(self, review: Review, kept: PutBack, context: Context) -> bool:
         """Whether this write, of which admission would put something back, passes as it was sent."""
         old, now = review.old, time.monotonic()
         if old is None or review.request.get("dryRun"):

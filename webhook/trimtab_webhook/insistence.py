@@ -7,7 +7,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trimtab.admission.context import Kept
+from trimtab.admission.context import PutBack
 from trimtab.fields.objects import Object
 
 _REMEMBERED = 4096
@@ -42,7 +42,7 @@ class Insistence:
     def __init__(self) -> None:
         self._streaks: OrderedDict[str, Streak] = OrderedDict()
 
-    def count(self, new: Object, old: Object, dropped: object, kept: Kept, now: float) -> Streak | None:
+    def count(self, new: Object, old: Object, dropped: object, kept: PutBack, now: float) -> Streak | None:
         """Takes a write of which admission put something back. Returns the streak once the writer insists."""
         uid, version = old["metadata"].get("uid", ""), old["metadata"].get("resourceVersion", "")
         # Admission runs before the server compares versions, so a write that is about to conflict comes too.

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from trimtab.admission import Context, WorkloadDefaults, parse_defaults
 from trimtab.admission.config import fingerprint
-from trimtab.admission.context import Kept
+from trimtab.admission.context import PutBack
 from trimtab.admission.pod import OWNERS
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig, group_of
@@ -84,7 +84,7 @@ class ClusterLookups:
         elif key in objects:
             self._namespaces.note_absent(name)
 
-    async def lets_pass(self, review: Review, kept: Kept) -> bool:
+    async def lets_pass(self, review: Review, kept: PutBack) -> bool:
         return await self._giving_way.lets_pass(review, kept, self.context)
 
     async def read(self, keys: Collection[Key]) -> tuple[dict[Key, Object | None], bool]:

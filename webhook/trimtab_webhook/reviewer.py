@@ -9,7 +9,7 @@ from typing import Protocol
 
 from trimtab import names
 from trimtab.admission import Admitted, Context, admit_pod, admit_render, admit_workload, parse_defaults
-from trimtab.admission.context import Kept
+from trimtab.admission.context import PutBack
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.render.storage import manifests_in
@@ -40,7 +40,7 @@ class Surroundings(Protocol):
     async def learn_namespace(self, name: str) -> None:
         """Reads one that is too new for the context to have."""
 
-    async def lets_pass(self, review: Review, kept: Kept) -> bool:
+    async def lets_pass(self, review: Review, kept: PutBack) -> bool:
         """Whether the writer insists, and gets its own template."""
 
 
@@ -63,7 +63,7 @@ class NoCluster:
     async def learn_namespace(self, name: str) -> None:
         pass
 
-    async def lets_pass(self, review: Review, kept: Kept) -> bool:
+    async def lets_pass(self, review: Review, kept: PutBack) -> bool:
         return False
 
 

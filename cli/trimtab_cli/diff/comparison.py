@@ -24,7 +24,7 @@ from trimtab_cli.diff.world import World
 from trimtab_cli.output import Failure
 
 
-class Comparison:
+class RenderDiff:
     def __init__(self, world: World, manifests: Sequence[Located], namespace: str) -> None:
         self._world, self._manifests, self._namespace = world, manifests, namespace
         self._survey = Survey(world, inputs.definitions_in(manifests))

@@ -142,16 +142,8 @@ def watched_config(workload: Object, *, by_default: bool = False) -> tuple[Key, 
     return tuple(dict.fromkeys(source.object for source in scope.sources))
 
 
-def freshness(workload: Object, lookup: Lookup, key: bytes, *, by_default: bool = False) -> Freshness:
-    is_watched = watched_config(workload, by_default=by_default)
-    scope = scope_of(workload, key, by_default=by_default) if is_watched else None
-    if scope is None:
-        return Freshness.FRESH
-    return scope.freshness(Digests.of(workload, digest_name(workload)).running, scope.digest(lookup))
-
-
 def trim_workload(workload: Object) -> Object:
-    """What `watched_config` and `freshness` need of a workload, for a cache, whatever its namespace comes to say."""
+    """What tells whether a workload's config is fresh, for a cache, whatever its namespace comes to say."""
     metadata = without_managed_fields(workload)["metadata"]
     for field in ("annotations", "labels"):
         held = metadata.get(field) or {}

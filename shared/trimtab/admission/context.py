@@ -59,7 +59,7 @@ class Step(NamedTuple):
     reason: str
 
 
-class Kept(NamedTuple):
+class PutBack(NamedTuple):
     """What a write dropped from a template, and admission put back."""
 
     stamps: Mapping[str, str | None]
@@ -81,7 +81,7 @@ class Admitted(NamedTuple):
     kept_restart: bool = False
     """The write would have reverted a restart."""
 
-    kept: Kept | None = None
+    kept: PutBack | None = None
     """Only of a workload on which Trimtab gives way."""
 
     withheld: Object | None = None
@@ -97,7 +97,7 @@ class Admission:
         self.steps: list[Step] = []
         self.unread: set[Key] = set()
         self.kept_restart = False
-        self.kept: Kept | None = None
+        self.kept: PutBack | None = None
 
     def knows(self, *keys: Key) -> bool:
         """Whether all of these have been read. Those that have not are asked for."""

@@ -11,7 +11,7 @@ from trimtab.render.item import is_identified
 from trimtab.render.storage import is_admitted, pairs_in
 
 
-class Item(NamedTuple):
+class ListedResource(NamedTuple):
     manifest: Object
     form: Object
 
@@ -23,18 +23,18 @@ def key_in(render: Object, manifest: Object) -> Key:
 
 
 @dataclass
-class Listing:
+class Contents:
     render: Object
-    items: dict[Key, Item]
+    items: dict[Key, ListedResource]
     _fingerprints: dict[Key, Object] = field(default_factory=dict)
 
     @classmethod
-    def stored_in(cls, render: Object | None) -> "Listing":
+    def stored_in(cls, render: Object | None) -> "Contents":
         """Empty unless the Render's normalized forms can be believed."""
         if render is None or not is_admitted(render):
             return cls({}, {})
         items = {
-            key_in(render, manifest): Item(manifest, form)
+            key_in(render, manifest): ListedResource(manifest, form)
             for manifest, form in pairs_in(render)
             if is_identified(manifest) and is_identified(form)
         }

@@ -3,7 +3,7 @@
 from trimtab import names
 from trimtab.admission.config import Digests, Freshness, Scope, used_by
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission
-from trimtab.admission.items import Listing, key_in
+from trimtab.admission.items import Contents, key_in
 from trimtab.admission.site import templates as site
 from trimtab.admission.template import Stored, settle
 from trimtab.admission.workload import COUNTERS
@@ -23,17 +23,19 @@ _NOT_THE_AUTHORS = dict.fromkeys((*COUNTERS, *DIGESTS, names.CONFIG_IN_RENDER, n
 
 
 class ListedWorkload:
-    def __init__(self, index: int, key: Key, listing: Listing, stored: Listing, admission: Admission) -> None:
-        self.key, self.listing, self.stored_listing, self.admission = key, listing, stored, admission
-        self.item, self.stored = listing.items[key], stored.items.get(key)
+    def __init__(
+        self, index: int, key: Key, contents: Contents, stored: Contents, admission: Admission
+    ) -> None:
+        self.key, self.contents, self.stored_contents, self.admission = key, contents, stored, admission
+        self.item, self.stored = contents.items[key], stored.items.get(key)
         self.table = admission.context.stamps
         self.fields = template_path(self.item.form)
         self.path: tuple[str | int, ...] = ("spec", "normalized", index, *self.fields)
-        self.follows_config = self._follows_config(listing)
+        self.follows_config = self._follows_config(contents)
         self.renewed: Object | None = None
         self.restored: Stamps = {}
 
-    def form(self, backup: Listing) -> Object:
+    def form(self, backup: Contents) -> Object:
         """`backup` holds the forms that a Render arrives with when it is restored."""
         if self.stored is None or template_of(self.stored.form) is None or self._is_adopted_now():
             self.stored = None
@@ -73,9 +75,9 @@ class ListedWorkload:
         if not kind_of(self.item.form).runs_once:
             # A restart of the Render from before it had this workload, or before a restore, was not meant for it.
             of_render, before = (
-                it.annotation(names.RESTARTED_AT) for it in (self.listing, self.stored_listing)
+                it.annotation(names.RESTARTED_AT) for it in (self.contents, self.stored_contents)
             )
-            is_new = bool(self.stored_listing.render) and of_render != before
+            is_new = bool(self.stored_contents.render) and of_render != before
             if self.stored and (
                 is_create_only(self.item.form) or names.IGNORE in annotations_of(self.item.form)
             ):
@@ -92,7 +94,7 @@ class ListedWorkload:
             return Freshness.FRESH if stored.digests.running else Freshness.UNRECORDED
         scope = self._scope(stored.template)
         covers_as_before = _names(scope) == annotations_of(self.stored.form).get(names.CONFIG_IN_RENDER)
-        if scope and self._follows_config(self.stored_listing) and (current := self.digest(stored.template)):
+        if scope and self._follows_config(self.stored_contents) and (current := self.digest(stored.template)):
             if covers_as_before and scope.covers(stored.digests.running):
                 return scope.freshness(stored.digests.running, current)
             # The digests cannot be compared, but both versions of the Render are at hand.
@@ -106,7 +108,7 @@ class ListedWorkload:
 
     def digest(self, template: Object) -> str | None:
         scope = self._scope(template)
-        return scope.digest(lambda config: self.listing.fingerprint(config, scope.key)) if scope else None
+        return scope.digest(lambda config: self.contents.fingerprint(config, scope.key)) if scope else None
 
     # A workload that is new to the Render
 
@@ -116,11 +118,11 @@ class ListedWorkload:
         could_roll = (
             form is not self.item.form
             or self._scope(dig(form, *self.fields))
-            or self.listing.annotation(names.RESTARTED_AT)
+            or self.contents.annotation(names.RESTARTED_AT)
         )
-        live = self._live() if could_roll or backup or self.listing.adopts else None
+        live = self._live() if could_roll or backup or self.contents.adopts else None
         if live is None and (
-            self.key in self.admission.context.objects or not (backup or self.listing.adopts)
+            self.key in self.admission.context.objects or not (backup or self.contents.adopts)
         ):
             return None
         # Where it cannot be read, the form that a backup brings is the best evidence of what runs.
@@ -133,19 +135,19 @@ class ListedWorkload:
 
     def _is_adopted_now(self) -> bool:
         """It was listed before `spec.adopt` was set, so its stored form has never been written."""
-        if not self.listing.adopts or self.stored_listing.adopts:
+        if not self.contents.adopts or self.stored_contents.adopts:
             return False
         live = self._live()
-        return live is not None and holder_of(live) != "{}/{}".format(*self.listing.place)
+        return live is not None and holder_of(live) != "{}/{}".format(*self.contents.place)
 
     def _live(self) -> Object | None:
-        is_near = self.key.namespace == self.listing.place[0]
+        is_near = self.key.namespace == self.contents.place[0]
         return self.admission.read(self.key) if is_near else None
 
     # Site defaults
 
     def _without_site_defaults(self) -> Object:
-        is_stored = self.item is self.stored_listing.items.get(self.key)
+        is_stored = self.item is self.stored_contents.items.get(self.key)
         return normalize(self.item.manifest, namespace=self.key.namespace) if is_stored else self.item.form
 
     def _with_todays_defaults(self) -> Object:
@@ -153,7 +155,7 @@ class ListedWorkload:
             form = self._without_site_defaults()
             listed = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.key.namespace}}
             selected = site.selecting(
-                form, self.admission, self.listing.form(key_in(self.listing.render, listed))
+                form, self.admission, self.contents.form(key_in(self.contents.render, listed))
             )
             template = dig(form, *self.fields)
             filled = site.fill(template, form, selected, self.admission, self.path)
@@ -163,29 +165,31 @@ class ListedWorkload:
 
     # Config inside the Render
 
-    def _opt_in(self, listing: Listing) -> str | None:
-        own = annotations_of(listing.items[self.key].manifest).get(names.RESTART_ON_CHANGE)
+    def _opt_in(self, contents: Contents) -> str | None:
+        own = annotations_of(contents.items[self.key].manifest).get(names.RESTART_ON_CHANGE)
         return own or (
-            None if kind_of(self.item.form).runs_once else listing.annotation(names.RESTART_ON_CHANGE)
+            None if kind_of(self.item.form).runs_once else contents.annotation(names.RESTART_ON_CHANGE)
         )
 
-    def _follows_config(self, listing: Listing) -> bool:
-        return self._opt_in(listing) == "true" and not kind_of(self.item.form).runs_once
+    def _follows_config(self, contents: Contents) -> bool:
+        return self._opt_in(contents) == "true" and not kind_of(self.item.form).runs_once
 
     def _scope(self, template: Object) -> Scope | None:
         sources = sources_of(template, self.key.namespace) if self.follows_config else ()
-        inside = [source for source in sources if self.listing.decides(source.object)]
-        holder = (names.RENDER_KIND, *self.listing.place, self.key)
+        inside = [source for source in sources if self.contents.decides(source.object)]
+        holder = (names.RENDER_KIND, *self.contents.place, self.key)
         return Scope(holder, inside, self.admission.context.key) if inside else None
 
     def _has_changed(self, source: Source, key: bytes) -> bool:
-        if not self.stored_listing.decides(source.object):
+        if not self.stored_contents.decides(source.object):
             # Config that only moves into the Render is no change. Config that is new to the cluster is one,
             # unless it is required: then no pod has started without it.
-            is_new = source.object not in self.stored_listing.items and not self.listing.adopts
+            is_new = source.object not in self.stored_contents.items and not self.contents.adopts
             if not is_new or not source.optional:
                 return False
-        before, after = (each.fingerprint(source.object, key) for each in (self.stored_listing, self.listing))
+        before, after = (
+            each.fingerprint(source.object, key) for each in (self.stored_contents, self.contents)
+        )
         return used_by(source, before) != used_by(source, after)
 
     def _placed(self, form: Object, settled: Stored, before: Stored | None) -> Object:
@@ -204,7 +208,7 @@ class ListedWorkload:
         template = stamped(template, {**stamps, **dict.fromkeys(DIGESTS), names.CONFIG_DIGEST: digests.stamp})
         config = _names(self._scope(template))
         marks = {
-            names.RESTART_ON_CHANGE: self._opt_in(self.listing),
+            names.RESTART_ON_CHANGE: self._opt_in(self.contents),
             names.CONFIG_IN_RENDER: config,
             names.CONFIG_DIGEST: config and digests.waiting,
         }

@@ -14,7 +14,7 @@ from trimtab.admission.context import (
     Admitted,
     Context,
 )
-from trimtab.admission.items import Item, Listing, key_in
+from trimtab.admission.items import Contents, ListedResource, key_in
 from trimtab.admission.limits import check_size
 from trimtab.admission.listed import ListedWorkload
 from trimtab.admission.refusals import blaming, check_annotations, checked_manifests, place_of
@@ -62,7 +62,7 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
     check_size(sent, manifests, allowance)  # before the work, if the manifests alone are too much
 
     admitted = storage.without_computed(plain)
-    admitted["spec"]["normalized"] = _normalized(plain, manifests, Listing.stored_in(old), admission)
+    admitted["spec"]["normalized"] = _normalized(plain, manifests, Contents.stored_in(old), admission)
     admitted["spec"]["digest"] = storage.render_digest(admitted)
     admission.step(
         CANONICAL_FORM, ("spec", "normalized"), "spec.resources, as the API server will store them"
@@ -115,12 +115,12 @@ def _without_pruning_if_orphaned(new: Object, old: Object, admission: Admission)
 
 
 def _normalized(
-    render: Object, manifests: Sequence[Object], stored: Listing, admission: Admission
+    render: Object, manifests: Sequence[Object], stored: Contents, admission: Admission
 ) -> list[Object]:
     own = [manifest for manifest in manifests if manifest["kind"] == "CustomResourceDefinition"]
     admission.context = replace(admission.context, definitions=[*own, *admission.context.definitions])
 
-    listing = Listing(render, {})
+    contents = Contents(render, {})
     indexes: dict[Key, int] = {}
     secrets, changed = [], []
     for index, manifest in enumerate(manifests):
@@ -133,25 +133,25 @@ def _normalized(
             # By its normal form: there, a cluster-scoped object has lost the namespace that it was given.
             if (first := indexes.setdefault(key_in(render, item.form), index)) != index:
                 raise InvalidInput(f"is a duplicate of spec.resources[{first}]. Remove one of the two.")
-            listing.items[key_in(render, manifest)] = item
+            contents.items[key_in(render, manifest)] = item
     admission.warnings += misspelling_warnings(changed)
     _warn_of_secrets(secrets, admission)
 
     # Workloads come second: their stamps depend on the config among the other items.
-    backup = Listing.stored_in(None if stored.render else render)
+    backup = Contents.stored_in(None if stored.render else render)
     forms = []
-    for index, (key, item) in enumerate(listing.items.items()):
+    for index, (key, item) in enumerate(contents.items.items()):
         with blaming(index, item.manifest):
             is_workload = dig(template_of(item.form), "spec")
             forms.append(
-                ListedWorkload(index, key, listing, stored, admission).form(backup)
+                ListedWorkload(index, key, contents, stored, admission).form(backup)
                 if is_workload
                 else item.form
             )
     return forms
 
 
-def _fresh(index: int, manifest: Object, render: Object, admission: Admission) -> Item:
+def _fresh(index: int, manifest: Object, render: Object, admission: Admission) -> ListedResource:
     namespace = dig(render, "metadata", "namespace")
     form = normalize(manifest, namespace=namespace, definitions=admission.context.definitions)
     check_annotations(form)
@@ -159,7 +159,7 @@ def _fresh(index: int, manifest: Object, render: Object, admission: Admission) -
     admission.step(
         API_DEFAULTS, ("spec", "normalized", index), f"{place_of(index, manifest)} is new or changed"
     )
-    return Item(manifest, form)
+    return ListedResource(manifest, form)
 
 
 def _warn_of_secrets(places: Sequence[str], admission: Admission) -> None:

@@ -42,7 +42,7 @@ def stamps_of(template: Object | None, table: StampTable) -> Stamps:
     return _split(template or {}, table)[0] | table.in_variables(dig(template, "spec"))
 
 
-class Comparison(NamedTuple):
+class Likeness(NamedTuple):
     stamps: Stamps
     other_stamps: Stamps
     is_alike: bool
@@ -52,18 +52,18 @@ class Comparison(NamedTuple):
     """Stamps that are variables are then left out: they are the same on both sides."""
 
 
-def compare(template: Object, other: Object, table: StampTable) -> Comparison:
+def compare(template: Object, other: Object, table: StampTable) -> Likeness:
     """It is on the path of every review, so it passes over each part of the two once."""
     spec, other_spec = template.get("spec"), other.get("spec")
     (stamps, rest), (other_stamps, other_rest) = _split(template, table), _split(other, table)
     is_alike = rest == other_rest
     if spec == other_spec:
-        return Comparison(stamps, other_stamps, is_alike, True)
+        return Likeness(stamps, other_stamps, is_alike, True)
     variables, other_variables = table.in_variables(spec), table.in_variables(other_spec)
     if is_alike:
         gone = dict.fromkeys(variables | other_variables)
         is_alike = bool(gone) and stamped(template, gone).get("spec") == stamped(other, gone).get("spec")
-    return Comparison(stamps | variables, other_stamps | other_variables, is_alike, False)
+    return Likeness(stamps | variables, other_stamps | other_variables, is_alike, False)
 
 
 def differs_beyond_stamps(template: Object, other: Object, table: StampTable) -> bool:

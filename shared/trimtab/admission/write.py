@@ -5,7 +5,7 @@ from functools import cached_property
 from trimtab import names
 from trimtab.admission import reach
 from trimtab.admission.config import Digests, Freshness, Scope, digest_name, scope_of
-from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission, Kept
+from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission, PutBack
 from trimtab.admission.site import templates as site
 from trimtab.admission.site.authorship import Applied, applied_by_author, note_of
 from trimtab.admission.site.fillings import Places, less, recorded
@@ -56,7 +56,7 @@ class Write:
         if self.digest_name not in self.annotations and self.digest_name in self.stored_annotations:
             self.kept.setdefault(self.digest_name, None)
         if (self.kept or keeps_defaults) and reach.gives_way(self.old or self.new, self.context):
-            self.admission.kept = Kept(self.kept, keeps_defaults)
+            self.admission.kept = PutBack(self.kept, keeps_defaults)
         return workload
 
     # What the rule asks

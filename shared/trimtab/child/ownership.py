@@ -10,7 +10,7 @@ from trimtab.child.memory import Memory
 from trimtab.child.model import Child
 from trimtab.child.policy import AddedFields
 from trimtab.child.traces import Traces, is_hollow, is_person, is_zero
-from trimtab.fields.managers import Entry, Owners
+from trimtab.fields.managers import ManagerEntry, Owners
 from trimtab.fields.objects import Object, dig
 from trimtab.fields.pairing import leaves
 from trimtab.fields.paths import Path, PathSet
@@ -48,7 +48,7 @@ class Field:
         return self._owners
 
     @property
-    def writers(self) -> list[Entry]:
+    def writers(self) -> list[ManagerEntry]:
         if self.live is None and self.parent:
             return self.parent.owners.whole  # a removal shows only in what is tracked as a whole
         owners = self.owners
@@ -128,7 +128,7 @@ class Ownership:
             filter(None, (self.traces.left_to(it, at.wanted, at.live, naming) for it in places)), None
         )
 
-    def is_authors_edit(self, at: Field, holder: Entry) -> bool:
+    def is_authors_edit(self, at: Field, holder: ManagerEntry) -> bool:
         """Whether it differs because the form has changed, though another manager holds it."""
         if not self.is_edited:
             return False

@@ -13,7 +13,7 @@ from typing import Any
 
 from trimtab.child.model import Child
 from trimtab.fields.digests import digest
-from trimtab.fields.managers import Entry, content_held, entries_of
+from trimtab.fields.managers import ManagerEntry, content_held, entries_of
 from trimtab.fields.objects import Object, annotations_of, labels_of
 from trimtab.fields.pairing import leaves
 from trimtab.fields.paths import Every, Named, Path, Segment, format_path, name_of
@@ -125,7 +125,7 @@ class Traces:
         """Whether this value stood in for one of the author's."""
         return _of_value(self._child, place, _OVERRIDDEN, value) in self._managers
 
-    def holds_as_before(self, entry: Entry) -> bool:
+    def holds_as_before(self, entry: ManagerEntry) -> bool:
         """Whether a manager holds just what it did, so that all it has added is on record."""
         return _of_entry(self._child, entry) in self._managers
 
@@ -231,7 +231,7 @@ def _of_value(child: Child, place: Path, wanted: Any, value: Any) -> str:
     return digest([format_path(place), wanted, [value]], child.digest_key)[:_LENGTH]
 
 
-def _of_entry(child: Child, entry: Entry) -> str:
+def _of_entry(child: Child, entry: ManagerEntry) -> str:
     ignored = [format_path(path) for path in child.policy.ignored_paths]  # what they cover is not on record
     return digest([entry.manager, entry.operation, content_held(entry), ignored])[:_LENGTH]
 

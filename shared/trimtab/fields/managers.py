@@ -21,7 +21,7 @@ _FIELD = "managedFields"
 
 
 @dataclass(slots=True, unsafe_hash=True)  # not frozen, which is slow to make, and every review makes some
-class Entry:
+class ManagerEntry:
     """One manager's writes of one sort."""
 
     manager: str
@@ -32,13 +32,13 @@ class Entry:
     fields: Object = field(repr=False, compare=False)
 
 
-_Held: TypeAlias = list[tuple[Entry, Object]]
+_Held: TypeAlias = list[tuple[ManagerEntry, Object]]
 
 
-def entries_of(obj: Object | None) -> list[Entry]:
+def entries_of(obj: Object | None) -> list[ManagerEntry]:
     """The latest writer first."""
     entries = [
-        Entry(
+        ManagerEntry(
             each.get("manager", ""),
             each.get("operation", ""),
             each.get("subresource", ""),
@@ -54,30 +54,30 @@ def entries_of(obj: Object | None) -> list[Entry]:
 class Owners:
     """Who holds one value of an object. Keep one to ask about many paths: it reads each tree only once."""
 
-    def __init__(self, value: Any, held: _Held, around: list[Entry]) -> None:
+    def __init__(self, value: Any, held: _Held, around: list[ManagerEntry]) -> None:
         self.value, self._held = value, held
         self.around = around
         """The entries that hold something around it as a whole."""
         self._below: dict[str | int, Owners] = {}
 
     @classmethod
-    def of(cls, obj: Object, entries: list[Entry] | None = None) -> "Owners":
+    def of(cls, obj: Object, entries: list[ManagerEntry] | None = None) -> "Owners":
         """Of a whole object. `entries` narrows it to some of `entries_of(obj)`."""
         entries = entries_of(obj) if entries is None else entries
         return cls(obj, [(entry, entry.fields) for entry in entries if entry.fields], [])
 
     @property
-    def naming(self) -> list[Entry]:
+    def naming(self) -> list[ManagerEntry]:
         """The entries that name this very value, or something in it."""
         return [entry for entry, _ in self._held]
 
     @property
-    def holding(self) -> list[Entry]:
+    def holding(self) -> list[ManagerEntry]:
         """Those of them that hold the value itself, and not only something in it."""
         return [entry for entry, tree in self._held if not tree or "." in tree]
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ManagerEntry]:
         """Those that name it, and those `around` it."""
         return self.naming + self.around
 
@@ -106,7 +106,7 @@ class Owners:
         return positions_by_name(self.value) if isinstance(self.value, list) else {}
 
     @cached_property
-    def whole(self) -> list[Entry]:
+    def whole(self) -> list[ManagerEntry]:
         """The entries that hold it as a whole, with all that is in it."""
         return [entry for entry, tree in self._held if not tree] + self.around
 
@@ -126,7 +126,7 @@ def managers_of(live: Object, path: Path) -> list[str]:
     return Owners.of(live).at(*path).managers
 
 
-def holds_change(entry: Entry, new: Object, old: Object, fields: tuple[str, ...]) -> bool:
+def holds_change(entry: ManagerEntry, new: Object, old: Object, fields: tuple[str, ...]) -> bool:
     """Whether an entry of `new` holds something under `fields` that differs from `old`.
 
     A writer becomes the only holder of what it changes, so that entry is the writer's. Its time alone would
@@ -153,7 +153,7 @@ def holds_change(entry: Entry, new: Object, old: Object, fields: tuple[str, ...]
     return holds_whole and entry not in entries_of(old)
 
 
-def content_held(entry: Entry) -> Object:
+def content_held(entry: ManagerEntry) -> Object:
     """Its tree, less metadata and status."""
     return {key: tree for key, tree in entry.fields.items() if key not in ("f:metadata", "f:status")}
 
