@@ -82,7 +82,8 @@ def test_a_render_lives_its_whole_life_on_the_printed_rights(api, trimtab, onlin
 
 
 def test_every_built_in_kind_gets_the_plural_that_the_server_has(plain_api):
-    for api_version in {api_version for api_version, _ in built_ins()}:
+    versions = {api_version for api_version, _ in built_ins()}
+    for api_version in versions.intersection(plain_api.kubectl("api-versions").stdout.split()):
         group = api_version.rpartition("/")[0]
         for served in plain_api.request("GET", f"/apis/{api_version}" if group else "/api/v1")["resources"]:
             if "/" not in served["name"] and (api_version, served["kind"]) in built_ins():
