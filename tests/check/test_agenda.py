@@ -29,9 +29,10 @@ def test_what_is_handed_on_to_pods_goes_first_and_deep_fields_last():
         trial("a.b.c", distance=2),
         trial("groupRef"),
         trial("port"),
+        trial("env"),
         trial("pod.tolerations", distance=0.2),
     )
-    assert order(agenda_of(*fields)) == ["pod.tolerations", "port", "groupRef", "a.b.c"]
+    assert order(agenda_of(*fields)) == ["pod.tolerations", "env", "port", "groupRef", "a.b.c"]
 
 
 def test_a_batch_edits_no_field_twice_nor_one_inside_another():

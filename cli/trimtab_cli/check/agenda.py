@@ -15,11 +15,11 @@ from trimtab_cli.check.files import strings_in
 
 _BATCH = 48
 _NEAR = 1.0
-# What an operator merely hands on to its pods is what a hand-written comparison forgets most often.
-_HANDED_ON = re.compile(
-    r"(?i)(pullsecrets?|pullpolicy|tolerations|nodeselector|affinity|priorityclassname|securitycontext"
-    r"|spreadconstraints|serviceaccount(name)?|resources|env|volumes|labels|annotations)$"
+# A hand-written comparison starts with the container, so it most often forgets what lies beside that in a pod.
+_BESIDE_THE_CONTAINER = re.compile(
+    r"(?i)(pullsecrets?|tolerations|nodeselector|affinity|priorityclassname|securitycontext|spreadconstraints)$"
 )
+_HANDED_ON = re.compile(r"(?i)(pullpolicy|serviceaccount(name)?|resources|env|volumes|labels|annotations)$")
 _REFERENCE = re.compile(r"(?i)(refs?|secret|configmap)(name)?$")
 
 
@@ -41,6 +41,8 @@ def rank_of(edit: Edit, distance: float, *, is_first: bool) -> float:
         return distance + 2
     if not is_first or edit.value == {}:
         return distance + 0.6
+    if _BESIDE_THE_CONTAINER.search(field.name):
+        return distance - 1
     if _HANDED_ON.search(field.name):
         return distance - 0.5
     return distance + (0.6 if _REFERENCE.search(field.name) else 0)  # what it names will not be there

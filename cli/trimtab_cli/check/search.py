@@ -74,7 +74,7 @@ class Search:
 
     async def _next(self) -> list[Trial]:
         while self._unopened and (
-            (rank := self._agenda.next_rank) is None or self._unopened[0][0] < rank + 1
+            (rank := self._agenda.next_rank) is None or self._unopened[0][0] < max(rank, 0) + 1
         ):
             await self._open_nearest()
         if next(self._turns) % (_BATCH_EVERY if self._lab.is_parallel else 2) == 1:
