@@ -82,7 +82,10 @@ func (r reconciler) applyRender(
 	owner := metav1.NewControllerRef(site, siteKind)
 	owner.BlockOwnerDeletion = nil // it would need a right on sites/finalizers
 	render.SetOwnerReferences([]metav1.OwnerReference{*owner})
-	render.Object["spec"] = map[string]any{"resources": resources(site.GetName(), site.GetNamespace(), spec)}
+	render.Object["spec"] = map[string]any{
+		"atomic":    true, // if one child is refused, none is changed
+		"resources": resources(site.GetName(), site.GetNamespace(), spec),
+	}
 
 	body, err := json.Marshal(render)
 	if err != nil {
