@@ -53,7 +53,7 @@ class App:
 
 
 class Chaos:
-    def __init__(self, sandbox, api, proxy, operators):
+    def __init__(self, sandbox, api, proxy, operators=()):
         self.operators, self.restarted_pods = operators, set()
         self.sandbox, self.api, self.proxy = sandbox, api, proxy
         self.random = random.Random(SEED)
