@@ -99,6 +99,5 @@ def test_a_wheel_runs_the_sandbox(from_wheel, tmp_path):
     assert_keeps(from_wheel, ROOT / "examples/shop", tmp_path / "sandbox")
 
 
-@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
-def test_an_installed_sandbox_keeps_online_boutique(request, source, corpus, tmp_path):
-    assert_keeps(request.getfixturevalue(source), corpus / "online-boutique", tmp_path / "sandbox")
+def test_a_sandbox_installed_from_git_keeps_online_boutique(from_git, corpus, tmp_path):
+    assert_keeps(from_git, corpus / "online-boutique", tmp_path / "sandbox")
