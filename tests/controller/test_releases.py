@@ -45,6 +45,17 @@ def test_a_held_release_goes_on_once_what_refused_it_is_gone(api):
     wait_ready(api, render)
 
 
+@pytest.mark.parametrize(("bound", "state"), [("reader", "Ready"), ("misspelt", "Blocked")])
+def test_a_binding_holds_the_release_only_if_its_role_is_not_in_it(api, namespace, bound, state):
+    """For an identity that may not bind at will, the server looks the role up."""
+    rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}
+    role = build.manifest("rbac.authorization.k8s.io/v1", "Role", "reader", rules=[rule])
+    binding = build.binding("readers", bound, user="ada", namespace=namespace)
+    binding["roleRef"]["kind"] = "Role"
+    wait_state(api, apply(api, [role, binding], atomic=True), "RoleBinding", "readers", state)
+    assert bool(api.get(role)) is (state == "Ready")
+
+
 def test_a_child_that_needs_an_earlier_one_does_not_hold_the_release(api, namespace, deployer):
     far, rbac = f"{namespace}-far", "rbac.authorization.k8s.io/v1"
     resources = [

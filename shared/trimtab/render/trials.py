@@ -46,6 +46,9 @@ def _defines(item: Item, key: Key) -> bool:
 def _could_cure(item: Item, key: Key, refusal: Refusal) -> bool:
     if refusal.lacks_permission:
         return item.rank.stage in (Stage.IDENTITY, Stage.BINDING) and item.key.group.startswith("rbac.")
+    if refusal.status == 404 and key.kind.endswith("RoleBinding") and item.key.kind.endswith("Role"):
+        # The server reports a binding's missing role under the binding's own resource.
+        return f'"{item.key.name}" not found' in refusal.message
     if "failed calling webhook" in refusal.message:
         return kind_for(*item.key[:2]).template is not None  # it may be what serves that webhook
     kind, name = re.escape(item.key.kind), re.escape(item.key.name)
