@@ -78,6 +78,7 @@ def test_rollouts_autoscaling_and_dry_runs_raise_no_alarm(api):
     api.create(build.workload("StatefulSet"))
     api.create(build.workload("DaemonSet"))
     for kind in ("deployment", "statefulset", "daemonset"):
+        api.kubectl("rollout", "status", f"{kind}/web")  # or there may be no first revision to undo to
         api.kubectl("set", "image", f"{kind}/web", "app=example.test/app:2")
         api.kubectl("rollout", "status", f"{kind}/web")
         api.kubectl("rollout", "undo", f"{kind}/web")
