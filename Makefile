@@ -16,8 +16,8 @@ demo: $(VENV)/installed ## Break an application in a local cluster, and watch Tr
 sandbox: $(VENV)/installed ## Run a local cluster with Trimtab in it
 	@$(BIN)/trimtab sandbox
 
-# Each job has clusters of its own. They mostly wait, so three suit even two cores.
-JOBS ?= 3
+# Each job has clusters of its own. They mostly wait, so four suit even two cores.
+JOBS ?= 4
 test: $(VENV)/installed-dev ## Run the tests in JOBS processes; ARGS goes to pytest
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
 

@@ -18,6 +18,9 @@ HEALTH_VARIABLE = "TRIMTAB_HEALTH"
 
 
 def pytest_configure(config):
+    # The tests start hundreds of processes. Go's spend a third of their time collecting garbage, and
+    # Python's would compile the same modules each time.
+    os.environ.update(GOGC="400", GOMEMLIMIT="768MiB", PYTHONDONTWRITEBYTECODE="")
     config.addinivalue_line("markers", f"corpus: needs the folder of public manifests in ${CORPUS_VARIABLE}")
     config.addinivalue_line("markers", f"labelled: needs the labelled custom resources in ${HEALTH_VARIABLE}")
     config.addinivalue_line(
