@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
+from itertools import chain, repeat
 from typing import NoReturn
 
 from trimtab.kube import REVISIONS, ApiError, Client, retrying
@@ -17,6 +16,7 @@ from trimtab_controller import metrics
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 6
+_AT_ONCE = 8
 _FLUSH_SECONDS = 5
 _TRICKLE_SECONDS = 0.5
 
@@ -27,7 +27,7 @@ class History:
     def __init__(self, client: Client, length: int, is_busy: Callable[[], bool]) -> None:
         self._client, self._length, self._is_busy = client, length, is_busy
         self._ready: dict[str, Render] = {}
-        self._ended: deque[Render] = deque()
+        self._ended: list[Render] = []
         self._wake = asyncio.Event()
 
     def became_ready(self, render: Render) -> None:
@@ -53,28 +53,30 @@ class History:
                     await self._write_next()
 
     async def _write_next(self) -> None:
-        if self._ready and not self._ended:
+        while self._ready and len(self._ended) < (1 if self._is_busy() else _AT_ONCE):
             self._ended.append(self._ready.pop(next(iter(self._ready))))
         if not self._ended:
-            return self._wake.clear()
-        render = self._ended[0]
+            self._wake.clear()
+        earliest = {render.name: render for render in reversed(self._ended[:_AT_ONCE])}
+        await asyncio.gather(*map(self._record, earliest.values()))
+
+    async def _record(self, render: Render) -> None:
+        reads = chain([not history.is_unrecorded(render)], repeat(True))
         try:
             if render.deleting or (self._length and not render.reports_only):
-                await retrying(partial(self._write, render), when=_may_pass, attempts=_ATTEMPTS)
+                await retrying(lambda: self._write(render, next(reads)), when=_may_pass, attempts=_ATTEMPTS)
         except ApiError as error:
             logger.warning("could not record a release: %s", error, extra={"render": render.name})
-        self._ended.popleft()  # only now, so that `flush` finds what a cancelled `run` was writing
-        return None
+        self._ended.remove(render)  # only now, so that `flush` finds what a cancelled `run` was writing
 
-    async def _write(self, render: Render) -> None:
+    async def _write(self, render: Render, reads: bool) -> None:
         listing = self._client.list(REVISIONS, render.owner.namespace, selector=history.selector_for(render))
-        revisions, client = [each async for each in listing], self._client.for_metadata()
+        revisions, client = [each async for each in listing] if reads else [], self._client.for_metadata()
         write, delete = history.recording(render, revisions, self._length, datetime.now(UTC))
         metrics.WRITES.labels("history").inc(bool(write) + len(delete))
         if write:
-            await (client.update if "resourceVersion" in write["metadata"] else client.create)(
-                REVISIONS, write
-            )
+            send = client.update if "resourceVersion" in write["metadata"] else client.create
+            await send(REVISIONS, write)
         for revision in delete:
             await client.delete(REVISIONS, revision)
 
