@@ -37,7 +37,8 @@ def admit_workload(
     if old is not None:
         old = _with_api_defaults(old, path) if dig(old, *path) is not None else None
 
-    admitted = Write(workload, old, path, field_manager, admission).settled()
+    write = Write(workload, old, path, field_manager, admission)
+    admitted = write.settled()
     admission.warnings += strays.about_workload(workload, template)
     if old is not None:
         admitted = _with_counters(admitted, old, admission)
@@ -45,9 +46,7 @@ def admit_workload(
         if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
             admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
             admitted = no_op
-    return (
-        admission.observed(new, admitted) if reach.is_observed(new, context) else admission.result(admitted)
-    )
+    return admission.observed(new, admitted) if write.is_observed else admission.result(admitted)
 
 
 def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:

@@ -60,9 +60,11 @@ def compare(template: Object, other: Object, table: StampTable) -> Likeness:
     if spec == other_spec:
         return Likeness(stamps, other_stamps, is_alike, True)
     variables, other_variables = table.in_variables(spec), table.in_variables(other_spec)
+    if not (variables or other_variables):
+        return Likeness(stamps, other_stamps, False, False)
     if is_alike:
         gone = dict.fromkeys(variables | other_variables)
-        is_alike = bool(gone) and stamped(template, gone).get("spec") == stamped(other, gone).get("spec")
+        is_alike = stamped(template, gone).get("spec") == stamped(other, gone).get("spec")
     return Likeness(stamps | variables, other_stamps | other_variables, is_alike, False)
 
 

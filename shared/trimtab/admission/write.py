@@ -31,6 +31,7 @@ class Write:
         self.stored: Object | None = dig(old, *path)
         self.annotations, self.stored_annotations = annotations_of(new), annotations_of(old)
         self.is_child = is_child(new)
+        self.is_observed = reach.is_observed(new, self.context)
         self.digest_name = digest_name(new) if self.is_child else names.CONFIG_DIGEST
         self.by_default = reach.follows_by_default(new, self.context)
         self.offered, self.stored_stamps, is_alike, self.has_same_spec = compare(
@@ -229,7 +230,7 @@ class Write:
         # An operator that asks through the workload's annotation never has the stamp in its own template.
         if name not in DIGESTS and not (name == names.RESTARTED_AT and name in self.annotations):
             self.admission.kept_restart = True
-            if len(self.kept) <= _STAMPS_NAMED and not reach.is_observed(self.new, self.context):
+            if len(self.kept) <= _STAMPS_NAMED and not self.is_observed:
                 self.admission.warnings.append(
                     f"kept {ascii(name[:320])[1:-1]} on the pod template: dropping it or setting it back would "
                     "restart the pods again. A `rollout undo` that would only remove it does nothing: patch it off."

@@ -9,7 +9,7 @@ from trimtab.kinds.kind import Fields
 
 _ROLLOUT = "kubectl-rollout"
 # `rollout undo` names no field manager, so the server derives one from the name of the program.
-_PROGRAMS = ("kubectl", "kubectl.exe", "oc", "oc.exe")
+_KUBECTL = (_ROLLOUT, "kubectl", "kubectl.exe", "oc", "oc.exe")
 
 DELIBERATE = frozenset({"kubectl-edit", "kubectl-patch", "kubectl-set", "Reloader", names.GIVE_WAY})
 """Field managers that start from the live object, so that a stamp which they drop was meant to go."""
@@ -34,16 +34,15 @@ def rollout_of(
 
 def _kubectl_that_wrote(new: Object, old: Object, path: Fields) -> str | None:
     """managedFields already reflects the write."""
-    for entry in entries_of(new):
-        is_kubectl = entry.manager in (_ROLLOUT, *_PROGRAMS) and entry.operation == "Update"
-        if is_kubectl and not entry.subresource and holds_change(entry, new, old, path):
+    for entry in entries_of(new, _KUBECTL):
+        if entry.operation == "Update" and not entry.subresource and holds_change(entry, new, old, path):
             return entry.manager
     return None
 
 
 def is_apply(workload: Object, field_manager: str) -> bool:
     """Whether the write is a server-side apply."""
-    return any(it.manager == field_manager and it.operation == "Apply" for it in entries_of(workload))
+    return any(it.operation == "Apply" for it in entries_of(workload, [field_manager]))
 
 
 def as_no_op(admitted: Object, old: Object, field_manager: str) -> Object:
@@ -52,8 +51,7 @@ def as_no_op(admitted: Object, old: Object, field_manager: str) -> Object:
     The server has already taken the fields that the write dropped from their owners. That alone would be a
     new resourceVersion, and so an event for the operator to answer.
     """
-    no_op = with_managed_fields_of(old, admitted)
-    if no_op is admitted or admitted["spec"] != old["spec"]:
+    if admitted["spec"] != old["spec"] or (no_op := with_managed_fields_of(old, admitted)) is admitted:
         return admitted
     written = ("labels", "annotations", "finalizers", "ownerReferences")
     if any(admitted["metadata"].get(it) != old["metadata"].get(it) for it in written):

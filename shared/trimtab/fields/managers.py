@@ -6,7 +6,7 @@ that the server tracks only as a whole. A write that only removes a field leaves
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -35,8 +35,8 @@ class ManagerEntry:
 _Held: TypeAlias = list[tuple[ManagerEntry, Object]]
 
 
-def entries_of(obj: Object | None) -> list[ManagerEntry]:
-    """The latest writer first."""
+def entries_of(obj: Object | None, managers: Container[str] | None = None) -> list[ManagerEntry]:
+    """Of these managers, or of all. The latest writer first."""
     entries = [
         ManagerEntry(
             each.get("manager", ""),
@@ -46,9 +46,10 @@ def entries_of(obj: Object | None) -> list[ManagerEntry]:
             each.get("fieldsV1") or {},
         )
         for each in dig(obj, "metadata", _FIELD) or ()
+        if managers is None or each.get("manager") in managers
     ]
     # A write through the scale subresource has no time; it holds `replicas` only if it came last.
-    return sorted(entries, key=lambda entry: entry.time or "9", reverse=True)
+    return sorted(entries, key=lambda entry: entry.time or "9", reverse=True) if entries[1:] else entries
 
 
 class Owners:
@@ -132,7 +133,7 @@ def holds_change(entry: ManagerEntry, new: Object, old: Object, fields: tuple[st
     A writer becomes the only holder of what it changes, so that entry is the writer's. Its time alone would
     not tell: that counts seconds.
     """
-    tree = dig(entry.fields, *(f"f:{name}" for name in fields))
+    tree = dig(entry.fields, *map("f:".__add__, fields))
     pending = [(tree, dig(new, *fields), dig(old, *fields))] if tree is not None else []
     holds_whole = False
     while pending:
@@ -144,9 +145,9 @@ def holds_change(entry: ManagerEntry, new: Object, old: Object, fields: tuple[st
             return True
         holds_whole |= not tree
         if isinstance(after, dict) and isinstance(before, dict):
-            pending += [
-                (below, after.get(key[2:]), before.get(key[2:])) for key, below in tree.items() if key != "."
-            ]
+            for key, below in tree.items():
+                if key != "." and (name := key[2:]) in after:
+                    pending.append((below, after[name], before.get(name)))
             continue
         now, then = _Index(after), _Index(before)
         pending += [(below, now.value(key), then.value(key)) for key, below in tree.items()]

@@ -48,15 +48,18 @@ class StampTable:
 
     def in_variables(self, pod_spec: Object | None) -> Stamps:
         # Far quicker to test than the patterns, and every review has every variable tested.
-        beginnings = self._variable_beginnings
-        return {
-            f"{_ENV}{container.get('name')}/{variable['name']}": variable["value"]
-            for container in filter(None, (pod_spec and pod_spec.get("containers")) or ())
-            for variable in filter(None, container.get("env") or ())
-            if (variable.get("name") or "").startswith(beginnings)
-            and variable.get("value")
-            and self._matcher.fullmatch(_ENV + variable["name"])
-        }
+        beginnings, stamps = self._variable_beginnings, {}
+        for container in (pod_spec and pod_spec.get("containers")) or ():
+            for variable in (container and container.get("env")) or ():
+                name = variable and variable.get("name")
+                if (
+                    name
+                    and name.startswith(beginnings)
+                    and variable.get("value")
+                    and self._matcher.fullmatch(_ENV + name)
+                ):
+                    stamps[f"{_ENV}{container.get('name')}/{name}"] = variable["value"]
+        return stamps
 
     @cached_property
     def _variable_beginnings(self) -> tuple[str, ...]:

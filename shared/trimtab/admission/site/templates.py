@@ -128,7 +128,9 @@ def _is_within(part: Any, whole: Any) -> bool:
 
 def differs_only_in_defaults(template: Object, stored: Object, table: StampTable) -> bool:
     """For two templates that differ beyond their stamps: whether site defaults are all that sets them apart."""
-    if not any(names.SITE_DEFAULTS in annotations_of(each) for each in (stored, template)):
+    if names.SITE_DEFAULTS not in annotations_of(stored) and names.SITE_DEFAULTS not in annotations_of(
+        template
+    ):
         return False
     fillings = recorded(stored) + recorded(template)
     return not differs_beyond_stamps(without(template, fillings), without(stored, fillings), table)
