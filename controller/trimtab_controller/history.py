@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import NoReturn
 
 from trimtab.kube import REVISIONS, ApiError, Client, retrying
@@ -53,21 +53,25 @@ class History:
                     await self._write_next()
 
     async def _write_next(self) -> None:
-        while self._ready and len(self._ended) < (1 if self._is_busy() else _AT_ONCE):
-            self._ended.append(self._ready.pop(next(iter(self._ready))))
-        if not self._ended:
+        ended = self._ended[:_AT_ONCE]
+        batch = ended or [*islice(self._ready.values(), 1 if self._is_busy() else _AT_ONCE)]
+        if not batch:
             self._wake.clear()
-        earliest = {render.name: render for render in reversed(self._ended[:_AT_ONCE])}
-        await asyncio.gather(*map(self._record, earliest.values()))
+        earliest = {render.name: render for render in reversed(batch)}
+        await asyncio.gather(*(self._record(render, bool(ended)) for render in earliest.values()))
 
-    async def _record(self, render: Render) -> None:
-        reads = chain([not history.is_unrecorded(render)], repeat(True))
+    async def _record(self, render: Render, has_ended: bool) -> None:
+        # A first release that has just become Ready has no history to read. If it has, the write conflicts.
+        reads = chain([has_ended or render.version.generation > 1 or render.deleting], repeat(True))
         try:
             if render.deleting or (self._length and not render.reports_only):
                 await retrying(lambda: self._write(render, next(reads)), when=_may_pass, attempts=_ATTEMPTS)
         except ApiError as error:
             logger.warning("could not record a release: %s", error, extra={"render": render.name})
-        self._ended.remove(render)  # only now, so that `flush` finds what a cancelled `run` was writing
+        if has_ended:  # only now, so that `flush` finds what a cancelled `run` was writing
+            self._ended.remove(render)
+        elif self._ready.get(render.name) is render:
+            del self._ready[render.name]
 
     async def _write(self, render: Render, reads: bool) -> None:
         listing = self._client.list(REVISIONS, render.owner.namespace, selector=history.selector_for(render))

@@ -101,9 +101,8 @@ async def _end_pass(
         await writer.set_finalizer(last.finalizer)
     if render.deleting and not last.waiting and last.finalizer is not None:
         for key in [*state.results]:
-            events.append(
-                (key, Event(Reason.LEFT_BEHIND, state.results.pop(key).entry.message, warning=True))
-            )
+            message = state.results.pop(key).entry.message
+            events.append((key, Event(Reason.LEFT_BEHIND, message, warning=True)))
     if render.deleting and not writer.render.has_finalizer:
         return None
 

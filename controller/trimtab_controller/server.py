@@ -121,11 +121,10 @@ class _Program:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         store = self._store
+        states = [*store.renders.values()] if store else []
         metrics.QUEUE_DEPTH.set(len(store.queue) if store else 0)
-        counts = Counter(state.reason for state in store.renders.values()) if store else Counter()
-        metrics.PAUSED.set(
-            sum(bool(pause_in(it.render.status)) for it in store.renders.values()) if store else 0
-        )
+        metrics.PAUSED.set(sum(bool(pause_in(state.render.status)) for state in states))
+        counts = Counter(state.reason for state in states)
         for reason in metrics.RENDER_REASONS:
             metrics.RENDERS.labels(reason).set(counts[reason])
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

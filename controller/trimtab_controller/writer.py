@@ -59,11 +59,8 @@ class Writer:
         if refers_to(step.body, self.render.owner) and not refers_to(live, self.render.owner):
             # It may be an orphaning delete that took the reference off, after the turn's confirmation.
             known = self.render.status.entries.get(key_of(live))
-            await (
-                self._confirm()
-                if known and known.memory.knows(live)
-                else self._once("confirm", self._confirm)
-            )
+            is_known = known and known.memory.knows(live)
+            await (self._confirm() if is_known else self._once("confirm", self._confirm))
         client = self.client if manager == names.FIELD_MANAGER else self.client.writing_as(manager)
         self._count("update")
         if patch := spec_patch(live, step.body):
@@ -102,9 +99,8 @@ class Writer:
     async def set_finalizer(self, wanted: bool) -> None:
         render = self.render
         if wanted != render.has_finalizer:
-            finalizers = [name for name in render.finalizers if name != names.FINALIZER] + [
-                names.FINALIZER
-            ] * wanted
+            others = [name for name in render.finalizers if name != names.FINALIZER]
+            finalizers = [*others, names.FINALIZER] if wanted else others
             patch = {"metadata": {"resourceVersion": render.resource_version, "finalizers": finalizers}}
             await self.patch_render(patch)
 

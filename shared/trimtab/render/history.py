@@ -65,11 +65,6 @@ def is_replaced(before: Render, after: Render) -> bool:
     return is_seen and before.resources is not after.resources and before.manifests != after.manifests
 
 
-def is_unrecorded(render: Render) -> bool:
-    """Whether it most likely has no history, which saves a read. If it has, the first write conflicts."""
-    return render.version.generation == 1 and not render.deleting
-
-
 def last_ready(releases: Sequence[Release], present: Release) -> Release | None:
     return next((it for it in reversed(releases) if it.was_ready and it.digest != present.digest), None)
 
