@@ -24,7 +24,8 @@ JSON_HEAD = '{"apiVersion": "v1", "kind": "Secret", "a": '
         (f"{HEAD}a: é\nb: hunter2\x1b\n", "app.yaml:5: a control character"),
         (f"{HEAD}a: hunter2é\n".encode("latin-1"), "app.yaml:4: not valid UTF-8"),
         (f"{HEAD}a: hunter2\ud800\n", "app.yaml:4: not valid UTF-8"),
-        (HEAD.encode("utf-16-le"), "app.yaml:1: not UTF-8, nor UTF-16 with a byte order mark"),
+        (b"\xef\xbb\xbf" + f"{HEAD}é: hunter2\n".encode("latin-1"), "app.yaml:4: not valid UTF-8"),
+        (f"{HEAD}a: hunter2\n".encode("utf-16")[:-1], "app.yaml:4: not valid UTF-16"),
         (f"{HEAD}---\n# why\nhunter2\n", "app.yaml:6: this document is not a manifest"),
         (f"{HEAD}---\napiVersion: v1\n", "app.yaml:5: this document has no kind"),
         (
@@ -47,6 +48,12 @@ def test_an_error_names_file_line_and_cause_and_quotes_nothing(data, expected):
         parse(data, "app.yaml")
     assert expected in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_an_encoding_that_kubectl_does_not_know_gives_the_same_text(encoding):
+    text = f"{HEAD}a: é\n"
+    assert parse(text.encode(encoding)) == parse(text)
 
 
 def test_each_manifest_knows_its_line():

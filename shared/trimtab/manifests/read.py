@@ -1,7 +1,7 @@
 """Bytes to manifests: the encoding, YAML or JSON, and Lists."""
 
-import codecs
 import io
+import json
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -52,17 +52,12 @@ def _slip(text: str, line: int) -> str | None:
 
 
 def _decode(data: bytes) -> str:
-    """UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     try:
-        text = data.decode(encoding)
+        return data.decode(json.detect_encoding(data))  # PowerShell's `>` writes UTF-16
     except UnicodeDecodeError as error:
         # kubectl would put U+FFFD in its place and carry on, and so damage the value.
-        line = 1 + data[: error.start].decode(encoding, "replace").count("\n")
-        raise Unreadable(line, f"not valid {encoding.upper()}. Save the file as UTF-8.") from None
-    if "\0" in text[:4]:
-        raise Unreadable(1, "not UTF-8, nor UTF-16 with a byte order mark. Save the file as UTF-8.")
-    return text.removeprefix("\ufeff")
+        line = 1 + error.object[: error.start].decode(error.encoding).count("\n")
+        raise Unreadable(line, f"not valid {error.encoding.upper()}. Save the file as UTF-8.") from None
 
 
 def _read(text: str) -> list[tuple[int, Object]]:
