@@ -19,7 +19,7 @@ sandbox: $(VENV)/installed ## Run a local cluster with Trimtab in it
 # Each job has clusters of its own. They mostly wait, so four suit even two cores.
 JOBS ?= 4
 test: $(VENV)/installed-dev ## Run the tests in JOBS processes; ARGS goes to pytest
-	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 # The oldest that is supported, and the newest that conda-forge has.
 VERSIONS ?= 1.30.3 1.34.3

@@ -24,6 +24,9 @@ def pytest_configure(config):
     config.addinivalue_line("markers", f"corpus: needs the folder of public manifests in ${CORPUS_VARIABLE}")
     config.addinivalue_line("markers", f"labelled: needs the labelled custom resources in ${HEALTH_VARIABLE}")
     config.addinivalue_line(
+        "markers", "long: its file takes minutes, so it starts first and no job ends alone"
+    )
+    config.addinivalue_line(
         "markers", f"pinned: is about the very fields or rules of Kubernetes {DEFAULT_VERSION}"
     )
 
@@ -54,6 +57,7 @@ def pytest_collection_modifyitems(config, items):
     }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,8 @@ import pytest
 from trimtab_cli.check.findings import CheckError
 from trimtab_cli.sandbox.network import free_port
 
+pytestmark = pytest.mark.long
+
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parents[1] / "examples" / "operator"
 WIDGETS = [HERE / "widgets.yaml"]

@@ -11,6 +11,8 @@ import yaml
 from tests.controller.actions import annotated, apply, content, settle, uid_of
 from tests.support import condition, eventually, observed, wait_ready
 
+pytestmark = pytest.mark.long
+
 CASES = {
     path.stem: yaml.safe_load(path.read_text()) for path in sorted(Path(__file__).parent.glob("cases/*.yaml"))
 }

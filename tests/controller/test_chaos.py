@@ -20,6 +20,8 @@ from trimtab import names
 from trimtab.fields.times import format_time
 from trimtab_cli.sandbox.cluster import wait_for_admission
 
+pytestmark = pytest.mark.long
+
 STEPS = int(os.environ.get("TRIMTAB_CHAOS_STEPS", "70"))
 SEED = int(os.environ.get("TRIMTAB_CHAOS_SEED", "1"))
 OWN_KINDS = ("ConfigMap", "Deployment", "Service", "Secret")

@@ -3,10 +3,14 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.controller.actions import annotated, apply, container_of, reselected
 from tests.controller.test_chaos import SEED, STEPS, Chaos
 from tests.support import build, entry, eventually, wait_ready, wait_state
 from trimtab import names
+
+pytestmark = pytest.mark.long
 
 REALM = build.manifest("example.test/v1", "Realm", "one")
 PATIENCE = {"timeout": 300}

@@ -6,6 +6,8 @@ from tests.controller.actions import annotated, apply, container_of, settle, uid
 from tests.support import build, entry, eventually, wait_ready, wait_state
 from trimtab.render.pacing import AFTER_FAILURE
 
+pytestmark = pytest.mark.long
+
 CONFIG = build.config_map()
 
 

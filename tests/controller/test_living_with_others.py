@@ -2,9 +2,13 @@
 
 import time
 
+import pytest
+
 from tests.controller.actions import annotated, apply, container_of, event_about, rollouts, settle, uid_of
 from tests.support import build, entry, eventually, wait_ready, wait_state
 from tests.support.build import template_of
+
+pytestmark = pytest.mark.long
 
 WEB = build.deployment()
 

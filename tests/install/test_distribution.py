@@ -14,6 +14,8 @@ from tests.support import eventually
 from tests.support.api import without_null_time
 from trimtab_cli.sandbox.audit import Requests
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -17,6 +17,8 @@ from trimtab import names
 from trimtab_cli.sandbox.cluster import wait_for_admission
 from trimtab_cli.sandbox.programs import Program
 
+pytestmark = pytest.mark.long
+
 WEBHOOK = f"system:serviceaccount:{NAMESPACE}:trimtab-webhook"
 AKS_ADDS = [
     {"key": "control-plane", "operator": "NotIn", "values": ["true"]},

@@ -15,6 +15,8 @@ from tests.install.test_distribution import ROOT, run
 from trimtab_cli.output import Failure
 from trimtab_cli.sandbox.binaries import installed
 
+pytestmark = pytest.mark.long
+
 BUILD, FINAL = parse((ROOT / "deploy/Dockerfile").read_text())
 USER = int(FINAL.user.partition(":")[0])
 

@@ -13,6 +13,8 @@ from trimtab_cli.sandbox.binaries import DEFAULT_VERSION, FOLDER_VARIABLE, VERSI
 from trimtab_cli.sandbox.errors import SandboxError
 from trimtab_cli.sandbox.network import reserve_range
 
+pytestmark = pytest.mark.long
+
 
 def refusal(directory, *flags, **env):
     clean = {name: value for name, value in os.environ.items() if name != FOLDER_VARIABLE}
