@@ -78,7 +78,9 @@ def reconcile(namespace, name):
     owner = {"apiVersion": "check.test/v1", "kind": "Widget", "name": name, "uid": metadata["uid"]}
 
     def apply(kind, child=name, annotations=None, **fields):
-        meta = {"name": child, "labels": {"widget": name}, "annotations": annotations or {}}
+        meta = {"name": child, "labels": {"widget": name}}
+        if annotations:  # Kubernetes 1.30 stores a new version for each apply of an empty map
+            meta["annotations"] = annotations
         if home := "" if kind == "ClusterRole" else namespace:
             meta["ownerReferences"] = [owner]
         body = {"apiVersion": KINDS[kind][0].split("/", 2)[2], "kind": kind, "metadata": meta, **fields}

@@ -206,6 +206,7 @@ def test_an_autoscaler_that_goes_to_zero_is_not_fought(api):
     assert api.get(WEB)["spec"]["replicas"] == 0
 
 
+@pytest.mark.pinned  # older servers emulate no other version
 def test_a_dropped_field_is_sent_again_to_another_server_version(sandbox, api, mutators):
     dropped = ["hostUsers"]
     mutators.add(lambda obj, request: [template_of(obj)["spec"].pop(name, None) for name in dropped])

@@ -116,12 +116,12 @@ def test_a_value_from_creation_survives_where_no_second_object_may_be_made(keepe
 
 
 def test_a_field_that_one_server_dropped_is_sent_to_the_next(keeper, mutators):
-    dropped = ["hostUsers"]
+    dropped = ["setHostnameAsFQDN"]
     mutators.add(lambda obj, request: [template_of(obj)["spec"].pop(name, None) for name in dropped])
-    keeper.keep(build.deployment(pod={"hostUsers": False}), server="old")
+    keeper.keep(build.deployment(pod={"setHostnameAsFQDN": False}), server="old")
     dropped.clear()
     keeper.assert_at_rest(server="old")
-    assert template_of(keeper.keep(server="new"))["spec"]["hostUsers"] is False
+    assert template_of(keeper.keep(server="new"))["spec"]["setHostnameAsFQDN"] is False
 
 
 def test_another_server_is_no_reason_to_pin_anew(keeper, registry):

@@ -127,7 +127,7 @@ def test_a_socks_proxy_that_hangs_up_is_named(desk, stand_ins):
         ("0.0.0.0/8", "direct"),
         ("0.0.0.0:{port}", "direct"),
         ("0.0.0.0:1", "proxy"),
-        (".0.0", "proxy"),
+        pytest.param(".0.0", "proxy", marks=pytest.mark.pinned),  # older kubectls take it for a domain
     ],
 )
 def test_no_proxy_is_read_as_kubectl_reads_it(desk, stand_ins, monkeypatch, exempt, route):
