@@ -43,6 +43,13 @@ def operator(sandbox, tmp_path_factory):
         process.kill()
 
 
+@pytest.fixture(autouse=True)
+def _remove_servers(api):
+    """Or the operator would put back each Render that the namespace is cleared of."""
+    yield
+    api.delete(manifest("server.yaml"), missing_ok=True)
+
+
 def wait_ready(api, server, status="True"):
     def mirrored():
         live = api.get(server)

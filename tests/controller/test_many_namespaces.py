@@ -7,10 +7,15 @@ CONFIG = build.config_map()
 
 
 def test_report_mode_in_many_namespaces_shares_its_watches(sandbox, api, proxy):
+    # A shard of its own, so that no other test's Render keeps a watch open.
+    sandbox.controller.stop()
+    sandbox.another(
+        sandbox.controller, "--shard=many", "--selector=shard=many", kubeconfig=proxy.for_controller
+    )
     places = [api.within(api.new_namespace()) for _ in range(9)]
     try:
         for each in places:
-            apply(each, [CONFIG], mode="Report")
+            apply(each, [CONFIG], mode="Report", labels={"shard": "many"})
 
         def all_are(state, among=places):
             eventually(
