@@ -74,6 +74,7 @@ class RenderState:
             is_due = self.trial_retry is not None and self.trial_retry.due <= now
             if is_due or not self.pending.isdisjoint(self._refused()):
                 self.trials = {}
+                self.pending |= self.results.keys() - render.items.keys()  # it may be free to prune now
         self.hints -= self.pending
 
     def record(self, key: Key, result: Result, now: float) -> None:

@@ -45,6 +45,18 @@ def test_a_held_release_goes_on_once_what_refused_it_is_gone(api):
     wait_ready(api, render)
 
 
+def test_a_held_release_that_goes_on_prunes_what_it_dropped(api):
+    dropped = build.config_map("dropped")
+    settle(api, [CONFIG, dropped], atomic=True)
+    theirs = api.create(build.config_map("theirs"))
+    render = apply(api, [CONFIG, build.config_map("theirs")], atomic=True)
+    wait_state(api, render, "ConfigMap", "theirs", "Blocked")
+    assert api.get(dropped)
+    api.delete(theirs)
+    wait_ready(api, render)
+    assert api.get(dropped) is None
+
+
 @pytest.mark.parametrize(("bound", "state"), [("reader", "Ready"), ("misspelt", "Blocked")])
 def test_a_binding_holds_the_release_only_if_its_role_is_not_in_it(api, namespace, bound, state):
     """For an identity that may not bind at will, the server looks the role up."""
