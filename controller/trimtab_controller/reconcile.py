@@ -24,7 +24,6 @@ from trimtab_controller.writer import Outdated, Writer
 
 logger = logging.getLogger(__name__)
 
-_AT_ONCE = 8  # children of one Render
 _LONGEST_TIMER = 3600
 
 
@@ -64,18 +63,13 @@ async def _carry_out(
 ) -> None:
     if batch.finalizer:
         await writer.set_finalizer(True)
-    steps, is_outdated = iter(batch.steps), False
+    steps, spare = iter(batch.steps), writer.store.spare_workers
 
     async def work() -> None:
-        nonlocal is_outdated
         for step in steps:
             key = step.entry.key
             state.pending.add(key)  # until it has a result
-            try:
-                result = await take_step(writer, state, step)
-            except Outdated:
-                is_outdated = True
-                return
+            result = await take_step(writer, state, step)
             if isinstance(step, Try):
                 state.trials[key] = result
                 continue
@@ -85,10 +79,14 @@ async def _carry_out(
                 writer.store.watches.unfollow(state.render.name, key)
                 writer.store.wake([key])  # another Render may be waiting to adopt it
 
-    workers = min(len(batch.steps), _AT_ONCE)
-    await (work() if workers == 1 else asyncio.gather(*(work() for _ in range(workers))))
-    if is_outdated:
-        raise Outdated
+    async def help_out() -> None:
+        if not spare.locked():
+            async with spare:
+                await work()
+
+    ends = await asyncio.gather(work(), *(help_out() for _ in batch.steps[1:]), return_exceptions=True)
+    for error in filter(None, ends):  # only now, so that no step outlives its turn
+        raise error
 
 
 async def _end_pass(

@@ -21,6 +21,7 @@ from trimtab_controller.state import RenderState
 from trimtab_controller.watches import Watches, identity_only
 
 _BUSY_EDITS, _BUSY_SECONDS = 5, 1.0  # Renders that arrive this fast go before Events and history
+_SPARE_WORKERS = 7  # shared by all turns: a priority level of the API server may have only 24 seats
 
 
 class Store:
@@ -33,6 +34,7 @@ class Store:
         self.renders: dict[str, RenderState] = {}
         self.claims = Claims()
         self.queue = Queue(per_namespace=settings.workers)
+        self.spare_workers = asyncio.Semaphore(_SPARE_WORKERS)
         self.recorder = Recorder(client, "trimtab-controller", is_busy=self._is_busy)
         self.history = History(client, settings.history, self._is_busy)
         self.watches = Watches(client, settings.shard, tasks, self._child_changed)

@@ -40,9 +40,11 @@ def test_stuck_renders_hold_up_no_other_namespace(api, namespace, proxy):
     settle(other, [CONFIG])
     fault = proxy.hang(method="POST", path=f"/namespaces/{namespace}/configmaps")
     for n in range(12):
-        apply(api, many(1, f"r{n}-"), f"r{n}")
-    eventually(lambda: fault.hits >= 8)
+        apply(api, many(8, f"r{n}-"), f"r{n}")
+    eventually(lambda: fault.hits >= 15)
     assert_repairs(other, timeout=20)  # a request that hangs is given up after 30 s
+    settle(other, [CONFIG, *many(8)])
+    assert fault.hits < 24, "those would fill the API server's priority level, which people share"
     other.delete("Render", "app")
 
 
