@@ -103,3 +103,19 @@ def test_work_that_fails_releases_the_lease(loop, client, admin):
     with pytest.raises(RuntimeError, match="broken"):
         loop.run(lead(client, admin.namespace, "lease", work, timing=PATIENT))
     assert "holderIdentity" not in admin.get("Lease", "lease")["spec"]
+
+
+def test_a_leader_writes_nothing_once_a_restore_is_noticed_and_leads_afresh(loop, client, admin):
+    config = build.config_map(namespace=admin.namespace)
+
+    async def stale():
+        client.note_restore()  # as a cache does, ahead of the Lease's next renewal
+        with pytest.raises(ApiError, match="not sent"):
+            await client.create(CONFIG_MAPS, config)
+        await asyncio.Event().wait()
+
+    with pytest.raises(LeaseLost, match="gone back"):
+        loop.run(lead(client, admin.namespace, "lease", stale, timing=PATIENT))
+    assert admin.get(config) is None
+    loop.run(lead(client, admin.namespace, "lease", lambda: client.create(CONFIG_MAPS, config)))
+    assert admin.get(config)

@@ -45,12 +45,13 @@ async def lead(
     """Waits for the Lease and runs `work` while it is held. On losing it, cancels `work`: `LeaseLost`.
 
     Past the deadline, writes by `work` and the tasks that it started are not sent. That stops a process which
-    wakes from a freeze in the moment before the cancellation reaches it.
+    wakes from a freeze in the moment before the cancellation reaches it. Nor are they once the client has seen
+    the cluster restored from a backup, since what `work` knows is then of a history that was lost.
     """
     lease = _Lease(client, namespace, name, timing)
 
     async def fenced_work() -> None:
-        may_write.set(lease.is_held)
+        may_write.set(lambda: lease.is_held() and not lease.is_void())
         await work()
 
     tasks: list[asyncio.Task[None]] = []
@@ -77,9 +78,13 @@ class _Lease:
         self._written: Object | None = None  # the server's answer to our last write, unless it may be stale
         self._held_until = 0.0
         self._version = 0  # the last that was read or written
+        self._restores = 0  # how many were known when the term began
 
     def is_held(self) -> bool:
         return time.monotonic() < self._held_until
+
+    def is_void(self) -> bool:
+        return self._client.restores != self._restores
 
     async def acquire(self) -> None:
         seen: Object = {}
@@ -95,6 +100,7 @@ class _Lease:
                         free_at = time.monotonic() + seen.get("leaseDurationSeconds", 0) if taken else 0
                     if time.monotonic() >= free_at:
                         await self._claim(lease)
+                        self._restores = self._client.restores
                         return
             except (ApiError, TimeoutError) as error:
                 self._log_failure(error)
@@ -105,6 +111,8 @@ class _Lease:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._held_until - time.monotonic()):
                     await asyncio.sleep(self._timing.interval)
+                    if self.is_void():
+                        raise LeaseLost("the cluster has gone back to an earlier version")
                     await self._renew()
         raise LeaseLost(f"Lease/{self._name} could not be renewed within {self._timing.deadline:g} s")
 
