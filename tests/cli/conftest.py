@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import os
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support.background import hang_up
 from trimtab.manifests import parse, to_yaml
 from trimtab_cli.main import main
 
@@ -34,11 +36,21 @@ class Done(NamedTuple):
         }
 
 
+def run_and_hang_up(work):
+    """As the end of the command's own process would."""
+    with asyncio.Runner() as runner:
+        try:
+            return runner.run(work)
+        finally:
+            runner.run(hang_up())
+
+
 @pytest.fixture
 def trimtab(capsys, monkeypatch, tmp_path):
     """Runs the command line in this process. An argument that is an object, or a list of them, becomes a file."""
     monkeypatch.setenv("KUBECONFIG", os.devnull)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setattr(asyncio, "run", run_and_hang_up)
     numbers = count()
 
     def argument(value):

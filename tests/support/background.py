@@ -7,6 +7,13 @@ from contextlib import AsyncExitStack
 from trimtab.kube import connect
 
 
+async def hang_up():
+    """A request that was cancelled leaves its connection in a TLS shutdown, which would outlast the loop."""
+    for transport in list(asyncio.get_running_loop()._transports.values()):
+        transport.abort()
+    await asyncio.sleep(0)
+
+
 class Background:
     """An event loop on a thread of its own. What was started on it is cancelled and closed at the end."""
 
@@ -53,9 +60,6 @@ class Background:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._clients.aclose()
-        # A request that was cancelled leaves its connection in a TLS shutdown, which would outlast the loop.
-        for transport in list(self._loop._transports.values()):
-            transport.abort()
-        await asyncio.sleep(0)
+        await hang_up()
         await self._loop.shutdown_asyncgens()
         await self._loop.shutdown_default_executor()
