@@ -84,7 +84,7 @@ def test_upgrading_disturbs_nothing_that_runs(release):
     assert release.ca_bundles() == bundles
     release.start()
     wait_for_a_repair(api)
-    wait_ready(api, api.replace(api.get(render) | {"spec": render["spec"]}))
+    wait_ready(api, api.edit(render, lambda live: live.update(spec=render["spec"])))
     consistently(lambda: templates(api) == before)
 
     release.apply({}, "--server-side=false", "--force-replace")  # this one does drop the bundle
