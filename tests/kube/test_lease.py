@@ -92,7 +92,7 @@ def test_a_leader_that_was_frozen_past_its_lease_writes_nothing_on_waking(loop, 
 
     with pytest.raises(LeaseLost):
         loop.run(lead(client, admin.namespace, "lease", work, timing=BRIEF))
-    assert errors == ["create ConfigMap/config: no answer: not sent, because the Lease has run out"]
+    assert errors == ["create ConfigMap/config: no answer: not sent, because this process no longer leads"]
     assert not any("configmaps" in request.path for request in proxy.requests)
 
 
@@ -110,7 +110,7 @@ def test_a_leader_writes_nothing_once_a_restore_is_noticed_and_leads_afresh(loop
 
     async def stale():
         client.note_restore()  # as a cache does, ahead of the Lease's next renewal
-        with pytest.raises(ApiError, match="not sent"):
+        with pytest.raises(ApiError, match="no longer leads"):
             await client.create(CONFIG_MAPS, config)
         await asyncio.Event().wait()
 

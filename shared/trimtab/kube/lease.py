@@ -108,11 +108,11 @@ class _Lease:
 
     async def keep(self) -> NoReturn:
         while self.is_held():
+            if self.is_void():
+                raise LeaseLost("the cluster has gone back to an earlier version")
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._held_until - time.monotonic()):
                     await asyncio.sleep(self._timing.interval)
-                    if self.is_void():
-                        raise LeaseLost("the cluster has gone back to an earlier version")
                     await self._renew()
         raise LeaseLost(f"Lease/{self._name} could not be renewed within {self._timing.deadline:g} s")
 
@@ -155,8 +155,6 @@ class _Lease:
         before, self._version = self._version, _version_of(lease)
         if 0 < self._version < before:
             self._client.note_restore()
-            if self.is_held():
-                raise LeaseLost(f"Lease/{self._name} has gone back to an earlier version")
         return lease
 
     async def _claim(self, lease: Object | None) -> None:

@@ -90,7 +90,7 @@ class Transport:
                 [("Authorization", credentials.authorization)] if credentials.authorization else []
             )
             if method != "GET" and not may_write.get()():
-                raise ApiError(action, NO_ANSWER, "not sent, because the Lease has run out")
+                raise ApiError(action, NO_ANSWER, "not sent, because this process no longer leads")
             response = await self._session.request(
                 method,
                 URL(self._login.server + path, encoded=True),
