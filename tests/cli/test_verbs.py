@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support import build, eventually
-from tests.support.renders import observed, wait_ready, wait_state
+from tests.support.renders import condition, observed, wait_ready, wait_state
 from trimtab import names
 from trimtab.fields.objects import annotations_of
 from trimtab.fields.times import parse_time
@@ -21,6 +21,7 @@ def test_a_hot_fix_stands_from_pause_until_resume(api, online):
     until = parse_time(annotations_of(api.get(render))[names.PAUSE_UNTIL])
     assert timedelta(minutes=85) < until - datetime.now(UTC) <= timedelta(minutes=90)
 
+    eventually(lambda: condition(api.get(render), "Paused"))  # the edit comes by another watch
     api.patch(build.config_map(), {"data": {"key": "hot fix"}})
     wait_state(api, render, "ConfigMap", "config", "Drifted")
     assert api.get("ConfigMap", "config")["data"] == {"key": "hot fix"}
