@@ -37,6 +37,7 @@ def test_a_cluster_without_trimtab_is_told_to_install_it(trimtab, control_plane)
 def test_programs_that_are_down_are_named_with_a_remedy(online, sandbox):
     sandbox.webhook.stop()
     sandbox.controller.stop()
+    sandbox.expire_leases()  # a renewal that was under way can make its own release of the Lease fail
     found = faults(online("doctor", "-ojson", code=1))
     assert {name: check["verdict"] for name, check in found.items()} == {
         "Render admission": "failed",

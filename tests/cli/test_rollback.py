@@ -55,6 +55,7 @@ def test_the_authors_next_apply_meets_no_conflict_with_a_rollback(api, online):
 
     for value in "ab":
         apply_plainly(value)
+    eventually(lambda: history(online) == [(1, "Ready"), (2, "Ready")])
     assert "no release 9" in online("rollback", "app", "--to", "9", code=2).err
     assert online("rollback", "app", "--to", "1").err == ""
     apply_plainly("c")

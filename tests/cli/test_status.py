@@ -7,6 +7,7 @@ from tests.support import build, eventually
 from tests.support.renders import entry, wait_ready, wait_state
 from trimtab import names
 from trimtab.render.authoring import build_render
+from trimtab_cli import output, terminal
 
 
 def test_the_tree_names_drifted_and_repaired_fields_and_who_changed_them(api, online):
@@ -40,7 +41,7 @@ def test_data_for_programs_holds_no_manifest(api, online):
 
 
 def test_waiting_fails_for_a_generation_that_nobody_has_seen_and_succeeds_once_it_is_ready(
-    api, online, sandbox
+    api, online, sandbox, monkeypatch
 ):
     wait_ready(api, api.apply(build.render("shop", [build.deployment()])))
     sandbox.controller.stop()
@@ -49,7 +50,12 @@ def test_waiting_fails_for_a_generation_that_nobody_has_seen_and_succeeds_once_i
     assert "has not seen this generation" in late.out
     assert late.err.endswith("Not ready after 3s.\n")
 
-    sandbox.controller.start(wait=False)
+    def start_controller_once_it_waits(progress):
+        output.note(progress)
+        if sandbox.controller.process.pid is None:
+            sandbox.controller.start(wait=False)
+
+    monkeypatch.setattr(terminal, "note", start_controller_once_it_waits)
     done = online("status", "shop", "--wait")
     assert "children ready" in done.err
     assert api.get("Deployment", "web")["status"]["updatedReplicas"] == 1

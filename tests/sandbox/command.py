@@ -36,7 +36,7 @@ def kubectl_in(directory, *args, stdin=""):
 
 @contextmanager
 def sandbox_command(directory, trimtab=TRIMTAB):
-    """The running command, once it has said that it is ready. `.said()` is its output so far."""
+    """The running command, once it has said all about being ready. `.said()` is its output so far."""
     output = directory.with_suffix(".out")
     command = [*trimtab, "sandbox", "--dir", directory.name]
     with (
@@ -45,8 +45,8 @@ def sandbox_command(directory, trimtab=TRIMTAB):
     ):
         process.said = output.read_text
         try:
-            eventually(lambda: "\nready" in process.said() or process.poll() is not None, timeout=600)
-            assert process.poll() is None, process.said()
+            eventually(lambda: "Ctrl-C stops" in process.said() or process.poll() is not None, timeout=600)
+            assert process.poll() is None and "\nready" in process.said(), process.said()
             yield process
         finally:
             process.terminate()
