@@ -161,6 +161,8 @@ def watch(resource, notice):
             notice(item["metadata"])
         since = {"watch": True, "resourceVersion": listing["metadata"]["resourceVersion"]}
         with api.stream("GET", path(resource), params=selector | since) as events:
+            if events.status_code == 429:  # the API server is still filling its cache of a new kind
+                continue
             for line in events.iter_lines():
                 notice(json.loads(line)["object"]["metadata"])
 
