@@ -45,6 +45,8 @@ def rest(stage: Stage) -> None:
 def restart(stage: Stage) -> None:
     """A restart sticks"""
     stage.run(f"rollout restart {' '.join(WORKLOADS)}")
+    for name in WORKLOADS:
+        stage.kubectl("rollout", "status", name, "--timeout=90s")
     stage.settle()
     stamped = [name for name in WORKLOADS if _restart_stamp(stage.get(name))]
     stage.expect_now("still restarted", ", ".join(stamped), ", ".join(WORKLOADS))
@@ -166,8 +168,10 @@ def careless_operator(stage: Stage) -> None:
     stage.kubectl("rollout", "status", "deployment/legacy", "--timeout=90s")
     before = stage.get("deployment/legacy")["metadata"]["generation"]
     stage.tell("The operator writes its stale copy back, five times.")
+    # Without --raw, kubectl adds the resourceVersion that it has just read, and loses to any write of status.
+    url = f"/apis/apps/v1/namespaces/{stage.namespace}/deployments/legacy?fieldManager=careless-operator"
     for _ in range(5):
-        stage.kubectl("replace", "--filename=-", stdin=stale)
+        stage.kubectl("replace", f"--raw={url}", "--filename=-", stdin=stale)
     live = stage.get("deployment/legacy")
     stage.expect_now("still restarted", bool(_restart_stamp(live)), True)
     stage.expect_now("generations gained", live["metadata"]["generation"] - before, 0)
