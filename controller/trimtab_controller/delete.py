@@ -72,12 +72,12 @@ class _Pruning:
         has_heir = self.step.has_heir or any([await self._may_read(it) for it in self.step.claimants])
         match gate.decide_removal(self.render.owner, self.entry, live, has_heir=has_heir):
             case Nothing():
-                return Result(self.entry, gone=True)
+                return gate.left_in_place(self.render.owner, self.step, live)
             case Wait(message):
                 return await self._lingering(live, message)
             case Update() as release:
                 await writer.update(self.resource, release, live)
-                return Result(self.entry, gone=True)
+                return gate.left_in_place(self.render.owner, self.step, live)
             case Delete() as delete:
                 return await self._delete(delete, live)
 

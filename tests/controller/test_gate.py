@@ -63,6 +63,40 @@ def test_a_dropped_namespace_does_not_take_a_kept_child_along(api, namespace, de
     api.delete(far)
 
 
+@pytest.mark.parametrize("ending", ["drop", "delete"])
+def test_a_dropped_namespace_stays_for_a_child_that_is_kept_only_on_the_live_object(
+    api, namespace, deployer, ending
+):
+    far = annotated(build.manifest("v1", "Namespace", f"{namespace}-far"), prune="true")
+    kept, other = (build.config_map(name, namespace=f"{namespace}-far") for name in ("kept", "other"))
+    render = settle(api, [far, kept, other], serviceAccountName=deployer)
+    api.patch(kept, {"metadata": {"annotations": {names.PRUNE: "false"}}})
+    if ending == "drop":
+        assert not settle(api, [], serviceAccountName=deployer)["status"].get("resources")
+    else:
+        api.delete(render)
+        eventually(lambda: api.get(render) is None)
+    assert "deletionTimestamp" not in api.get(far)["metadata"]
+    assert api.get(kept) and not api.get(other)
+    api.delete(far)
+
+
+@pytest.mark.parametrize("policy", ["Recreate", "RecreateIfImmutable"])
+def test_a_recreate_waits_while_it_would_lose_the_data_that_a_program_filled_in(api, policy):
+    placeholder = annotated(build.manifest("v1", "Secret", "keys"), update=policy)
+    settle(api, [placeholder])
+    filled = api.patch(placeholder, {"stringData": {"signing": "made at start-up"}}, manager="server")
+
+    render = apply(api, [placeholder | {"type": "example.test/keys"}])
+    message = wait_state(api, render, "Secret", "keys", "Blocked")["message"]
+    assert "data.signing" in message and "server" in message
+    assert api.get(placeholder)["data"] == filled["data"]
+
+    api.patch(placeholder, {"data": None})
+    wait_ready(api, render)
+    assert api.get(placeholder)["type"] == "example.test/keys"
+
+
 def test_the_author_can_scale_down_at_the_price_of_claims(api):
     settle(api, [database(2, whenScaled="Delete")])
     settle(api, [database(1, whenScaled="Delete")])

@@ -107,7 +107,7 @@ class Rehearsal:
                 self._render.owner, live, shared=entry.shared
             ):
                 self._effects[key] = Effect(key, Action.DROPPED, message="it is left in place")
-            return Result(entry, gone=True)
+            return gate.left_in_place(self._render.owner, step, live)
         if step.held and not await self._makes_room(step, live):
             self._effects[key] = Effect(key, Action.DROPPED)
             return Result(entry, held=True, made_no_room_for=step.blocks[0].key if step.blocks else None)

@@ -35,6 +35,7 @@ from trimtab.kinds.fields import REPLICAS
 from trimtab.names import Reason, UpdatePolicy
 
 _BOOKKEEPING_PATHS = {("metadata", "annotations", name) for name in BOOKKEEPING}
+_DATA = ("data", "binaryData")
 
 
 def unwritten_in(refusal: Refusal, child: Child, body: Object) -> Object:
@@ -182,6 +183,11 @@ class Differing:
             )
         elif hazard := kind.recreate_hazard(replacement, self.live):
             remedy = f"It is not recreated: {hazard.rstrip('.')}."
+        elif data := [it for it in self.kept if it.path[0] in _DATA and it.value]:
+            remedy = (
+                f"It is not recreated, since that would lose {name_fields(data)}, which {data[0].manager} wrote. "
+                "Remove that, or give the object a new name."
+            )
         elif self.child.policy.update is UpdatePolicy.IN_PLACE:
             effect = "its pods will be replaced" if kind.template else "it will be deleted and created anew"
             remedy = f"Restore it, or set {names.UPDATE}: {UpdatePolicy.RECREATE_IF_IMMUTABLE} ({effect})."

@@ -1,6 +1,7 @@
 """The gate that every delete and every scale-down passes. It opens on evidence that the author asked for it."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from trimtab import names
@@ -10,9 +11,11 @@ from trimtab.child.steps import Blocked, Delete, Nothing, Update, Wait
 from trimtab.fields.changes import name_fields
 from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, key_of
-from trimtab.names import Reason, UpdatePolicy
+from trimtab.names import Reason, State, UpdatePolicy
 from trimtab.render.inventory import Entry
 from trimtab.render.keeping import may_mark, others_wish, release_ownership
+from trimtab.render.results import Result
+from trimtab.render.steps import Prune
 
 _RETENTION = ("spec", "persistentVolumeClaimRetentionPolicy")
 
@@ -40,11 +43,24 @@ def decide_removal(
         return Nothing()
     if is_terminating(live):
         return waiting_for_finalizers(live)
-    keep = entry.keep or not policy.may_prune(live) or others_wish(live) is not None
+    keep = entry.keep or _asks_to_stay(live)
     if not (keep or has_heir):
         return Delete()
     body = release_ownership(live, owner, keep=keep, shared=entry.shared)
     return Update(body, ()) if body else Nothing()
+
+
+def left_in_place(owner: Owner, step: Prune, live: Object) -> Result:
+    """A wish that only the live object shows is reported first, so that the planner keeps what holds it."""
+    entry = step.entry
+    is_news = not entry.keep and _asks_to_stay(live) and may_mark(owner, live, shared=entry.shared)
+    if is_news and step.is_inside:
+        return Result(replace(entry, keep=True).now(State.PROGRESSING), held=True)
+    return Result(entry, gone=True)
+
+
+def _asks_to_stay(live: Object) -> bool:
+    return not policy.may_prune(live) or others_wish(live) is not None
 
 
 def waiting_for_finalizers(live: Object) -> Wait:

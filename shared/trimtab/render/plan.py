@@ -193,8 +193,10 @@ class _Planner:
 
     def prune(self, dropped: Collection[Result], veto: Hold | None, unready: Item | None) -> Plan:
         """The steps of the latest rank that has any. What uses another must be gone before that one goes."""
-        if holders := self.holding_kept(dropped):
-            return Plan([self.let_go(replace(entry, keep=True)) for entry in holders[:BATCH]])
+        holders = [it.entry for it in dropped if not it.entry.keep and _place_made_by(it.entry.key)]
+        if holders and (spared := self.holding_kept(holders, dropped)):
+            return Plan([self.let_go(replace(entry, keep=True)) for entry in spared[:BATCH]])
+        doomed = {_place_made_by(entry.key) for entry in holders}
         steps, waiting = list[Prune](), {}
         remaining: Entry | None = None
         listed = self.render.items if dropped and not (veto or unready or self.render.deleting) else ()
@@ -214,9 +216,14 @@ class _Planner:
             elif not hold and remaining and remaining.rank > entry.rank:
                 hold = Hold(f"it is pruned once {remaining.key} is gone")
             blocks = (unready, refusal) if unready and refusal and unready.key[:2] == entry.key[:2] else None
-            is_freed = not hold or (blocks and blocks[0].key != result.made_no_room_for)
+            is_freed = not (veto if entry.keep else hold) or (
+                blocks and blocks[0].key != result.made_no_room_for
+            )
             if entry.key in self.dirty or (result.held and is_freed):
-                steps.append(self.let_go(entry)._replace(held=hold is not None, blocks=blocks))
+                is_inside = not doomed.isdisjoint(_places_of(entry.key))
+                steps.append(
+                    self.let_go(entry)._replace(held=hold is not None, blocks=blocks, is_inside=is_inside)
+                )
             elif result.held and hold:
                 waiting[entry.key] = hold
             # What a deletion is not allowed to remove must not keep the Render, and its namespace, for ever.
@@ -224,17 +231,12 @@ class _Planner:
                 remaining = entry
         return Plan(steps, waiting)
 
-    def holding_kept(self, dropped: Collection[Result]) -> list[Entry]:
-        """The Namespaces and CRDs that a kept child would go with. Once that has been let go, nothing would tell."""
-        kept = [it.entry.key for it in dropped if it.entry.keep and it.entry.key not in self.render.items]
-        namespaces, groups = {key.namespace for key in kept}, {key.group for key in kept}
-
-        def holds(key: Key) -> bool:
-            if key[:2] == ("apiextensions.k8s.io", "CustomResourceDefinition"):
-                return key.name.partition(".")[2] in groups  # its name does not tell the kind
-            return key[:2] == ("", "Namespace") and key.name in namespaces
-
-        return [it.entry for it in dropped if kept and not it.entry.keep and holds(it.entry.key)]
+    def holding_kept(self, holders: Sequence[Entry], dropped: Iterable[Result]) -> list[Entry]:
+        """Those that a kept child would go with, unless the Render lists that wish: later, nothing would tell."""
+        items = self.render.items
+        kept = (it.entry.key for it in dropped if it.entry.keep)
+        places = {it for key in kept if not (key in items and items[key].keep) for it in _places_of(key)}
+        return [entry for entry in holders if _place_made_by(entry.key) in places]
 
     def let_go(self, entry: Entry) -> Prune:
         render, others = self.render, self.claims.others(self.render, entry.key)
@@ -246,3 +248,14 @@ class _Planner:
         if entry.rank.stage == Stage.DEFINITION:  # only those hold other objects
             wanted = [key for key, item in render.items.items() if item.keep or not render.deleting]
         return Prune(entry, self.enforces(entry.key), has_heir=has_heir, claimants=claimants, wanted=wanted)
+
+
+def _place_made_by(key: Key) -> tuple[str, str] | None:
+    """What goes with a Namespace or a CRD. A CRD's name does not tell the kind, so that is its whole group."""
+    if key[:2] == ("apiextensions.k8s.io", "CustomResourceDefinition"):
+        return "group", key.name.partition(".")[2]
+    return ("namespace", key.name) if key[:2] == ("", "Namespace") else None
+
+
+def _places_of(key: Key) -> set[tuple[str, str]]:
+    return {("group", key.group), ("namespace", key.namespace)}

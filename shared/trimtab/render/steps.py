@@ -55,6 +55,8 @@ class Prune(NamedTuple):
     """The Render's children that are to stay, and must not go along with it."""
     blocks: tuple[Item, Refusal] | None = None
     """A refused child that it may be in the way of. If dry runs show that, it goes although it is held."""
+    is_inside: bool = False
+    """A Namespace or CRD that would take it along is to be pruned after it."""
 
 
 class Protect(NamedTuple):
