@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from tests.restarter.workloads import (
     KINDS,
     OPTED_IN,
@@ -13,8 +15,10 @@ from tests.restarter.workloads import (
     rollouts,
     wait_rollouts,
 )
-from tests.support import build
+from tests.support import build, eventually
 from trimtab import names
+
+pytestmark = pytest.mark.usefixtures("restarter")
 
 NEW_IMAGE = "example.test/app:2"
 
@@ -52,6 +56,7 @@ def test_a_burst_of_edits_restarts_each_kind_once(api, sandbox):
     let_the_restarter_catch_up(api)
 
     assert [rollouts(api, workload) for workload in workloads] == [1] * 4
+    eventually(lambda: len(api.events(reason="ConfigChanged", name="web")) >= 4)  # several are sent at once
     events = api.events(reason="ConfigChanged", name="web")
     assert sorted(event["involvedObject"]["kind"] for event in events) == sorted(KINDS)
     assert all(event["message"].startswith("ConfigMap/config changed") for event in events)
@@ -87,6 +92,7 @@ def test_every_kind_of_reference_is_followed_for_the_keys_that_it_uses(api, sand
 def test_config_and_image_in_one_apply_make_one_rollout(api):
     kubectl_apply(api, build.config_map(), *(following(kind) for kind in KINDS))
     workloads = [following(kind, image=NEW_IMAGE) for kind in KINDS]
+    wait_rollouts(api, workloads, 0)  # or the first template may never become a revision
     kubectl_apply(api, build.config_map(data={"key": "new"}), *workloads)
     let_the_restarter_catch_up(api)
     assert [rollouts(api, workload) for workload in workloads] == [1] * 4
@@ -94,6 +100,7 @@ def test_config_and_image_in_one_apply_make_one_rollout(api):
 
 def test_config_that_is_applied_after_the_image_still_reaches_the_pods(api):
     kubectl_apply(api, build.config_map(), following())
+    wait_rollouts(api, [following()], 0)  # or the first template may never become a revision
     kubectl_apply(api, following(image=NEW_IMAGE), build.config_map(data={"key": "new"}))
     wait_rollouts(api, [following()], 2)
 

@@ -4,11 +4,15 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.restarter.workloads import OPTED_IN, env_from
 from tests.support import build, eventually
 from tests.support.waiting import consistently
 from trimtab import names
 from trimtab.fields.objects import annotations_of
+
+pytestmark = pytest.mark.usefixtures("restarter")
 
 SLOWLY = {"minReadySeconds": 1}
 THREE = {"replicas": 3, **SLOWLY}
@@ -43,6 +47,11 @@ def records(api, operator):
     uid = operator.live()["metadata"]["uid"]
     held = api.list("ConfigMap", names.DEFAULT_NAMESPACE, selector=names.RECORD)
     return [record for record in held if uid in record["metadata"]["name"]]
+
+
+def wait_until_followed(api, *operators):
+    """Config that changes before the restarter has noted a first digest counts as what the pods have."""
+    eventually(lambda: all(records(api, operator) for operator in operators))
 
 
 def test_every_pod_is_replaced_about_once_with_nothing_left_behind(api, sandbox, operators):
@@ -172,6 +181,7 @@ def test_a_change_of_config_replaces_an_operators_pods_without_a_write_to_its_wo
     requests = sandbox.requests(api.namespace)
     for operator in following:
         operator.start()
+    wait_until_followed(api, *following, edited)
 
     api.patch(config, {"data": {"key": "changed"}})
     api.patch(edited.manifest, {"spec": {"template": {"spec": {"hostname": "new"}}}})
@@ -187,6 +197,7 @@ def test_an_observed_namespace_is_only_told_what_would_have_happened(api, sandbo
     label_namespace(api, OPTED_IN | {names.ADMISSION: "observe"})
     config = api.create(build.config_map())
     bystander = operators(name="bystander", container=env_from()).start()
+    wait_until_followed(api, bystander)
     api.patch(config, {"data": {"key": "changed"}})
     operator = operators()
     restart(operator)

@@ -1,7 +1,13 @@
 """Children of a Render, whose config is in the Render, outside it, or both."""
 
+import pytest
+
 from tests.restarter.workloads import KINDS, OPTED_IN, following, let_the_restarter_catch_up, rollouts
-from tests.support import build, wait_ready
+from tests.support import build, eventually, wait_ready
+from trimtab import names
+from trimtab.kinds.health import health
+
+pytestmark = pytest.mark.usefixtures("restarter")
 
 BOTH = {"envFrom": [{"configMapRef": {"name": "config"}}, {"secretRef": {"name": "outside"}}]}
 
@@ -20,6 +26,8 @@ def test_config_outside_the_render_restarts_each_child_once(api, sandbox):
     wait_ready(api, api.apply(render()))
     api.patch(outside, {"stringData": {"key": "new"}})
     let_the_restarter_catch_up(api)
+    # The Render may still be Ready from before the restarts.
+    eventually(lambda: all(health(api.get(kind, "web")).state is names.State.READY for kind in KINDS))
     wait_ready(api, render())
     sandbox.assert_at_rest(api.namespace)
     assert counts(api) == [1] * 4
