@@ -33,7 +33,9 @@ def test_writing_the_same_render_again_changes_no_generation(api, first):
     api.kubectl(*first.split(), "-f-", stdin=render)
 
     for verb in ("replace", "apply --server-side --force-conflicts", "apply", "replace", "apply"):
-        api.kubectl(*verb.split(), "-f-", stdin=render)
+        # `kubectl replace` reads and then writes, and gives up if the controller wrote status in between.
+        while (done := api.kubectl(*verb.split(), "-f-", stdin=render, check=False)).returncode:
+            assert verb == "replace" and "the object has been modified" in done.stderr, done.stderr
         assert api.get(render)["metadata"]["generation"] == 1, verb
     assert is_admitted(api.get(render))
 

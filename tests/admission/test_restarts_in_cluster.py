@@ -27,6 +27,8 @@ def observed(api, workload):
 
     def check():
         live = api.get(workload)
+        # Going back to an earlier ReplicaSet, a Deployment gets its number only in the pass after its status.
+        assert live["kind"] != "Deployment" or names.REVISION in annotations_of(live)
         return live["status"]["observedGeneration"] == live["metadata"]["generation"] and live
 
     return eventually(check)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.normal.oracle import body_for, specimens
-from tests.support import build, eventually
+from tests.support import Refused, build, eventually
 from trimtab.fields.changes import diff
 from trimtab.fields.objects import clone, dig
 from trimtab.kinds import kind_of
@@ -42,8 +42,15 @@ def test_a_pod_keeps_all_that_the_cluster_gave_it(server, create):
             "topologySpreadConstraints": [spread | {"matchLabelKeys": ["app"]}],
         },
     )
-    # Admission reads LimitRanges from a cache.
-    eventually(lambda: server.create(manifest, dry_run=True)["spec"]["containers"][0]["resources"])
+
+    def is_known_to_admission():
+        """It reads PriorityClasses and LimitRanges from caches."""
+        try:
+            return server.create(manifest, dry_run=True)["spec"]["containers"][0]["resources"]
+        except Refused as refusal:
+            raise AssertionError(refusal.message) from None
+
+    eventually(is_known_to_admission)
     pod = server.patch(create(manifest), {"spec": {"schedulingGates": None}})
     binding = build.manifest("v1", "Binding", pod["metadata"]["name"], target={"name": "node"})
     server.request("POST", server.path(pod, subresource="binding"), binding)
