@@ -99,10 +99,17 @@ def test_a_watch_that_silently_stalls_is_replaced(watch, admin, proxy, changes):
     eventually(lambda: changes == [("late", None, "1")])
 
 
-def test_a_watch_that_ends_or_is_cut_resumes_without_a_listing(watch, admin, proxy, changes):
-    watch(watch_seconds=2)
-    eventually(lambda: len(proxy.requests) >= 3)
-    eventually(proxy.cut_watches)
+def test_a_watch_that_ends_resumes_without_a_listing(watch, admin, proxy, changes):
+    watch(watch_seconds=1)
+    eventually(lambda: sum(request.watch for request in proxy.requests) >= 2)
+    admin.create(config("late"))
+    eventually(lambda: changes == [("late", None, "1")])
+    assert listings(proxy) == 1
+
+
+def test_a_watch_that_is_cut_before_its_time_resumes_without_a_listing(watch, admin, proxy, changes):
+    watch()
+    assert proxy.cut_watches() == 1
     admin.create(config("late"))
     eventually(lambda: changes == [("late", None, "1")])
     assert listings(proxy) == 1
@@ -131,8 +138,9 @@ def test_a_put_is_seen_at_once_and_its_echo_is_not_reported(watch, loop, admin, 
 
     proxy.cut_watches()
     admin.create(config("last"))
-    eventually(lambda: len(cache) == 2)
+    eventually(lambda: ("last", None, "1") in changes)
     assert changes == [("a", None, "2"), ("last", None, "1")]
+    assert len(cache) == 2
 
 
 def test_a_late_put_does_not_bring_a_deleted_object_back(watch, loop, admin, changes):

@@ -14,10 +14,8 @@ FAULTS = {
 
 
 @pytest.fixture(params=FAULTS)
-def broken(request, proxy, monkeypatch):
+def broken(request, proxy):
     """Breaks the group `batch`, as if it were an aggregated API."""
-    if request.param == "hangs":
-        monkeypatch.setattr(discovery, "PATIENCE", 1)
     return FAULTS[request.param](proxy, "^/apis/batch/")
 
 
@@ -56,7 +54,8 @@ def test_a_broken_api_is_not_asked_on_behalf_of_others(loop, client, broken):
     assert broken.hits == 0
 
 
-def test_a_kind_of_a_broken_api_is_not_taken_for_gone(loop, client, broken):
+def test_a_kind_of_a_broken_api_is_not_taken_for_gone(loop, client, broken, monkeypatch):
+    monkeypatch.setattr(discovery, "PATIENCE", 1)
     for question in (client.resource("batch/v1", "Job"), client.resource_in_any_version("batch", "Job")):
         with pytest.raises(ApiError) as caught:
             loop.run(question)
