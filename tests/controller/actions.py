@@ -2,7 +2,7 @@
 
 import copy
 
-from tests.support import build, eventually, wait_ready
+from tests.support import build, consistently, eventually, wait_ready
 from tests.support.build import template_of
 from trimtab import names
 
@@ -57,6 +57,37 @@ def rollouts(api, workload):
     uid = eventually(observed)["metadata"]["uid"]
     history = api.list("ReplicaSet" if workload["kind"] == "Deployment" else "ControllerRevision")
     return sum(any(owner["uid"] == uid for owner in each["metadata"]["ownerReferences"]) for each in history)
+
+
+def is_rolled_out(api, deployment):
+    """Whether Kubernetes is done with it. Until then Trimtab may be silent for a while, yet not at rest."""
+    live = api.get(deployment)
+    status = live["status"]
+    counts = {status.get(name, 0) for name in ("replicas", "updatedReplicas", "availableReplicas")}
+    is_observed = status.get("observedGeneration") == live["metadata"]["generation"]
+    return is_observed and counts == {live["spec"]["replicas"]}
+
+
+def wait_rolled_out(api, deployment):
+    eventually(lambda: is_rolled_out(api, deployment))
+
+
+def acts_for(namespace, request):
+    """Whether a request impersonates an account of this namespace."""
+    return request.acting_as.startswith(f"system:serviceaccount:{namespace}:")
+
+
+def assert_at_rest_everywhere(sandbox, namespace, *, also_in=(), seconds=2):
+    """For Renders with far children. Other tests' leftovers, and the programs' own reads, have no namespace too."""
+    sandbox.settle(namespace)
+    requests, places = sandbox.requests(), {namespace, *also_in}
+
+    def is_silent():
+        sent = [it for it in requests.all() if it.namespace in places or acts_for(namespace, it)]
+        assert [it for it in sent if not it.is_upkeep] == []
+        return True
+
+    consistently(is_silent, seconds=seconds)
 
 
 def event_about(api, reason, text):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.controller.actions import content, settle
+from tests.controller.actions import assert_at_rest_everywhere, content, settle
 from tests.support import eventually
 from trimtab.manifests import parse
 
@@ -45,8 +45,5 @@ def test_an_application_settles_and_then_causes_no_write(
     render = settle(api, read(corpus, pattern, without), serviceAccountName=deployer)
 
     assert [entry["name"] for entry in render["status"]["resources"] if "admitted" in entry] == []
-    for used in {entry.get("namespace", "") for entry in render["status"]["resources"]}:
-        sandbox.settle(used, seconds=0.5)
-    requests = sandbox.requests()
-    sandbox.assert_at_rest(namespace)
-    assert requests.writes() == requests.dry_runs() == []
+    used = {entry["namespace"] for entry in render["status"]["resources"] if entry.get("namespace")}
+    assert_at_rest_everywhere(sandbox, namespace, also_in=used, seconds=2.5)

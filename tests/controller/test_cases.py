@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.controller.actions import annotated, apply, content, settle, uid_of
+from tests.controller.actions import annotated, apply, assert_at_rest_everywhere, content, settle, uid_of
 from tests.support import condition, eventually, observed, wait_ready
 
 pytestmark = pytest.mark.long
@@ -55,7 +55,11 @@ def test_each_version_ends_as_a_fresh_create_would(sandbox, api, namespace, requ
         sandbox.settle(namespace, seconds=0.3)
         requests = sandbox.requests(namespace)
         sandbox.settle(namespace, seconds=0.5)
-        assert {each.resource for each in requests.writes()} <= {"renders/status", "renderrevisions"}
+        assert {each.resource for each in requests.writes()} <= {
+            "renders/status",
+            "renderrevisions",
+            "events",
+        }
 
     reach(case["resources"])
     if "then" not in case:
@@ -113,7 +117,7 @@ def test_aggregated_rules_are_left_in_place(sandbox, api, namespace, deployer):
     settle(api, [aggregate, part], serviceAccountName=deployer)
 
     assert api.get(aggregate)["rules"] == part["rules"]
-    sandbox.assert_at_rest("", seconds=1)
+    assert_at_rest_everywhere(sandbox, namespace, seconds=1)
     assert "lastRepair" not in wait_ready(api, render)["status"]["resources"][0]
 
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.controller.actions import annotated, apply, container_of, content
+from tests.controller.actions import annotated, apply, container_of, content, is_rolled_out
 from tests.restarter.operators import Operator
 from tests.support import Refused, build, eventually, wait_ready
 from tests.support.build import template_of
@@ -205,6 +205,7 @@ def test_whatever_fails_all_ends_as_asked(sandbox, api, namespace, proxy, operat
         records = api.list("ConfigMap", names.DEFAULT_NAMESPACE, selector=f"{names.RECORD}=restart")
         assert not [record for record in records if namespace in record["data"]["restart"]]
         for app, render in zip(chaos.apps, renders, strict=True):
+            assert is_rolled_out(api, app.web)
             for form in wait_ready(api, render, timeout=0)["spec"]["normalized"]:
                 wanted.add((form["kind"], form["metadata"]["name"]))
                 if form["kind"] == "Deployment" and app.restart:  # no restart is lost

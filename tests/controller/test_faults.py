@@ -45,14 +45,16 @@ def test_a_failed_read_is_never_taken_for_absence(sandbox, api, namespace, proxy
     assert api.get(dropped) is None
 
 
-def test_a_refused_status_is_tried_ever_less_often(api, proxy):
-    fault = proxy.refuse(422, method="PATCH", path="/status")
-    render = apply(api, [CONFIG])
+def test_a_refused_status_is_tried_ever_less_often(api, namespace, proxy):
+    """The Render has no child, since news of one brings an attempt ahead of its time."""
+    status = f"/namespaces/{namespace}/renders/app/status"
+    fault = proxy.refuse(422, method="PATCH", path=status)
+    render = apply(api, [])
     eventually(lambda: fault.hits >= 4)
     fault.heal()
     wait_ready(api, render)
 
-    times = [each.time for each in proxy.requests if each.method == "PATCH" and "/status" in each.path]
+    times = [each.time for each in proxy.requests if each.method == "PATCH" and status in each.path]
     assert times[-1] - times[0] >= sum(map(AFTER_FAILURE.pause, range(4))) * 0.9
 
 
@@ -82,11 +84,12 @@ def test_a_workload_does_not_roll_ahead_of_its_config(api, proxy):
     wait_ready(api, render)
 
 
-def test_retry_after_is_honoured(api, proxy):
-    proxy.refuse(429, retry_after=2, method="POST", path="/configmaps", times=2)
+def test_retry_after_is_honoured(api, namespace, proxy):
+    path = f"/namespaces/{namespace}/configmaps"
+    proxy.refuse(429, retry_after=2, method="POST", path=path, times=2)
     settle(api, [CONFIG])
     first, second, third = (
-        each.time for each in proxy.requests if each.method == "POST" and "/configmaps" in each.path
+        each.time for each in proxy.requests if each.method == "POST" and path in each.path
     )
     assert min(second - first, third - second) >= 2
 

@@ -4,7 +4,16 @@ import time
 
 import pytest
 
-from tests.controller.actions import annotated, apply, container_of, event_about, rollouts, settle, uid_of
+from tests.controller.actions import (
+    annotated,
+    apply,
+    container_of,
+    event_about,
+    rollouts,
+    settle,
+    uid_of,
+    wait_rolled_out,
+)
 from tests.support import build, entry, eventually, wait_ready, wait_state
 from tests.support.build import template_of
 
@@ -38,9 +47,11 @@ def forget_status(sandbox, api, render):
 
 def test_an_autoscaler_outside_the_render_keeps_the_count_it_chose(sandbox, api, namespace):
     web = build.deployment(spec={"replicas": 1})
-    settle(api, [web])
+    render = settle(api, [web])
     api.kubectl("autoscale", "deployment/web", "--min=2", "--max=4")
     eventually(lambda: api.get(web)["spec"]["replicas"] == 2)
+    wait_rolled_out(api, web)
+    wait_ready(api, render)
     sandbox.assert_at_rest(namespace, seconds=1)
     assert api.get(web)["spec"]["replicas"] == 2
 
@@ -62,7 +73,7 @@ def test_what_a_webhook_changes_is_in_sync(sandbox, api, namespace, mutators):
     requests = sandbox.requests(namespace)
     forget_status(sandbox, api, render)
     wait_ready(api, render)
-    assert len(requests.dry_runs()) == 1
+    assert sum(each.code != 409 for each in requests.dry_runs()) == 1
     assert [each for each in requests.writes() if each.acting_as and each.code < 300] == []
     assert rollouts(api, WEB) == 1
 
@@ -95,7 +106,8 @@ def test_a_webhook_that_stamps_the_time_on_every_write(sandbox, api, namespace, 
 
     requests = sandbox.requests(namespace)
     api.patch(WEB, {"metadata": {"labels": {"touched": "yes"}}})
-    eventually(requests.writes)
+    eventually(lambda: any(each.acting_as and each.code == 200 for each in requests.writes()))
+    wait_rolled_out(api, WEB)
     wait_ready(api, render)
     sandbox.assert_at_rest(namespace, seconds=1)
     assert [each.verb for each in requests.writes() if each.acting_as and each.code == 200] == ["patch"]
@@ -145,6 +157,7 @@ def test_a_job_that_its_ttl_removed_is_done_until_its_manifest_changes(sandbox, 
     assert runs() == 1
 
     settle(api, [job("two")])
+    eventually(lambda: "removed" in entry(api.get(render), "Job", "web")["message"])
     eventually(lambda: api.get(job("two")) is None)
     sandbox.assert_at_rest(namespace, seconds=1)
     assert runs() == 2

@@ -31,10 +31,16 @@ def test_adopting_restarts_no_pod(api):
     pod = annotated(build.bare_pod(), update="Recreate")
     for each in (*workloads, build.bare_pod()):
         api.kubectl("apply", "-f", "-", stdin=each)
+    assert rollouts(api, workloads[0]) == 1
     api.kubectl("rollout", "restart", "deployment/deployment")
     api.kubectl("rollout", "status", "deployment/deployment")
-    eventually(lambda: len(api.list("Pod")) == 4)
-    pods = {each["metadata"]["uid"] for each in api.list("Pod")}
+
+    def one_of_each():
+        listed = [each["metadata"] for each in api.list("Pod")]
+        assert len(listed) == 4 and not any("deletionTimestamp" in each for each in listed)
+        return {each["uid"] for each in listed}
+
+    pods = eventually(one_of_each)
 
     settle(api, [*workloads, pod], adopt=True, annotations={names.RESTART_ON_CHANGE: "true"})
 

@@ -11,6 +11,7 @@ from tests.controller.actions import (
     set_image,
     settle,
     uid_of,
+    wait_rolled_out,
 )
 from tests.support import build, condition, entry, eventually, observed, wait_ready, wait_state
 from tests.support.build import IMAGE, template_of
@@ -184,6 +185,7 @@ def test_report_mode_shows_drift_and_writes_no_child(sandbox, api, namespace):
         {"path": "spec.template.spec.containers[name=app].image", "manager": "someone"}
     ]
     wait_state(api, render, "ConfigMap", "config", "Ready")
+    wait_rolled_out(api, WEB)
     sandbox.assert_at_rest(namespace, seconds=1)
     api.delete(CONFIG)
     wait_state(api, render, "ConfigMap", "config", "Drifted")
@@ -202,14 +204,14 @@ def test_a_suspended_render_does_nothing_until_resumed(sandbox, api, namespace):
     assert api.get(CONFIG) and api.get("ConfigMap", "dropped") is None
 
 
-def test_a_hot_fix_stands_until_the_pause_runs_out(sandbox, api, namespace):
+def test_a_hot_fix_stands_until_the_pause_runs_out(api):
     def pause(seconds):
         until = (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()
         api.patch(render, {"metadata": {"annotations": {names.PAUSE_UNTIL: until}}})
 
     render = settle(api, [WEB])
     pause(3600)
-    sandbox.settle(namespace)
+    eventually(lambda: condition(api.get(render), "Paused"))
     set_image(api, WEB, "hot-fix")
     wait_state(api, render, "Deployment", "web", "Drifted")
     assert container_of(api.get(WEB))["image"] == "hot-fix"

@@ -2,7 +2,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.controller.actions import annotated, apply, container_of, reselected, rollouts, settle, uid_of
+from tests.controller.actions import (
+    annotated,
+    apply,
+    container_of,
+    reselected,
+    rollouts,
+    settle,
+    uid_of,
+    wait_rolled_out,
+)
 from tests.support import build, eventually, wait_ready, wait_state
 from tests.support.build import template_of
 from trimtab import names
@@ -91,10 +100,12 @@ def test_the_renders_annotation_restarts_each_workload_exactly_once(sandbox, api
 
 def test_a_newer_restart_of_one_child_outranks_the_renders(sandbox, api, namespace):
     web = build.deployment()
-    settle(api, [web], annotations={names.RESTARTED_AT: "2026-01-05T10:00:00Z"})
+    render = settle(api, [web], annotations={names.RESTARTED_AT: "2026-01-05T10:00:00Z"})
 
     api.patch(web, {"metadata": {"annotations": {names.RESTARTED_AT: "2026-02-01T00:00:00Z"}}})
 
+    wait_rolled_out(api, web)
+    wait_ready(api, render)
     sandbox.assert_at_rest(namespace, seconds=1)
     assert (stamps(api, web)[names.RESTARTED_AT], rollouts(api, web)) == ("2026-02-01T00:00:00Z", 2)
 
@@ -118,6 +129,7 @@ def test_a_restart_waits_for_no_blocked_change(sandbox, api, namespace):
     render = apply(api, [blocked], annotations={names.RESTARTED_AT: "2026-01-05T10:00:00Z"})
 
     eventually(lambda: stamps(api, web))
+    wait_rolled_out(api, web)
     wait_state(api, render, "Deployment", "web", "Blocked")
     sandbox.assert_at_rest(namespace, seconds=1)
     assert (rollouts(api, web), container_of(api.get(web))["image"]) == (2, build.IMAGE)

@@ -141,9 +141,7 @@ def test_a_form_forged_past_the_webhook_gains_nothing(api, namespace, other):
 def test_a_render_that_missed_admission_prunes_nothing_and_is_sent_through_it(api):
     render = settle(api, [CONFIG])
     with without_admission(api):
-        api.replace(
-            build.render("app", [CONFIG, build.config_map("new")]) | {"metadata": api.get(render)["metadata"]}
-        )
+        api.edit(render, lambda live: live.update(spec={"resources": [CONFIG, build.config_map("new")]}))
         eventually(lambda: condition(observed(api, render))["reason"] == "NotAdmitted")
         assert api.get(CONFIG) and api.get("ConfigMap", "new") is None
     assert len(wait_ready(api, render)["spec"]["normalized"]) == 2

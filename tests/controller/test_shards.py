@@ -25,6 +25,7 @@ def test_two_shards_keep_their_own_renders_through_a_fail_over(sandbox, api, pro
         assert lease["spec"]["holderIdentity"]
     nobodys = apply(api, [build.config_map("nobodys")], "nobodys")
 
+    eventually(lambda: proxy.watching("/configmaps"))
     about_children = [unquote(each.path) for each in proxy.requests[before:] if "/configmaps" in each.path]
     assert any("watch=true" in path for path in about_children)
     assert all("/namespaces/" in path or f"{names.MANAGED}=blue" in path for path in about_children)

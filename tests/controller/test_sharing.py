@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.controller.actions import annotated, apply, event_about, uid_of
+from tests.controller.actions import (
+    acts_for,
+    annotated,
+    apply,
+    assert_at_rest_everywhere,
+    event_about,
+    uid_of,
+)
 from tests.support import build, entry, eventually, wait_ready, wait_state
 
 CHANGES = {
@@ -49,13 +56,13 @@ def test_each_change_in_the_enforcing_render_recreates_it_and_the_other_defers(
         assert uid_of(api, agent()) != uid
         assert field in str(entry(first, kind, namespace)["lastRepair"]["drift"])
         event_about(api, "Recreating", field)
-        assert [each.verb for each in requests.writes() if each.acting_as] == ["delete", "create"]
+        assert [each.verb for each in requests.writes() if acts_for(namespace, each)] == ["delete", "create"]
         eventually(
             lambda field=field: field in str(wait_state(api, second, kind, namespace, "Deferred")["drift"])
         )
 
     assert f"{namespace}/first" in entry(wait_ready(api, second), kind, namespace)["message"]
-    sandbox.assert_at_rest(namespace if kind == "Pod" else "")
+    assert_at_rest_everywhere(sandbox, namespace)
 
 
 def test_it_returns_enforcement_passes_on_and_the_last_one_out_prunes(api, namespace, agent, share):

@@ -24,12 +24,14 @@ def assert_repairs(api, **options):
 
 @pytest.mark.parametrize("stop", [PAUSE, {"spec": {"suspend": True}}])
 def test_a_stop_ends_the_pruning_under_way(sandbox, api, namespace, proxy, stop):
-    """Each delete is throttled once, so that the stop lands in mid-pass."""
+    """The deletes under way are throttled until the stop has reached the controller, so it lands in mid-pass."""
     settle(api, many(3 * BATCH))
-    fault = proxy.refuse(429, retry_after=2, method="DELETE", path="/configmaps", times=8)
+    fault = proxy.refuse(429, retry_after=1, method="DELETE", path=f"/namespaces/{namespace}/configmaps")
     render = apply(api, [])
-    eventually(lambda: fault.hits == 8, interval=0.01)
+    eventually(lambda: fault.hits >= 8, interval=0.01)
     api.patch(render, stop)
+    settle(api, [], "later")  # one watch brings both, in order
+    fault.heal()
     eventually(lambda: observed(api, render))
     sandbox.settle(namespace)
     assert len(api.list("ConfigMap", selector=names.MANAGED)) >= 3 * BATCH - 8
