@@ -1,5 +1,7 @@
 """Pausing, resuming and restarting. Each is one small patch that kubectl could have sent."""
 
+import asyncio
+import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -13,12 +15,14 @@ from trimtab.names import Reason, State
 from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
 from trimtab.render.pauses import Pause, as_annotations
+from trimtab.render.status import pause_in, pause_of
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target, owner_warning
 
 _Pauses = dict[Key | None, Pause]
 
 _ATTEMPTS = 20
+_CONFIRM_SECONDS, _POLL_SECONDS = 10, 0.1
 
 
 async def pause(client: Client, target: Target, duration: timedelta, reason: str, only: bool) -> None:
@@ -26,15 +30,31 @@ async def pause(client: Client, target: Target, duration: timedelta, reason: str
         raise Failure("--only pauses one child. Name it as KIND/NAME, such as deploy/web.")
     key = key_of(target.child) if only and target.child else None
     asked = Pause(datetime.now(UTC) + duration, reason)
-    await _set_pauses(client, target.render, lambda running: running | {key: asked})
-    render = parse_render(target.render)
+    render = parse_render(await _set_pauses(client, target.render, lambda running: running | {key: asked}))
+    is_in_force = not render.is_active or await _is_confirmed(client, render)
     after = (
         "are reverted after that"
         if render.is_active
         else f"after that too: it is {render.restraint(asked.until)}"
     )
     say(f"{key or render.key} {asked}: edits stand, and {after}")
+    if not is_in_force:
+        note(
+            f"warning: the controller has not confirmed the pause in {_CONFIRM_SECONDS}s. "
+            "If it is running, it may still revert an edit: see trimtab status."
+        )
     _point_to_owner(target)
+
+
+async def _is_confirmed(client: Client, render: Render) -> bool:
+    """The pause and an edit reach the controller by different watches, so a quick edit could overtake it."""
+    deadline = time.monotonic() + _CONFIRM_SECONDS
+    while pause_in(render.status) != pause_of(render, datetime.now(UTC)):
+        await asyncio.sleep(_POLL_SECONDS)
+        if time.monotonic() > deadline or not (live := await client.get(RENDERS, *render.key[2:])):
+            return False
+        render = parse_render(live, earlier=render)
+    return True
 
 
 async def resume(client: Client, target: Target) -> None:

@@ -1,6 +1,8 @@
 """pause, resume and restart."""
 
+import signal
 from datetime import UTC, datetime, timedelta
+from threading import Timer
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support.renders import condition, observed, wait_ready, wait_state
 from trimtab import names
 from trimtab.fields.objects import annotations_of
 from trimtab.fields.times import parse_time
+from trimtab_cli import verbs
 
 
 def stamp(api, kind, name):
@@ -21,7 +24,6 @@ def test_a_hot_fix_stands_from_pause_until_resume(api, online):
     until = parse_time(annotations_of(api.get(render))[names.PAUSE_UNTIL])
     assert timedelta(minutes=85) < until - datetime.now(UTC) <= timedelta(minutes=90)
 
-    eventually(lambda: condition(api.get(render), "Paused"))  # the edit comes by another watch
     api.patch(build.config_map(), {"data": {"key": "hot fix"}})
     wait_state(api, render, "ConfigMap", "config", "Drifted")
     assert api.get("ConfigMap", "config")["data"] == {"key": "hot fix"}
@@ -31,6 +33,22 @@ def test_a_hot_fix_stands_from_pause_until_resume(api, online):
     online("status", "--wait")
     assert api.get("ConfigMap", "config")["data"] == {"key": "value"}
     assert online("resume", "shop").out == "Render/shop was not paused\n"
+
+
+def test_pause_returns_once_the_controller_has_seen_it(api, online, sandbox):
+    render = wait_ready(api, api.apply(build.render("shop", [build.config_map()])))
+    sandbox.controller.process.send(signal.SIGSTOP)
+    Timer(1, sandbox.controller.process.send, [signal.SIGCONT]).start()
+    assert online("pause", "shop", "--reason", "hot fix").err == ""
+    assert "hot fix" in condition(api.get(render), "Paused")["message"]
+
+
+def test_a_pause_that_no_controller_confirms_is_stored_with_a_warning(api, online, sandbox, monkeypatch):
+    render = wait_ready(api, api.apply(build.render("shop", [build.config_map()])))
+    sandbox.controller.stop()
+    monkeypatch.setattr(verbs, "_CONFIRM_SECONDS", 1)
+    assert "the controller has not confirmed the pause" in online("pause", "shop").err
+    assert names.PAUSE_UNTIL in annotations_of(api.get(render))
 
 
 def test_resume_ends_a_suspension_too(api, online):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from examples.demo.scenes import SCENES
 from examples.demo.stage import Stage, perform
-from tests.support import condition, entry, eventually
+from tests.support import entry, eventually
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
@@ -34,8 +34,6 @@ def test_the_commands_to_try_do_what_their_comments_say(api, shell):
     eventually(lambda: entry(api.get("Render", "shop"), "Deployment", "web")["lastRepair"])
     assert "image, changed by kubectl-set" in shell(status).stdout
 
-    shell(pause)
-    eventually(lambda: condition(api.get("Render", "shop"), "Paused"))  # the edit comes by another watch
-    shell(edit)
+    shell(f"{pause}\n{edit}")
 
     eventually(lambda: entry(api.get("Render", "shop"), "Deployment", "web")["state"] == "Drifted")

@@ -71,6 +71,11 @@ def pause_in(status: Status) -> str:
     return next((each.get("message", "") for each in status.conditions if each.get("type") == _PAUSED), "")
 
 
+def pause_of(render: Render, now: datetime) -> str:
+    """What that condition will say once the controller has seen the Render."""
+    return name_fields([f"{key or ''} {pause}".strip() for key, pause in render.paused(now).items()])
+
+
 def summarize(render: Render, entries: Sequence[Entry], held: Collection[Key]) -> Summary:
     if render.suspended:
         return _SUSPENDED
@@ -150,8 +155,8 @@ def _conditions(render: Render, summary: Summary, now: datetime) -> list[Object]
         )
         for name, value in values.items()
     ]
-    if pauses := [f"{key or ''} {pause}".strip() for key, pause in render.paused(now).items()]:
-        rows.append((_PAUSED, "True", _PAUSED, name_fields(pauses)))
+    if pause := pause_of(render, now):
+        rows.append((_PAUSED, "True", _PAUSED, pause))
     since = {
         (each.get("type"), each.get("status")): each.get("lastTransitionTime")
         for each in render.status.conditions
