@@ -82,7 +82,7 @@ async def approve(client: Client, target: Target) -> None:
     held = [key for key, entry in render.status.entries.items() if entry.reason == Reason.UNAPPROVED]
     if not held:
         return say(f"{render.key} has nothing that waits for approval")
-    patch = {"metadata": {"annotations": {names.APPROVED: render.approval}}}
+    patch = {"metadata": {"annotations": {names.APPROVED: render.version.approval}}}
     await client.patch(RENDERS, render.owner.namespace, render.owner.name, patch)
     return say(f"{render.key} may prune {len(held)} children: {name_fields(held, 10)}")
 

@@ -71,6 +71,15 @@ def test_an_approval_covers_one_generation(api, online):
     wait_state(api, apply(api, [], pruneLimit=1), "ConfigMap", "config", "Blocked")
 
 
+def test_an_approval_that_the_controller_has_yet_to_see_is_worth_waiting_for(sandbox, api, online):
+    settle(api, [CONFIG], pruneLimit=0)
+    wait_state(api, apply(api, [], pruneLimit=0), "ConfigMap", "config", "Blocked")
+    sandbox.controller.stop()
+    assert "waiting will not help" in online("status", "--wait", "--timeout", "1s", code=1).err
+    online("approve", "app")
+    assert "Not ready after 1s" in online("status", "--wait", "--timeout", "1s", code=1).err
+
+
 @pytest.fixture
 def paused(api, online):
     render = settle(api, [WEB, CONFIG])

@@ -8,7 +8,8 @@ from trimtab.child.readiness import criteria_of, health_by
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, clone, dig, is_terminating
 from trimtab.fields.times import parse_time
-from trimtab.names import Mode, State
+from trimtab.names import Mode, Reason, State
+from trimtab.render.model import Version
 from trimtab.render.storage import with_manifests
 
 
@@ -155,6 +156,9 @@ def readiness(render: Mapping[str, Any]) -> Readiness:
     if ready is None or dig(stored, "status", "observedGeneration") != dig(stored, "metadata", "generation"):
         return Readiness(False, False, "Unobserved", "The controller has not seen this generation yet.")
     stalled = dig(conditions, "Stalled", "status") == "True"
+    reasons = (entry.get("reason") for entry in dig(stored, "status", "resources") or ())
+    if stalled and Reason.UNAPPROVED in reasons and Version.of(stored).is_approved:
+        return Readiness(False, False, "Unobserved", "The controller has not seen the approval yet.")
     return Readiness(ready["status"] == "True", stalled, ready.get("reason", ""), ready.get("message", ""))
 
 

@@ -44,7 +44,7 @@ class Version(NamedTuple):
     annotations: tuple[str | None, ...]
     """Those that admission has read."""
     pauses: tuple[str | None, ...]
-    approval: str | None
+    approved: str | None
 
     @classmethod
     def of(cls, render: Object) -> "Version":
@@ -57,6 +57,16 @@ class Version(NamedTuple):
             tuple(map(annotations.get, (names.PAUSE_UNTIL, names.PAUSE_REASON, names.PAUSED_CHILDREN))),
             annotations.get(names.APPROVED),
         )
+
+    @property
+    def is_approved(self) -> bool:
+        """Whether someone has agreed to all the pruning of this very generation."""
+        return self.approved == self.approval
+
+    @property
+    def approval(self) -> str:
+        """With the UID, since a restore starts the generations anew."""
+        return f"{self.uid}/{self.generation}"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -144,16 +154,6 @@ class Render:
     def is_active(self) -> bool:
         """Whether it means to write its children, now or after a pause."""
         return not self.suspended and not self.reports_only
-
-    @property
-    def is_approved(self) -> bool:
-        """Whether someone has agreed to all the pruning of this very generation."""
-        return self.version.approval == self.approval
-
-    @property
-    def approval(self) -> str:
-        """With the UID, since a restore starts the generations anew."""
-        return f"{self.version.uid}/{self.version.generation}"
 
     @property
     def manifests(self) -> list[Object]:

@@ -182,7 +182,7 @@ class _Planner:
 
     def unapproved(self, dropped: Iterable[Result]) -> Hold | None:
         render, count = self.render, sum(not result.entry.keep for result in dropped)
-        if render.prune_limit is None or count <= render.prune_limit or render.is_approved:
+        if render.prune_limit is None or count <= render.prune_limit or render.version.is_approved:
             return None
         return Hold(
             f"pruning {count} children is over the pruneLimit of {render.prune_limit}. "
