@@ -137,16 +137,17 @@ async def _save(writer: Writer, state: RenderState, last: Plan, now: datetime) -
         state.status_due = state.status_due or time.monotonic() + FIRST_STATUS_GRACE
         if (grace := state.status_due - time.monotonic()) > 0:
             return grace
-    change = status_change(render, summary, entries, now)
-    if change.patch:
+    if not (change := status_change(render, summary, entries, now)).patch:
+        return None
+    try:
         await writer.patch_render(change.patch, change.status)
-        if (pause := pause_in(change.status)) != pause_in(render.status):
-            writer.store.recorder.record(
-                render.reference, Reason.PAUSED if pause else Reason.RESUMED, pause or "it is enforced again"
-            )
+    finally:  # if only the answer was lost, no later pass sees the release become Ready
         if summary.ready and render.outcome[0] != State.READY and state.recorded != render.version.generation:
             state.recorded = render.version.generation
             writer.store.history.became_ready(replace(render, status=change.status))
+    if (pause := pause_in(change.status)) != pause_in(render.status):
+        reason = Reason.PAUSED if pause else Reason.RESUMED
+        writer.store.recorder.record(render.reference, reason, pause or "it is enforced again")
     return None
 
 

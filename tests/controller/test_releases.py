@@ -91,6 +91,12 @@ def test_a_release_costs_one_write_of_history(sandbox, api, namespace):
     assert [it.verb for it in requests.writes() if it.resource == "renderrevisions"] == ["create"] * 3
 
 
+def test_a_release_is_recorded_though_the_answer_to_its_status_is_lost(api, proxy):
+    proxy.drop(delivered=True, method="PATCH", path=f"/namespaces/{api.namespace}/renders/app/status")
+    settle(api, [CONFIG])
+    assert [it["spec"]["outcome"] for it in eventually(lambda: api.list(REVISION))] == ["Ready"]
+
+
 @pytest.mark.parametrize("cascade", ["background", "orphan"])
 def test_history_goes_with_its_render(api, cascade):
     settle(api, [CONFIG])
