@@ -13,6 +13,7 @@ from typing import NamedTuple
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 
 _SUMMARY = ("Measure", "Trimtab", "Beside", "Target", "Holds")
+_VERDICTS = {True: "yes", False: "**no**", None: "**undecided**"}
 
 
 class Row(NamedTuple):
@@ -22,16 +23,23 @@ class Row(NamedTuple):
     trimtab: str
     beside: str
     target: str
-    holds: bool
+    holds: bool | None
+    """None if its rounds disagree."""
 
     def line(self, mark: str = "") -> str:
-        return _line([*self[:4], ("yes" if self.holds else "**no**") + mark])
+        return _line([*self[:4], _VERDICTS[self.holds] + mark])
 
 
 class Result(NamedTuple):
     rows: Sequence[Row]
     details: Sequence[str]
     """Paragraphs and tables."""
+
+
+def verdict(rounds: Iterable[bool]) -> bool | None:
+    """Whether a target holds, if all rounds agree."""
+    first, *others = set(rounds)
+    return None if others else first
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

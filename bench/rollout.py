@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from operator import attrgetter
 from pathlib import Path
 from statistics import median
+from typing import Literal
 
 from bench import clusters, flux, manifests, peers
 from bench.bare_client import plans_for, send_plans
 from bench.loading import Load, load_renders, time_load
-from bench.report import Result, Row, progress, spread, table
+from bench.report import Result, Row, progress, spread, table, verdict
 from bench.settings import Settings
 from interop.programs import version_of
 from trimtab.fields.objects import Object
@@ -53,23 +53,29 @@ def _rows(loads: dict[str, list[Load]]) -> list[Row]:
             f"{written:.1f} s ({written / ready[BARE]:.2f} times)",
             f"bare client {ready[BARE]:.1f}",
             "at most 1.1 times the bare client",
-            written <= 1.1 * ready[BARE],
+            verdict(ratio <= 1.1 for ratio in _ratios(loads, "written", BARE)),
         ),
         Row(
             "1,000 Renders, until Ready",
             f"{ready[TRIMTAB]:.1f} s",
             f"kopf {ready[KOPF]:.1f}",
             "ahead of kopf",
-            ready[TRIMTAB] < ready[KOPF],
+            verdict(ratio < 1 for ratio in _ratios(loads, "ready", KOPF)),
         ),
         Row(
             "1,000 Renders, until Ready, beside Flux",
             f"{ready[TRIMTAB]:.1f} s ({ready[TRIMTAB] / ready[FLUX]:.2f} times)",
             f"{FLUX} {ready[FLUX]:.1f}",
             "no slower",
-            ready[TRIMTAB] <= ready[FLUX],
+            verdict(ratio <= 1 for ratio in _ratios(loads, "ready", FLUX)),
         ),
     ]
+
+
+def _ratios(loads: dict[str, list[Load]], time: Literal["ready", "written"], peer: str) -> list[float]:
+    """Of Trimtab's time to the peer's, round by round."""
+    pairs = zip(loads[TRIMTAB], loads[peer], strict=True)
+    return [getattr(ours, time) / theirs.ready for ours, theirs in pairs]
 
 
 def _details(settings: Settings, loads: dict[str, list[Load]]) -> list[str]:
@@ -88,17 +94,11 @@ def _details(settings: Settings, loads: dict[str, list[Load]]) -> list[str]:
     )
     costs = ([name, *(cpu(runs, each) for each in _CPU_COLUMNS.values())] for name, runs in loads.items())
     ratios = [
-        [
-            title,
-            *(
-                f"{time(ours) / theirs.ready:.2f}"
-                for ours, theirs in zip(loads[TRIMTAB], loads[peer], strict=True)
-            ),
-        ]
-        for title, time, peer in (
-            ("all written, to the bare client", attrgetter("written"), BARE),
-            ("Ready, to kopf", attrgetter("ready"), KOPF),
-            ("Ready, to Flux", attrgetter("ready"), FLUX),
+        [title, *(f"{ratio:.2f}" for ratio in each)]
+        for title, each in (
+            ("all written, to the bare client", _ratios(loads, "written", BARE)),
+            ("Ready, to kopf", _ratios(loads, "ready", KOPF)),
+            ("Ready, to Flux", _ratios(loads, "ready", FLUX)),
         )
     ]
     sent = ", ".join(f"{count:,} {name}" for name, count in sorted(loads[TRIMTAB][-1].writes.items()))

@@ -1,7 +1,7 @@
 import pytest
 
 from bench.__main__ import Measurement
-from bench.report import PAGE, Result, Row, with_result
+from bench.report import PAGE, Result, Row, verdict, with_result
 
 EMPTY = """Before.
 
@@ -31,6 +31,13 @@ def test_a_measurement_replaces_all_its_rows_and_no_others():
 
 def test_a_page_does_not_depend_on_earlier_results():
     assert written(written(EMPTY, "a", "x", "y"), "a", "z") == written(EMPTY, "a", "z")
+
+
+@pytest.mark.parametrize(
+    ("rounds", "word"), [([True, True], "yes"), ([False], "**no**"), ([True, False, True], "**undecided**")]
+)
+def test_a_target_is_decided_only_if_all_rounds_agree(rounds, word):
+    assert Row("a", "1", "", "2", verdict(rounds)).line().endswith(f"| {word} |")
 
 
 def test_a_missing_section_is_named():
