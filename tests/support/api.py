@@ -62,13 +62,19 @@ class Api:
     def request(self, method, path, body=None, *, content_type="application/json", **params):
         """The decoded answer to any request; `params` go into the query."""
         headers = {"Content-Type": content_type} | ({"Impersonate-User": self._user} if self._user else {})
-        response = self._http.request(
-            method,
-            path,
-            content=None if body is None else json.dumps(body),
-            headers=headers,
-            params={key: value for key, value in params.items() if value} or None,
-        )
+
+        def answer():
+            response = self._http.request(
+                method,
+                path,
+                content=None if body is None else json.dumps(body),
+                headers=headers,
+                params={key: value for key, value in params.items() if value} or None,
+            )
+            # The server puts reads off while it fills its cache, as after a restart or for a new CRD.
+            return (method, response.status_code) != ("GET", 429) and response
+
+        response = eventually(answer)
         self.warnings = [
             json.loads(text.split(" ", 2)[2], strict=False) for text in response.headers.get_list("warning")
         ]

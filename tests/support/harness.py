@@ -16,6 +16,7 @@ from trimtab_cli.sandbox.network import free_port
 from trimtab_cli.sandbox.programs import Program
 
 _RENDER = f"{names.API_VERSION}/{names.RENDER_KIND}"
+_ROLL_CALLS = 5
 
 
 class Replica:
@@ -162,6 +163,12 @@ class Harness:
             )
 
     def _requests_during(self, namespace, seconds):
+        """A program that a crowded machine holds still is silent too, so all must answer along the way."""
         requests = self.requests(namespace)
-        time.sleep(seconds)
+        for _ in range(_ROLL_CALLS):
+            time.sleep(seconds / _ROLL_CALLS)
+            self.api.get("Namespace", "default")
+            for replica in self.replicas:
+                if replica.process.pid is not None:
+                    replica.get("/healthz")
         return [request for request in requests.all() if not request.is_upkeep]
