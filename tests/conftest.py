@@ -24,6 +24,9 @@ def pytest_configure(config):
     config.addinivalue_line("markers", f"corpus: needs the folder of public manifests in ${CORPUS_VARIABLE}")
     config.addinivalue_line("markers", f"labelled: needs the labelled custom resources in ${HEALTH_VARIABLE}")
     config.addinivalue_line(
+        "markers", "slow: needs a cluster or installs something, so `make quick` leaves it out"
+    )
+    config.addinivalue_line(
         "markers", "long: its file takes minutes, so it starts first and no job ends alone"
     )
     config.addinivalue_line(
@@ -47,6 +50,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         for folder in {"corpus", "labelled"}.intersection(item.fixturenames):
             item.add_marker(folder)
+        if {"control_plane", "sandbox"}.intersection(item.fixturenames):
+            item.add_marker("slow")
     applies = {
         "corpus": bool(os.environ.get(CORPUS_VARIABLE)),
         "labelled": bool(os.environ.get(HEALTH_VARIABLE)),

@@ -6,8 +6,8 @@ import pytest
 
 from e2e.checks import tokens
 from e2e.checks.cluster import NAMESPACE, PATIENCE, PROGRAMS, containers, is_ready, until
-from tests.restarter.operators import Operator
 from tests.support import build, consistently, wait_ready
+from tests.webhook.restarter.operators import Operator
 from trimtab import names
 from trimtab.fields.objects import annotations_of
 

@@ -13,9 +13,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.controller.actions import annotated, apply, container_of, content, is_rolled_out
-from tests.restarter.operators import Operator
 from tests.support import Refused, build, eventually, wait_ready
 from tests.support.build import template_of
+from tests.webhook.restarter.operators import Operator
 from trimtab import names
 from trimtab.fields.times import format_time
 from trimtab_cli.sandbox.cluster import wait_for_admission

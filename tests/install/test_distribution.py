@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.command import kubectl_in, sandbox_command, stop_controller
+from tests.cli.sandbox.command import kubectl_in, sandbox_command, stop_controller
 from tests.support import eventually
 from tests.support.api import without_null_time
 from trimtab_cli.sandbox.audit import Requests
