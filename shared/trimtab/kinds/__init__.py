@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from trimtab.fields.objects import Object, group_of
+from trimtab.fields.changes import diff
+from trimtab.fields.objects import Object, dig, group_of
 from trimtab.kinds import (
     admission,
     apps,
@@ -19,8 +20,9 @@ from trimtab.kinds import (
 )
 from trimtab.kinds.fields import unasked_replicas
 from trimtab.kinds.kind import Kind
+from trimtab.kinds.rollout import why_held
 
-__all__ = ["CLAIMANTS", "Kind", "kind_for", "kind_of"]
+__all__ = ["CLAIMANTS", "Kind", "kind_for", "kind_of", "replaces_pods"]
 
 _TABLES = (
     admission,
@@ -58,3 +60,16 @@ def _custom(group: str, name: str) -> Kind:
 
 def kind_of(obj: Object) -> Kind:
     return kind_for(group_of(obj["apiVersion"]), obj["kind"])
+
+
+def replaces_pods(before: Object | None, after: Object) -> bool:
+    """Whether a workload's own controller replaces running pods when `before` is updated to `after`.
+
+    Both must be in normal form, or a default that only one of them spells out counts as a change.
+    """
+    kind = kind_of(after)
+    if before is None or not kind.rolls or kind.template is None or why_held(after):
+        return False
+    if 0 in (dig(before, "spec", "replicas"), dig(after, "spec", "replicas")):
+        return False
+    return bool(diff(dig(before, *kind.template), dig(after, *kind.template)))

@@ -75,6 +75,15 @@ def has_old_pods(live: Object) -> bool:
     return count(live, "updatedReplicas") < count(live, "replicas")
 
 
+def why_held(workload: Object) -> str | None:
+    """Why a change of this workload's template would replace none of its pods for now."""
+    if dig(workload, "spec", "paused"):
+        return "its rollout is paused"
+    if _is_on_delete(workload):
+        return "under OnDelete its pods are replaced only when they are deleted"
+    return None
+
+
 def _replicas(live: Object) -> int:
     replicas: int | None = dig(live, "spec", "replicas")
     return 1 if replicas is None else replicas
