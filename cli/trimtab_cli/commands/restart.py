@@ -7,6 +7,6 @@ def restart(
     name: TargetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None
 ) -> None:
     """Restart every workload of a Render, or the one workload that is named."""
-    from trimtab_cli import cluster, verbs
+    from trimtab_cli import cluster, restarting
 
-    cluster.run_on(name, verbs.restart, namespace, kubeconfig, context)
+    cluster.run_on(name, restarting.restart, namespace, kubeconfig, context)
