@@ -1,11 +1,10 @@
 """A Render's releases: listing them, going back to one, and approving what one prunes."""
 
-import re
 from datetime import UTC, datetime
 
 from trimtab import names
 from trimtab.fields.changes import name_fields
-from trimtab.fields.managers import managers_of
+from trimtab.fields.managers import is_person, managers_of
 from trimtab.fields.objects import Object, clone, controller_of, dig
 from trimtab.kube import RENDERS, REVISIONS, Client, retrying
 from trimtab.names import Reason
@@ -20,7 +19,6 @@ from trimtab_cli.output import Failure, emit, note, say
 from trimtab_cli.targets import Target
 
 _ATTEMPTS = 10
-_BY_HAND = re.compile(r"kubectl.*|oc|trimtab-cli")
 _MANIFEST_FIELDS = ("resources", storage.PACKED_RESOURCES)
 
 
@@ -132,4 +130,4 @@ def _maintainer(stored: Object) -> str | None:
     if owner := controller_of(stored):
         return f"{owner['kind']}/{owner['name']}"
     writers = (name for field in _MANIFEST_FIELDS for name in managers_of(stored, ("spec", field)))
-    return next((name for name in writers if not _BY_HAND.fullmatch(name)), None)
+    return next((name for name in writers if not is_person(name)), None)

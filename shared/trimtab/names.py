@@ -25,6 +25,7 @@ READY_WHEN = f"{GROUP}/ready-when"
 FAILED_WHEN = f"{GROUP}/failed-when"
 REPORT = f"{GROUP}/report"
 GENERATE = f"{GROUP}/generate"
+RUN_ON = f"{GROUP}/run-on"
 
 # Annotations that `trimtab wrap` writes.
 RELEASE_DIGEST = f"{GROUP}/release-digest"  # on a hook's pods: a changed release runs the hook again
@@ -106,6 +107,14 @@ class UpdatePolicy(StrEnum):
     RECREATE_IF_IMMUTABLE = "RecreateIfImmutable"
     RECREATE = "Recreate"
     CREATE_ONLY = "CreateOnly"
+
+
+class ReleaseType(StrEnum):
+    """What a release is to its Render. These are the values of `trimtab.dev/run-on`."""
+
+    INSTALL = "install"
+    UPGRADE = "upgrade"
+    ROLLBACK = "rollback"
 
 
 class State(StrEnum):

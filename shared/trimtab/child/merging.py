@@ -7,9 +7,9 @@ from trimtab.child.memory import Memory
 from trimtab.child.model import Child
 from trimtab.child.ownership import Field, Ownership
 from trimtab.child.policy import AddedFields
-from trimtab.child.traces import Kept, is_person, segments_of
+from trimtab.child.traces import Kept, segments_of
 from trimtab.fields.changes import Change
-from trimtab.fields.managers import Owners
+from trimtab.fields.managers import Owners, is_person
 from trimtab.fields.objects import Object, same
 from trimtab.fields.pairing import pair
 from trimtab.fields.paths import MAX_SEGMENTS, Every, Named, Path, PathSet, value_at

@@ -9,8 +9,8 @@ from trimtab.child.marks import left_to_others
 from trimtab.child.memory import Memory
 from trimtab.child.model import Child
 from trimtab.child.policy import AddedFields
-from trimtab.child.traces import Traces, is_hollow, is_person, is_zero
-from trimtab.fields.managers import ManagerEntry, Owners
+from trimtab.child.traces import Traces, is_hollow, is_zero
+from trimtab.fields.managers import ManagerEntry, Owners, is_person
 from trimtab.fields.objects import Object, dig
 from trimtab.fields.pairing import leaves
 from trimtab.fields.paths import Path, PathSet

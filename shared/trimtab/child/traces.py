@@ -13,7 +13,7 @@ from typing import Any
 
 from trimtab.child.model import Child
 from trimtab.fields.digests import digest
-from trimtab.fields.managers import ManagerEntry, content_held, entries_of
+from trimtab.fields.managers import ManagerEntry, content_held, entries_of, is_person
 from trimtab.fields.objects import Object, annotations_of, labels_of
 from trimtab.fields.pairing import leaves
 from trimtab.fields.paths import Every, Named, Path, Segment, format_path, name_of
@@ -24,33 +24,6 @@ _MOST_WITH_IGNORED_MANAGERS = 80  # they may change any field, however deep
 _MOST_KEPT = 48
 _MOST_MANAGERS = 8
 _OVERRIDDEN = "\0"
-
-_PERSONS = frozenset(
-    {
-        "aptakube",
-        "curl",
-        "dashboard",
-        "freelens",
-        "googlecloudconsole",
-        "headlamp",
-        "k9s",
-        "kubenav",
-        "kubernetes-dashboard",
-        "lens",
-        "mozilla",  # any console that writes from a browser
-        "node-fetch",  # Lens
-        "oc",
-        "octant",
-        "openlens",
-        "trimtab-cli",
-    }
-)
-
-
-def is_person(manager: str) -> bool:
-    """Whether a field manager is a tool that people use by hand."""
-    name = manager.lower().removesuffix(".exe")
-    return name.startswith("kubectl") or name in _PERSONS
 
 
 def is_zero(value: Any) -> bool:

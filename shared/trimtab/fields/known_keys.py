@@ -34,6 +34,7 @@ _ON_A_RESOURCE = (
     names.PRUNE,
     names.READY_WHEN,
     names.REPORT,
+    names.RUN_ON,
     names.SHARED,
     names.UPDATE,
     names.WAVE,

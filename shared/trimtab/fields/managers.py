@@ -18,6 +18,25 @@ from trimtab.fields.objects import Object, dig, same
 from trimtab.fields.paths import Named, Path, Segment, positions_by_name, value_at
 
 _FIELD = "managedFields"
+_PERSONS = frozenset(
+    {
+        "aptakube",
+        "curl",
+        "dashboard",
+        "freelens",
+        "googlecloudconsole",
+        "headlamp",
+        "k9s",
+        "kubenav",
+        "kubernetes-dashboard",
+        "lens",
+        "mozilla",  # any console that writes from a browser
+        "oc",
+        "octant",
+        "openlens",
+        "trimtab-cli",
+    }
+)
 
 
 @dataclass(slots=True, unsafe_hash=True)  # not frozen, which is slow to make, and every review makes some
@@ -33,6 +52,15 @@ class ManagerEntry:
 
 
 _Held: TypeAlias = list[tuple[ManagerEntry, Object]]
+
+
+def is_person(manager: str) -> bool:
+    """Whether a field manager is a tool that people use by hand.
+
+    A name that programs share does not count: Lens calls itself `node-fetch`, as every Node.js server does.
+    """
+    name = manager.lower().removesuffix(".exe")
+    return name.startswith("kubectl") or name in _PERSONS
 
 
 def entries_of(obj: Object | None, managers: Container[str] | None = None) -> list[ManagerEntry]:

@@ -7,12 +7,12 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)
 
 
 def parse_time(text: object) -> datetime | None:
-    """The instant that an RFC 3339 text names, or None for anything else."""
+    """The instant that an RFC 3339 text names. None for anything else, or a year in UTC outside 1 to 9999."""
     if not isinstance(text, str) or not _RFC_3339.fullmatch(text):
         return None
     try:
-        return datetime.fromisoformat(text)
-    except ValueError:
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError):
         return None
 
 

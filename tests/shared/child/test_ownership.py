@@ -8,7 +8,7 @@ from tests.support.build import template_of
 from trimtab import names
 from trimtab.child.memory import Memory
 from trimtab.child.steps import Blocked
-from trimtab.child.traces import is_person
+from trimtab.fields.managers import is_person
 
 FILLED = {"tls.crt": "Y2VydA==", "tls.key": "a2V5"}
 
@@ -26,12 +26,14 @@ def container_of(workload):
     return template_of(workload)["spec"]["containers"][0]
 
 
-@pytest.mark.parametrize("manager", ["kubectl-edit", "kubectl", "oc.exe", "k9s", "node-fetch", "Mozilla"])
+@pytest.mark.parametrize("manager", ["kubectl-edit", "kubectl", "oc.exe", "k9s", "Mozilla"])
 def test_a_hand_tool_is_a_person(manager):
     assert is_person(manager)
 
 
-@pytest.mark.parametrize("manager", ["manager", "argocd-server", "oc-mirror", "dashboard-operator"])
+@pytest.mark.parametrize(
+    "manager", ["node-fetch", "manager", "argocd-server", "oc-mirror", "dashboard-operator"]
+)
 def test_anything_else_is_a_program(manager):
     assert not is_person(manager)
 
