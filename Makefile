@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: help demo sandbox test quick versions interop e2e chaos bench lint format generate pins
+.PHONY: help demo sandbox test quick browser lowest versions interop e2e chaos bench lint format generate pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '%-12s %s\n' "$$name" "$$text"; done
@@ -23,6 +23,12 @@ test: $(VENV)/installed-dev ## Run the tests in JOBS processes; ARGS goes to pyt
 
 quick: $(VENV)/installed-dev ## Run the tests that need no cluster
 	$(BIN)/pytest --numprocesses=2 -m 'not slow' $(ARGS)
+
+browser: $(VENV)/installed-dev ## Test the HTML report in headless Chromium, which must be installed
+	$(BIN)/pytest browser
+
+lowest: $(VENV)/installed-dev ## Run a short test at the lowest versions that pyproject.toml allows
+	$(BIN)/python -m tools.lowest
 
 # The oldest that is supported, and the newest that conda-forge has.
 VERSIONS ?= 1.30.3 1.34.3

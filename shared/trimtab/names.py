@@ -11,6 +11,7 @@ WORKLOAD_DEFAULTS_KIND = "WorkloadDefaults"
 # Annotations that people write.
 RESTARTED_AT = f"{GROUP}/restarted-at"
 RESTART_ON_CHANGE = f"{GROUP}/restart-on-change"
+RESTART_ON = f"{GROUP}/restart-on"
 UPDATE = f"{GROUP}/update"
 SHARED = f"{GROUP}/shared"
 PRUNE = f"{GROUP}/prune"
@@ -58,6 +59,9 @@ REVISION_OF = f"{GROUP}/render-uid"
 
 # On Trimtab's CRDs: a number that grows with their fields.
 SCHEMA = f"{GROUP}/schema"
+# On Trimtab's CRDs: "true" lets one be deleted, which the policy CRD_POLICY refuses otherwise.
+ALLOW_DELETION = f"{GROUP}/allow-deletion"
+CRD_POLICY = "trimtab-protect-crds"
 
 # On an Event of the loop radar: the finding, as JSON.
 LOOP = f"{GROUP}/loop"

@@ -44,6 +44,7 @@ PLACES: dict[str, tuple[Place, ...]] = {
     **dict.fromkeys((names.PAUSE_UNTIL, names.PAUSE_REASON), (Place.RENDER,)),
     names.RESTARTED_AT: (Place.RENDER, Place.WORKLOAD, Place.POD),
     names.RESTART_ON_CHANGE: (Place.RENDER, Place.WORKLOAD, Place.NAMESPACE),
+    names.RESTART_ON: (Place.WORKLOAD,),
     names.ADMISSION: (Place.LABEL, Place.NAMESPACE),
     names.POD_DEFAULTS: (Place.NAMESPACE,),
     names.RESTARTS: (Place.NAMESPACE,),
