@@ -16,13 +16,19 @@ rules:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  {{- if not .Values.certManager.enabled }}
-  # To inject its CA bundle.
+  # To inject the secret paths at which the API server calls it, and its CA bundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [trimtab]
     verbs: [get, list, watch, update]
-  {{- end }}
+  # To keep the policy that refuses the deletion of Trimtab's CRDs. RBAC cannot limit `create` to a name.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [trimtab-protect-crds]
+    verbs: [get, list, watch, update]
   {{- if .Values.webhook.restartOnChange }}
   # To restart workloads when their config changes.
   - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
@@ -54,6 +60,8 @@ rules:
   {{- if not .Values.certManager.enabled }}
   - {apiGroups: [""], resources: [secrets], resourceNames: [trimtab-webhook-tls], verbs: [get, list, watch, update]}
   {{- end }}
+  # To tell when its own rollout has ended.
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [trimtab-webhook], verbs: [get]}
   {{- if or .Values.webhook.restartOnChange $replacePods }}
   # The restarter's records, and its Lease.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, patch, delete]}
