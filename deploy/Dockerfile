@@ -11,8 +11,10 @@ COPY cli cli
 COPY deploy deploy
 # Python cannot keep bytecode on a read-only file system, so it is compiled now. Unchecked, it stays valid
 # under a builder that resets the files' times.
+# Of the kubernetes package the programs use only the login. Its generated APIs and models would add 120 MB.
 RUN python -m venv --without-pip /opt/trimtab \
     && python -m pip --python /opt/trimtab/bin/python install --no-cache-dir --no-compile --constraint constraints.txt . \
+    && (cd /opt/trimtab/lib/*/site-packages/kubernetes && rm -r aio client/api/*_api.py client/models/*v[0-9]*.py) \
     && find /opt/trimtab -name '*.cpython-*.so' -exec strip --strip-debug {} + \
     && python -m compileall -q -f --invalidation-mode unchecked-hash /opt/trimtab/lib
 

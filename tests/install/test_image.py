@@ -81,7 +81,23 @@ def test_every_module_comes_with_its_bytecode(opt):
 def test_no_installer_or_tool_for_tests_is_installed(opt):
     packages = {folder.name for folder in opt.glob("trimtab/lib/*/site-packages/*")}
     assert "trimtab_webhook" in packages
-    assert not packages & {"pip", "setuptools", "kubernetes", "rattler", "pytest"}
+    assert not packages & {"pip", "setuptools", "rattler", "pytest"}
+
+
+def test_what_is_left_of_the_kubernetes_package_logs_in(opt, tmp_path):
+    for name in ("token", "ca.crt"):
+        (tmp_path / name).write_text(name)
+    script = """
+import pathlib, trimtab.kube.login.kubeconfig as it
+it.SERVICE_ACCOUNT = pathlib.Path.cwd()
+print(it.find(None, None).cluster.server)
+"""
+    pod = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "6443"}
+    assert run(opt / "trimtab/bin/python", "-c", script, cwd=tmp_path, env=pod) == "https://127.0.0.1:6443\n"
+
+
+def test_trimtabs_layer_is_under_100_mb(opt):
+    assert sum(file.lstat().st_size for file in opt.rglob("*")) < 100e6
 
 
 def test_no_extension_keeps_its_debugging_symbols(opt):

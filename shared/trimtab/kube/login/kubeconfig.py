@@ -1,12 +1,15 @@
-"""Finds the cluster and the user: in the merged kubeconfig files, or else in the Pod."""
+"""Finds the cluster and the user: in the merged kubeconfig files, or else in the Pod.
+
+In a Pod, the `kubernetes` package finds the cluster. Kubeconfig files are read here, because that package's reader
+differs from kubectl's: it ignores impersonation, and goes on without credentials when a plugin fails.
+"""
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-
-from yarl import URL
 
 from trimtab.errors import InvalidInput
 from trimtab.kube.login.model import Cluster, Context, Kubeconfig, Shape, User, contents, parse
@@ -59,10 +62,19 @@ def again(choice: Choice) -> Choice:
     return fresh if _identity(fresh) == _identity(choice) else choice
 
 
+def kube_folder() -> Path:
+    return Path(os.environ.get("HOME") or os.environ.get("USERPROFILE", ""), ".kube")
+
+
 def document(data: bytes, file: Path) -> Any:
+    """kubectl reads only the first document of a kubeconfig."""
+    return next(documents(data, file), {})
+
+
+def documents(data: bytes, file: Path) -> Iterator[Any]:
     try:
-        documents = YamlReader().documents(data.decode(json.detect_encoding(data)))
-        return next((value for _, value in documents if value is not None), {})
+        found = YamlReader().documents(data.decode(json.detect_encoding(data)))
+        yield from (value for _, value in found if value is not None)
     except UnicodeError:
         raise InvalidInput(f"{file}: not valid UTF-8. Save the file as UTF-8.") from None
     except Unreadable as error:
@@ -75,7 +87,7 @@ def _file_names(kubeconfig: Path | None) -> list[str]:
         return [str(kubeconfig)]
     if listed := os.environ.get("KUBECONFIG"):
         return listed.split(os.pathsep)
-    return [str(Path(os.environ.get("HOME") or os.environ.get("USERPROFILE", ""), ".kube", "config"))]
+    return [str(kube_folder() / "config")]
 
 
 def _load(files: tuple[Path, ...]) -> dict[Path, Kubeconfig]:
@@ -149,14 +161,23 @@ def _in_pod() -> bool:
 
 
 def _of_pod() -> Choice:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    """Only the token's path is kept, because the kubelet replaces the token while the program runs."""
+    # Imported here because it is slow to import, and a person's commands seldom run in a Pod.
+    from kubernetes.client import Configuration
+    from kubernetes.config import ConfigException
+    from kubernetes.config.incluster_config import InClusterConfigLoader
+
+    token, found = str(SERVICE_ACCOUNT / "token"), Configuration()
     try:
-        server = URL.build(scheme="https", host=host, port=int(port))  # which brackets an IPv6 address
-    except ValueError:
-        raise InvalidInput("$KUBERNETES_SERVICE_HOST and _PORT name no address. Correct them.") from None
-    cluster = {"server": str(server), "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    user = {"tokenFile": str(SERVICE_ACCOUNT / "token")}
-    return Choice(Cluster.model_validate(cluster), User.model_validate(user), _pod_namespace())
+        InClusterConfigLoader(token, str(SERVICE_ACCOUNT / "ca.crt")).load_and_set(found)  # type: ignore[no-untyped-call]
+    except (ConfigException, OSError, UnicodeError) as error:
+        raise InvalidInput(f"the Pod's ServiceAccount, in {SERVICE_ACCOUNT}, is of no use: {error}") from None
+    cluster = {"server": found.host, "certificate-authority": found.ssl_ca_cert}
+    return Choice(
+        parse(Cluster, cluster, "$KUBERNETES_SERVICE_HOST and _PORT"),
+        User.model_validate({"tokenFile": token}),
+        _pod_namespace(),
+    )
 
 
 def _pod_namespace() -> str:

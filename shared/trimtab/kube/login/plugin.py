@@ -12,6 +12,7 @@ import orjson
 from pydantic import AwareDatetime, Field
 
 from trimtab.errors import InvalidInput
+from trimtab.kube.login import kuberc
 from trimtab.kube.login.model import Cluster, HeaderText, Plugin, Shape, contents, parse
 
 _EXTENSION = "client.authentication.k8s.io/exec"
@@ -54,6 +55,7 @@ async def _output(plugin: Plugin, cluster: Cluster, name: str) -> bytes:
     if not (command := shutil.which(plugin.command)):
         hint = "".join(it for it in " ".join(plugin.install_hint.split()) if it.isprintable())
         raise InvalidInput(f"{name} is missing or not executable" + (hint and f" ({hint})"))
+    kuberc.check_allowed(command)
     spec = {
         "interactive": interactive,
         **({"cluster": _info(cluster)} if plugin.provide_cluster_info else {}),

@@ -54,7 +54,7 @@ def loop():
 @pytest.fixture
 def desk(plane, loop, tmp_path, monkeypatch):
     for variable in list(os.environ):
-        if variable.upper().endswith("_PROXY") or variable.startswith("KUBERNETES_"):
+        if variable.upper().endswith("_PROXY") or variable.startswith(("KUBERNETES_", "KUBERC")):
             monkeypatch.delenv(variable)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))

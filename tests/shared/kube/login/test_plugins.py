@@ -145,3 +145,12 @@ def test_a_slow_login_outlasts_the_request_that_began_it(desk, tokens, monkeypat
     answer(desk, token=tokens["ann"])
     (desk.folder / "busy").unlink()
     assert (desk.name_of(client), len(runs(desk))) == ("ann", 2)
+
+
+def test_a_plugin_that_kuberc_forbids_is_not_started(desk, tokens):
+    desk.write(plugin(desk))
+    answer(desk, token=tokens["ann"])
+    (desk.folder / ".kube").mkdir()
+    (desk.folder / ".kube/kuberc").write_text("{kind: Preference, credentialPluginPolicy: DenyAll}")
+    assert "kuberc does not allow the credential plugin" in desk.refusal()
+    assert not (desk.folder / "runs").exists()
