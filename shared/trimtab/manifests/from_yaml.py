@@ -64,7 +64,7 @@ class YamlReader:
 
     def _parse(self, text: str) -> Iterator[tuple[int, Any]]:
         data = text.encode()
-        self._events = yaml.parse(data, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._events = yaml.parse(data, Loader=yaml.CSafeLoader)
         try:
             for event in self._events:
                 if isinstance(event, yaml.DocumentStartEvent):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 import yaml
@@ -10,17 +10,12 @@ import yaml
 from trimtab.fields.objects import Object
 from trimtab.manifests.scalars import resolve
 
-if TYPE_CHECKING or not yaml.__with_libyaml__:
-    from yaml import SafeDumper
-else:
-    from yaml import CSafeDumper as SafeDumper
-
 _UNFOLDED = 2**30
 _OTHER_LINE_BREAKS = re.compile("[\r\x85\u2028\u2029]")
 _CONTROLS_BEYOND_JSONS = re.compile("[\x7f-\x9f]")  # JSON lets them stand, and a terminal acts on them
 
 
-class _Dumper(SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
