@@ -21,7 +21,10 @@ _TOOL_ANNOTATIONS = (
     names.CONFIG_IN_RENDER,
     *_DIGESTS,
     "argocd.argoproj.io/tracking-id",
-    "meta.helm.sh/release-name",
+    "kapp.k14s.io/identity",
+    "kapp.k14s.io/original",
+    "kapp.k14s.io/original-diff-md5",
+    names.HELM_RELEASE,
     "meta.helm.sh/release-namespace",
 )
 _TOOL_LABELS = (names.MANAGED, "kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace")

@@ -13,6 +13,7 @@ from trimtab.manifests import MAX_BYTES, Located, parse_located
 from trimtab.normal import is_namespaced, normalize
 from trimtab.normal.schema import check_spelling
 from trimtab.render.storage import manifests_in
+from trimtab_cli.wrap.instructions import FLUX_DECRYPT, KAPP
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _SETTINGS = (
@@ -33,6 +34,7 @@ def read(filenames: Sequence[str], *, recursive: bool = False, may_be_empty: boo
             raise _empty("standard input" if filename == "-" else filename)
     for manifest, place in found:
         with at(place):
+            _refuse_encrypted(manifest)
             _check_kind(group_of(manifest["apiVersion"]), manifest["kind"])
     return found
 
@@ -42,10 +44,24 @@ def _empty(where: object) -> InvalidInput:
     return InvalidInput(f"no manifests in {where}. Check the command or the files that should supply them.")
 
 
+def _refuse_encrypted(manifest: Object) -> None:
+    """An object is meant to reach the cluster encrypted only if an operator decrypts it there."""
+    decrypt = dig(manifest, "metadata", "annotations", FLUX_DECRYPT)
+    is_for_operator = manifest["kind"] == "SopsSecret" or str(decrypt).lower() == "disabled"
+    if dig(manifest, "sops", "mac") and not is_for_operator:
+        raise InvalidInput(
+            "this is encrypted with SOPS. Decrypt it first: sops decrypt FILE | trimtab ... -f -"
+        )
+
+
 def _check_kind(group: str, kind: str) -> None:
     """Kinds that no cluster has."""
     if group == "kustomize.config.k8s.io":
         raise InvalidInput("this is for Kustomize. Build it first: kubectl kustomize DIR | trimtab ... -f -")
+    if (group, kind) == (KAPP, "Config"):
+        raise InvalidInput(
+            f"this is for kapp. Take it out, and say its rules in {names.IGNORE} and {names.WAVE}."
+        )
     check_spelling(group, kind)
 
 

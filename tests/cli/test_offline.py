@@ -50,6 +50,12 @@ def test_wrap_sets_the_fields_that_flags_ask_for(trimtab):
     )
 
 
+def test_wrap_opts_out_of_atomic_releases(trimtab):
+    assert (
+        trimtab("wrap", "shop", "-f", build.service(), "--no-atomic").manifests[0]["spec"]["atomic"] is False
+    )
+
+
 @pytest.mark.parametrize(("second", "expected"), [("prod", "prod"), ("other", None), (None, None)])
 def test_wrap_takes_a_namespace_only_from_manifests_that_all_name_it(trimtab, second, expected):
     manifests = [build.service(namespace="prod"), build.config_map(namespace=second), build.crd()]

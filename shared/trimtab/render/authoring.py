@@ -1,6 +1,7 @@
 """For those who leave the comparing to Trimtab: build a Render, and read how it is doing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from trimtab import names
@@ -14,7 +15,7 @@ from trimtab.render.storage import with_manifests
 
 
 class Model(Protocol):
-    """A model of the `kubernetes` package, such as `V1Deployment`. Trimtab does not import that package."""
+    """A model of the `kubernetes` package, such as `V1Deployment`."""
 
     attribute_map: ClassVar[dict[str, str]]
 
@@ -29,7 +30,7 @@ def build_render(
     mode: str = Mode.ENFORCE,
     adopt: bool = False,
     service_account_name: str | None = None,
-    atomic: bool = False,
+    atomic: bool | None = None,
     prune_limit: int | None = None,
     restart_on_change: bool = False,
     restarted_at: str | None = None,
@@ -69,14 +70,15 @@ def build_render(
     spec = {
         "mode": None if mode == Mode.ENFORCE else str(mode),
         "adopt": adopt,
-        "atomic": atomic,
         "serviceAccountName": service_account_name,
     }
+    # For these two, false and 0 are not the default.
+    limits = {field: it for field, it in (("atomic", atomic), ("pruneLimit", prune_limit)) if it is not None}
     render = {
         "apiVersion": names.API_VERSION,
         "kind": names.RENDER_KIND,
         "metadata": _given(metadata),
-        "spec": _given(spec) | ({} if prune_limit is None else {"pruneLimit": prune_limit}),
+        "spec": _given(spec) | limits,
     }
     return with_manifests(render, clone(manifests))
 
@@ -97,13 +99,19 @@ def _manifest_of(resource: Object | Model) -> Any:
 def _plain(value: Any) -> Any:
     """With each model, at any depth, as the JSON that its client would send."""
     if _is_model(value):
-        members = {key: getattr(value, attribute) for attribute, key in value.attribute_map.items()}
-        return {key: _plain(member) for key, member in members.items() if member is not None}
+        return _serializer()(value)
     if isinstance(value, dict):
         return {key: _plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return value
+
+
+@cache
+def _serializer() -> Callable[[Model], Any]:
+    from kubernetes.client import ApiClient  # slow to import, so only those who pass a model pay for it
+
+    return ApiClient().sanitize_for_serialization
 
 
 def _given(fields: Object) -> Object:

@@ -6,40 +6,14 @@ from tests.support import build
 from trimtab import InvalidInput, names
 from trimtab.fields.objects import annotations_of
 from trimtab.manifests import Located
-from trimtab.render.hooks import (
-    ARGO_HOOK,
-    ARGO_OPTIONS,
-    ARGO_WAVE,
-    FLUX_PRUNE,
-    HELM_HOOK,
-    HELM_POLICY,
-    HELM_WEIGHT,
-    Occasion,
-    is_never_run,
-    named,
-    translate,
-)
+from trimtab_cli.wrap.hooks import Occasion, named, translate
+from trimtab_cli.wrap.instructions import ARGO_HOOK, ARGO_WAVE, HELM_CLEANUP, HELM_HOOK, HELM_WEIGHT
+
+EVERY_RELEASE = "install,upgrade,rollback"
 
 
-@pytest.mark.parametrize(
-    ("annotations", "never"),
-    [
-        ({}, False),
-        ({HELM_HOOK: "test"}, True),
-        ({HELM_HOOK: "test-success"}, True),
-        ({HELM_HOOK: "Pre-Delete, post-delete"}, True),
-        ({HELM_HOOK: "pre-rollback"}, True),
-        ({HELM_HOOK: "pre-rollback, pre-upgrade"}, False),
-        ({HELM_HOOK: "post-install"}, False),
-        ({HELM_HOOK: "post-install", ARGO_HOOK: "Skip"}, False),
-        ({ARGO_HOOK: "PostDelete"}, True),
-        ({ARGO_HOOK: "SyncFail"}, True),
-        ({ARGO_HOOK: "Skip"}, True),
-        ({ARGO_HOOK: "PreSync"}, False),
-    ],
-)
-def test_only_hooks_of_a_release_are_run(annotations, never):
-    assert is_never_run(build.config_map(annotations=annotations)) is never
+def a_widget(name, **options):
+    return build.manifest("example.test/v1", "Widget", name, **options)
 
 
 def a_job(name="job", **options):
@@ -64,6 +38,11 @@ def waves(*manifests, occasion=None):
     return {name: int(annotations_of(manifest).get(names.WAVE, 0)) for name, manifest in found.items()}
 
 
+def runs(*manifests, occasion=None):
+    found = translated(*manifests, occasion=occasion)
+    return {name: annotations_of(manifest).get(names.RUN_ON) for name, manifest in found.items()}
+
+
 def test_manifests_without_hooks_stay_as_they_are():
     manifests = [build.deployment(), build.crd(), a_job()]
     assert list(translated(*manifests).values()) == manifests
@@ -82,8 +61,8 @@ def test_weights_order_the_hooks_around_the_rest():
         hook("second", weight=10),
         build.deployment(),
         hook("first", weight=9),
-        hook("both", "post-install,pre-install", 10**12),
-    ) == {"first": -3, "second": -2, "both": -1, "web": 0, "late": 1}
+        hook("third", weight=10**12),
+    ) == {"first": -3, "second": -2, "third": -1, "web": 0, "late": 1}
 
 
 def test_jobs_of_one_weight_run_in_turn_after_what_they_use():
@@ -114,7 +93,10 @@ def test_a_wave_beyond_32_bits_is_refused():
     [
         (hook("a", "pre-delete"), "left out Job/a, a pre-delete hook"),
         (hook("a", weight="heavy"), "no whole number"),
-        (hook("a", "post-install,pre-upgrade"), "--hooks install"),
+        (
+            hook("a", make=build.service_account, **{HELM_CLEANUP: "hook-succeeded"}),
+            "ServiceAccount/a will stay",
+        ),
     ],
 )
 def test_what_would_surprise_is_warned_of(manifest, warning):
@@ -123,52 +105,76 @@ def test_what_would_surprise_is_warned_of(manifest, warning):
 
 
 @pytest.mark.parametrize(
-    ("occasion", "expected"),
+    ("manifest", "types"),
     [
-        (Occasion.INSTALL, {"password": -1, "seed": 2, "migrate": 1}),
-        (Occasion.UPGRADE, {"password": -2, "backup": -2, "migrate": -1}),
+        (hook("a", "Post-Install"), "install"),
+        (hook("a", "pre-rollback, pre-upgrade, pre-delete"), "upgrade,rollback"),
+        (a_job("a", annotations={ARGO_HOOK: "PreSync"}), EVERY_RELEASE),
+        (hook("a", make=a_widget), "install,upgrade"),
+        (hook("a", "pre-upgrade", make=build.config_map), "upgrade"),
+        (hook("a", **{names.RUN_ON: "rollback"}), "rollback"),
     ],
 )
-def test_an_occasion_chooses_the_hooks_that_run(occasion, expected):
-    manifests = [
-        hook("password", "pre-install", make=build.secret),
-        hook("seed", "post-install"),
-        hook("backup", "pre-upgrade"),
-        hook("migrate", "post-install,pre-upgrade"),
-    ]
-    assert waves(*manifests, occasion=occasion) == expected
+def test_a_hook_runs_in_the_releases_that_it_names(manifest, types):
+    assert runs(manifest) == {"a": types}
 
 
-def test_a_hook_is_the_same_job_until_the_release_changes():
-    def job(*others):
-        return translated(hook("migrate"), *others)["migrate"]
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        hook("a", make=build.service_account),
+        hook("a", "pre-upgrade", make=build.claim),
+        hook("a", make=a_widget, **{HELM_CLEANUP: "hook-failed"}),
+        hook("a", make=a_widget, **{"helm.sh/resource-policy": "keep"}),
+    ],
+)
+def test_a_hook_that_is_there_to_stay_is_not_deleted_by_a_release(manifest):
+    assert (runs(manifest), waves(manifest)) == ({"a": None}, {"a": -1})
 
-    web, config = build.deployment(), build.config_map()
-    assert job(web, config) == job(config, web) != job(build.deployment(image="app:2"), config)
-    assert annotations_of(job())[names.UPDATE] == "RecreateIfImmutable"
+
+def test_a_password_that_an_install_hook_draws_is_written_once():
+    secret = translated(hook("a", "pre-install", make=build.secret))["a"]
+    assert annotations_of(secret)[names.UPDATE] == "CreateOnly"
 
 
-def test_no_hook_carries_a_digest_of_a_secret():
-    first, second = ({**build.secret(), "stringData": {"key": value}} for value in "ab")
-    assert translated(hook("a"), first)["a"] == translated(hook("a"), second)["a"]
+def test_a_hook_of_two_phases_runs_in_each():
+    migration = hook("a", "post-install,pre-upgrade")
+    assert runs(migration) == {"a": "upgrade", "a-2": "install"}
+    assert waves(migration) == {"a": -1, "a-2": 1}
 
 
-def test_an_install_hook_stays_as_the_record_of_its_one_run():
-    manifest = hook("seed", "post-install")
-    manifest["spec"]["ttlSecondsAfterFinished"] = 0
-    job = translated(manifest)["seed"]
-    assert annotations_of(job)[names.UPDATE] == "CreateOnly"
-    assert "ttlSecondsAfterFinished" not in job["spec"]
+def test_a_hook_that_its_author_has_placed_stays_one_child():
+    assert runs(hook("a", "post-install,pre-upgrade", **{names.WAVE: "0"})) == {"a": "install,upgrade"}
+
+
+def test_hooks_of_one_name_that_others_refer_to_stay_one_child():
+    configs = (hook("a", events, make=build.config_map) for events in ("post-upgrade", "pre-rollback"))
+    assert runs(*configs) == {"a": "upgrade,rollback"}
+
+
+def test_argo_cds_annotations_outrank_helms():
+    both = hook("a", "pre-install", weight=-5, **{ARGO_HOOK: "Sync", ARGO_WAVE: "3"})
+    assert (runs(both), waves(both)) == ({"a": EVERY_RELEASE}, {"a": 3})
+
+
+@pytest.mark.parametrize(
+    ("occasion", "expected"),
+    [
+        (Occasion.INSTALL, {"password": None, "seed": "install"}),
+        (Occasion.UPGRADE, {"password": None, "backup": "install,upgrade"}),
+    ],
+)
+def test_an_occasion_chooses_the_hooks_of_the_first_release(occasion, expected):
+    password = hook("password", "pre-install", make=build.secret)
+    assert (
+        runs(password, hook("seed", "post-install"), hook("backup", "pre-upgrade"), occasion=occasion)
+        == expected
+    )
 
 
 def test_a_hook_pod_is_ready_only_once_it_has_succeeded():
     pod = translated(hook("a", make=build.bare_pod))["a"]
     assert annotations_of(pod)[names.READY_WHEN] == "status.phase=Succeeded"
-
-
-def test_the_authors_update_policy_stands():
-    job = translated(hook("a", **{names.UPDATE: "InPlace"}))["a"]
-    assert (annotations_of(job)[names.UPDATE], job["spec"]) == ("InPlace", a_job("a")["spec"])
 
 
 def test_a_generated_name_is_the_same_each_time():
@@ -179,26 +185,10 @@ def test_a_generated_name_is_the_same_each_time():
 
 
 def test_two_hook_jobs_of_one_name_both_run():
-    assert waves(hook("a"), hook("a", "post-upgrade")) == {"a": -1, "a-2": 1}
+    assert waves(hook("a"), hook("a", "post-upgrade"), a_job("a-2")) == {"a": -1, "a-3": 1, "a-2": 0}
 
 
 def test_an_object_that_is_a_hook_too_is_there_in_time():
     lasting = build.config_map("a", data={"lasting": "yes"})
     (merged,) = translation([lasting, hook("a", make=build.config_map)]).resources
     assert (merged.manifest["data"], annotations_of(merged.manifest)) == (lasting["data"], {names.WAVE: "-1"})
-
-
-@pytest.mark.parametrize(
-    ("annotations", "prune"),
-    [
-        ({HELM_POLICY: " Keep"}, "false"),
-        ({ARGO_OPTIONS: "Validate=false, Prune=false"}, "false"),
-        ({ARGO_OPTIONS: "Delete=false"}, "false"),
-        ({ARGO_OPTIONS: "Validate=false"}, None),
-        ({FLUX_PRUNE: "Disabled"}, "false"),
-        ({FLUX_PRUNE: "enabled"}, None),
-        ({HELM_POLICY: "keep", names.PRUNE: "true"}, "true"),
-    ],
-)
-def test_what_another_tool_would_keep_is_kept(annotations, prune):
-    assert annotations_of(translated(build.service(annotations=annotations))["web"]).get(names.PRUNE) == prune

@@ -1,0 +1,46 @@
+"""What Flux does to an object before it applies it: it decrypts it, and substitutes variables in it.
+
+Flux reads the instructions for both on the top-level object, which is the Render.
+"""
+
+import base64
+from collections.abc import Sequence
+from contextlib import suppress
+
+from trimtab.errors import InvalidInput
+from trimtab.fields.encoding import dumps
+from trimtab.fields.objects import Object, key_of
+from trimtab.kinds import kind_of
+from trimtab.manifests import Located
+from trimtab_cli.wrap.instructions import FLUX_DECRYPT, FLUX_SUBSTITUTE, says
+
+_SOPS_VALUE = b"ENC[AES256_GCM,data:"
+
+
+def annotations_for_render(found: Sequence[Located]) -> dict[str, str]:
+    """Raises InvalidInput if one resource forbids substitution while another may count on it."""
+    literal = [located for located in found if says(located.manifest, FLUX_SUBSTITUTE, "disabled")]
+    if not literal:
+        return {}
+    for manifest, place in found:
+        if not says(manifest, FLUX_SUBSTITUTE, "disabled") and b"${" in dumps(manifest):
+            raise InvalidInput(
+                f"{place}: {key_of(manifest)} holds a ${{variable}}, but {key_of(literal[0].manifest)} says "
+                f"{FLUX_SUBSTITUTE}: disabled, which would hold for the whole Render. "
+                "Set that on both, or wrap them apart."
+            )
+    return {FLUX_SUBSTITUTE: "disabled"}
+
+
+def refuse_encrypted_values(manifest: Object) -> None:
+    """Kustomize's secretGenerator puts an encrypted file into a Secret, which Flux decrypts only at the top level."""
+    if not kind_of(manifest).secret or says(manifest, FLUX_DECRYPT, "disabled"):
+        return
+    for key, value in (manifest.get("data") or {}).items():
+        with suppress(TypeError, ValueError):  # what is no base64 is for the API server to refuse
+            value = base64.b64decode(value)
+        if isinstance(value, bytes) and _SOPS_VALUE in value:
+            raise InvalidInput(
+                f"{key_of(manifest)}: {key[:60]} is encrypted with SOPS, and Flux decrypts nothing inside a Render. "
+                f"Decrypt it first, or set {FLUX_DECRYPT}: disabled if the application does."
+            )
