@@ -1,4 +1,4 @@
-"""Building the Go programs. They share one module, and its versions with examples/go-operator."""
+"""Building the Go programs. All but argocd/ share one module, and its versions with examples/go-operator."""
 
 import os
 import re
@@ -14,10 +14,10 @@ _FALLBACK = "1.26.3"
 
 
 @cache
-def built(source: Path, name: str) -> Path:
+def built(source: Path, name: str, module: Path = MODULE) -> Path:
     """The program of a package or of a single file. The first build of client-go takes some minutes."""
     binary = MODULE.parent / "build" / name
-    _go("build", "-trimpath", "-o", str(binary), str(source))
+    _go("build", "-trimpath", "-o", str(binary), str(source), module=module)
     return binary
 
 
@@ -30,10 +30,10 @@ def version_of(library: str) -> str:
     return str(version)
 
 
-def _go(*arguments: str) -> str:
+def _go(*arguments: str, module: Path = MODULE) -> str:
     """The machine's own Go, or else conda-forge's."""
     go, environment = shutil.which("go"), dict(os.environ)
     if go is None:
         go = str(installed(f"go-{_FALLBACK}", [f"go-nocgo={_FALLBACK}"]) / "go")
         environment["CGO_ENABLED"] = "0"
-    return subprocess.check_output([go, *arguments], cwd=MODULE, env=environment, text=True)
+    return subprocess.check_output([go, *arguments], cwd=module, env=environment, text=True)
