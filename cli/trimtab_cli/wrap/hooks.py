@@ -109,12 +109,13 @@ def _steps_of(located: Located, occasion: Occasion | None, adopt: bool, warnings
     """None for a hook that is left out, and several for one that runs in several phases."""
     manifest, place = located
     key, effects = key_of(manifest), effects_on(manifest, adopt=adopt)
+    hooks = [effect for effect in effects if isinstance(effect, Hook)]
+    is_plain_job = key[:2] in _JOBS and not hooks
     for effect in effects:
-        if isinstance(effect, Annotate) and (key[:2] in _JOBS or not effect.only_jobs):
+        if isinstance(effect, Annotate) and (is_plain_job or not effect.only_plain_jobs):
             for annotation, value in effect.annotations.items():
                 _suggest(manifest, annotation, value.format(kind=key.kind))
 
-    hooks = [effect for effect in effects if isinstance(effect, Hook)]
     step = _Step(manifest, place, Phase.DURING, _weight(located, warnings, is_hook=bool(hooks)))
     if not hooks:
         return [step]

@@ -52,7 +52,8 @@ class Annotate(NamedTuple):
     """These annotations of Trimtab's say the same. `{kind}` in a value stands for the object's kind."""
 
     annotations: Mapping[str, str]
-    only_jobs: bool = False
+    only_plain_jobs: bool = False
+    """Only on a Job or a Pod that is no hook. A hook says for itself when it runs."""
 
 
 class Refuse(NamedTuple):
@@ -85,7 +86,7 @@ _KEEP = Annotate({names.PRUNE: "false"})
 _CREATE_ONLY = Annotate({names.UPDATE: UpdatePolicy.CREATE_ONLY})
 _RECREATE = Annotate({names.UPDATE: UpdatePolicy.RECREATE})
 _RECREATE_IF_IMMUTABLE = Annotate({names.UPDATE: UpdatePolicy.RECREATE_IF_IMMUTABLE})
-_RERUN_JOB = Annotate({names.RUN_ON: ",".join(_EVERY_RELEASE)}, only_jobs=True)
+_RERUN_JOB = Annotate({names.RUN_ON: ",".join(_EVERY_RELEASE)}, only_plain_jobs=True)
 _READY_AT_ONCE = Annotate({names.READY_WHEN: "kind={kind}"})
 # The object stays listed. Leaving it out would prune a live object that its tool leaves alone.
 _LEAVE_ALONE = Annotate({names.RUN_ON: "", names.PRUNE: "false"})
@@ -190,6 +191,8 @@ def effects_on(manifest: Object, *, adopt: bool) -> list[Effect]:
         _refuse_unknown_words(manifest, key, words)
     if given.get(ARGO_HOOK):
         given.pop(HELM_HOOK, None)  # Argo CD reads Helm's hooks too, but only where it finds none of its own
+    if len(given.get(ARGO_HOOK, ())) > 1:
+        given[ARGO_HOOK].discard("skip")  # which counts only where it stands alone
     rows = [row for row in TABLE if row.key in given and _is_asked_for(row, given[row.key])]
     for key, _, effect in rows:
         if isinstance(effect, Refuse) and effect.unless not in annotations_of(manifest):

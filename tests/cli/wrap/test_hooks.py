@@ -7,7 +7,14 @@ from trimtab import InvalidInput, names
 from trimtab.fields.objects import annotations_of
 from trimtab.manifests import Located
 from trimtab_cli.wrap.hooks import Occasion, named, translate
-from trimtab_cli.wrap.instructions import ARGO_HOOK, ARGO_WAVE, HELM_CLEANUP, HELM_HOOK, HELM_WEIGHT
+from trimtab_cli.wrap.instructions import (
+    ARGO_HOOK,
+    ARGO_OPTIONS,
+    ARGO_WAVE,
+    HELM_CLEANUP,
+    HELM_HOOK,
+    HELM_WEIGHT,
+)
 
 EVERY_RELEASE = "install,upgrade,rollback"
 
@@ -110,6 +117,8 @@ def test_what_would_surprise_is_warned_of(manifest, warning):
         (hook("a", "Post-Install"), "install"),
         (hook("a", "pre-rollback, pre-upgrade, pre-delete"), "upgrade,rollback"),
         (a_job("a", annotations={ARGO_HOOK: "PreSync"}), EVERY_RELEASE),
+        (a_job("a", annotations={ARGO_HOOK: "Skip,PostSync"}), EVERY_RELEASE),
+        (hook("a", "pre-install", **{ARGO_OPTIONS: "Force=true,Replace=true"}), "install"),
         (hook("a", make=a_widget), "install,upgrade"),
         (hook("a", "pre-upgrade", make=build.config_map), "upgrade"),
         (hook("a", **{names.RUN_ON: "rollback"}), "rollback"),
