@@ -108,7 +108,7 @@ def _start_servers(sandbox: Sandbox) -> dict[str, Server]:
         peers.start_controller_runtime(plane, host, port := free_port(host)), host, port, "/handler"
     )
     return {
-        TRIMTAB: Server(webhook.process, webhook.host, webhook.port, "/mutate"),
+        TRIMTAB: Server(webhook.process, webhook.host, webhook.port, _secret_path(plane)),
         GO: go,
         "Go, reads only its UID": go._replace(path="/nothing"),
         HANDLER: runtime,
@@ -118,6 +118,12 @@ def _start_servers(sandbox: Sandbox) -> dict[str, Server]:
             peers.start_kopf_webhook(plane, host, port := free_port(host)), host, port, "/keep", share=0.2
         ),
     }
+
+
+def _secret_path(plane: ControlPlane) -> str:
+    """Where the API server sends its reviews of workloads."""
+    query = '--output=jsonpath={.webhooks[?(@.name=="workloads.trimtab.dev")].clientConfig.service.path}'
+    return plane.kubectl("get", "mutatingwebhookconfiguration", names.WEBHOOK_CONFIGURATION, query)
 
 
 def _captured(plane: ControlPlane) -> Object:

@@ -12,7 +12,7 @@ DEPLOY = Path(__file__).parent
 # The Namespace lacks the label that all the rest has, so that an uninstall by label keeps the digest key.
 HEADER = f"""\
 # Generated from chart/ by generate.py. Do not edit.
-# The CRDs are kept apart, in chart/crds/, because deleting them deletes every Render and its children.
+# The CRDs are kept apart, in chart/crds/, so that deleting these objects leaves every Render in place.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -1,5 +1,5 @@
 # Generated from chart/ by generate.py. Do not edit.
-# The CRDs are kept apart, in chart/crds/, because deleting them deletes every Render and its children.
+# The CRDs are kept apart, in chart/crds/, so that deleting these objects leaves every Render in place.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -436,23 +436,25 @@ spec:
           emptyDir: {medium: Memory, sizeLimit: 8Mi}
 ---
 # Source: trimtab/templates/admission.yaml
-# No caBundle is rendered, so an upgrade leaves the injected one alone.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: trimtab
   labels:
     app.kubernetes.io/name: trimtab
-    app.kubernetes.io/component: webhook
+    app.kubernetes.io/component: admission
   annotations:
     # Or AKS rewrites each namespaceSelector, and the next apply conflicts: https://github.com/Azure/AKS/issues/4002
     admissions.enforcer/disabled: "true"
 webhooks:
   - name: workloads.trimtab.dev
     admissionReviewVersions: [v1]
-    timeoutSeconds: 10
     clientConfig:
-      service: {name: trimtab-webhook, namespace: "trimtab-system", port: 8443, path: /mutate}
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 10
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun  # the loop radar counts real writes
     # Until a later webhook has made its usual edits, an unchanged template looks like a new one.
@@ -478,9 +480,12 @@ webhooks:
 
   - name: pods.trimtab.dev
     admissionReviewVersions: [v1]
-    timeoutSeconds: 10
     clientConfig:
-      service: {name: trimtab-webhook, namespace: "trimtab-system", port: 8443, path: /mutate}
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 10
     failurePolicy: Ignore
     sideEffects: None
     rules:
@@ -499,9 +504,12 @@ webhooks:
 
   - name: renders.trimtab.dev
     admissionReviewVersions: [v1]
-    timeoutSeconds: 10
     clientConfig:
-      service: {name: trimtab-webhook, namespace: "trimtab-system", port: 8443, path: /mutate}
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 10
     failurePolicy: Fail
     sideEffects: None
     rules:
@@ -525,14 +533,18 @@ webhooks:
           || ['trimtab.dev/restarted-at', 'trimtab.dev/restart-on-change'].exists(key,
                object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
 
-          // A new pause is not plainly a time, so it may have to be refused.
+          // A new pause is not plainly readable, so it may have to be refused.
           || ['trimtab.dev/pause-until'].exists(key,
                object.metadata.?annotations[?key].hasValue()
                && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]
                && !object.metadata.annotations[key].matches(
-                    r'^(2\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)'
-                    + r'|20([02468][048]|[13579][26])-02-29)'
-                    + r'T([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'))
+                    r'^(2\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|20([02468][048]|[13579][26])-02-29)T([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'))
+          || ['trimtab.dev/paused-children'].exists(key,
+               object.metadata.?annotations[?key].hasValue()
+               && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]
+               && (size(object.metadata.annotations[key]) > 30000  // to match more would pass CEL's limit on cost
+                   || !object.metadata.annotations[key].matches(
+                        r'^\[\{("(group|kind|namespace|name)":"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])*",)+"until":"(2\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|20([02468][048]|[13579][26])-02-29)T([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)","reason":"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])*"\}(,\{("(group|kind|namespace|name)":"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])*",)+"until":"(2\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|20([02468][048]|[13579][26])-02-29)T([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)","reason":"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])*"\})*\]$')))
 
           // The controller asks for a Render that was stored without admission to be admitted.
           || (!object.?spec.?digest.hasValue()
@@ -547,9 +559,12 @@ webhooks:
   # A key that is misspelt or misplaced on the Render itself is worth a warning, and never worth a refusal.
   - name: render-keys.trimtab.dev
     admissionReviewVersions: [v1]
-    timeoutSeconds: 2
     clientConfig:
-      service: {name: trimtab-webhook, namespace: "trimtab-system", port: 8443, path: /warn}
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 2
     failurePolicy: Ignore
     sideEffects: None
     rules:
@@ -565,9 +580,12 @@ webhooks:
 
   - name: workloaddefaults.trimtab.dev
     admissionReviewVersions: [v1]
-    timeoutSeconds: 10
     clientConfig:
-      service: {name: trimtab-webhook, namespace: "trimtab-system", port: 8443, path: /mutate}
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 10
     failurePolicy: Fail
     sideEffects: None
     rules:
@@ -575,3 +593,60 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: oldObject == null || object.?spec != oldObject.?spec
+
+  # Warns a person who edits a Render's child that the edit will be reverted. It changes and refuses nothing.
+  - name: children.trimtab.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 2
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","trimtab-system"]
+        - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+        - {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
+    objectSelector:
+      matchExpressions:
+        - {key: trimtab.dev/managed, operator: Exists}
+    matchConditions:
+      - name: may-be-by-hand
+        expression: |-
+          !request.options.?fieldManager.orValue('').startsWith('trimtab')
+          && !request.userInfo.username.matches('^system:(apiserver$|kube-|node:|serviceaccount:kube-system:)')
+
+  # The same for a scale. A Scale has none of its object's labels, so no selector can pick out the children.
+  - name: scales.trimtab.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 2
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*/scale"], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","trimtab-system"]
+        - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+        - {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
+    matchConditions:
+      - name: may-be-by-hand
+        expression: |-
+          !request.options.?fieldManager.orValue('').startsWith('trimtab')
+          && !request.userInfo.username.matches('^system:(apiserver$|kube-|node:|serviceaccount:kube-system:)')
+      - name: replicas-change
+        expression: object.?spec.?replicas != oldObject.?spec.?replicas

@@ -91,6 +91,13 @@ def _remove(release):
     with ExitStack() as last_first:
         last_first.callback(release.api.kubectl, *delete, "namespace", NAMESPACE, APPLICATIONS)
         last_first.callback(release.api.kubectl, *delete, f"--filename={DEPLOY / 'chart' / 'crds'}")
+        allow = (
+            "annotate",
+            "--overwrite",
+            f"--filename={DEPLOY / 'chart' / 'crds'}",
+            "trimtab.dev/allow-deletion=true",
+        )
+        last_first.callback(release.api.kubectl, *allow, check=False)
         last_first.callback(release.helm, "uninstall", "trimtab", "--ignore-not-found")
 
 

@@ -7,6 +7,7 @@ import yaml
 
 from deploy.generate import helm_binary
 from tests.support import eventually
+from trimtab_cli.sandbox.binaries import installed
 from trimtab_cli.sandbox.cluster import DEPLOY, start_programs
 
 CHART = DEPLOY / "chart"
@@ -15,9 +16,10 @@ NAMESPACE = "platform-tools"
 ON_THE_HOST = {"webhook": {"hostNetwork": True, "port": 10260}}
 
 
-def helm(*args, values=None, check=True):
+def helm(*args, values=None, check=True, major=4):
     given = [] if values is None else ["--values=-"]
-    command = [helm_binary(), *args, *given, f"--namespace={NAMESPACE}"]
+    binary = helm_binary() if major == 4 else installed("helm-3.19.0", ["kubernetes-helm=3.19.0"]) / "helm"
+    command = [binary, *args, *given, f"--namespace={NAMESPACE}"]
     done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True, timeout=300)
     assert not (check and done.returncode), done.stdout + done.stderr
     return done
@@ -39,9 +41,10 @@ class Release:
     def __init__(self, api):
         self.api = api
         self.programs = {}
+        self.major = 4  # of Helm
 
     def helm(self, *args, values=None):
-        return helm(*args, f"--kubeconfig={self.api.plane.kubeconfig}", values=values)
+        return helm(*args, f"--kubeconfig={self.api.plane.kubeconfig}", values=values, major=self.major)
 
     def apply(self, values=None, *flags):
         """Install or upgrade, and wait until the simulated pods are ready."""
@@ -65,3 +68,7 @@ class Release:
     def ca_bundles(self):
         webhooks = self.api.get("MutatingWebhookConfiguration", "trimtab")["webhooks"]
         return {webhook["clientConfig"].get("caBundle") for webhook in webhooks}
+
+    def paths(self):
+        webhooks = self.api.get("MutatingWebhookConfiguration", "trimtab")["webhooks"]
+        return {webhook["name"]: webhook["clientConfig"]["service"].get("path") for webhook in webhooks}

@@ -9,16 +9,17 @@ import pytest
 from cryptography import x509
 
 from tests.install.helm import CHART, NAMESPACE, ON_THE_HOST, rendered
-from tests.install.test_upgrade import LAST_RELEASE
 from tests.support import Refused, build, consistently, eventually, wait_ready
 from tests.support.mutator import self_signed
 from tests.support.rights import may
 from trimtab import names
 from trimtab_cli.sandbox.cluster import wait_for_admission
 from trimtab_cli.sandbox.programs import Program
+from trimtab_webhook.secret_paths import SECRET_PATH
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slow]
 
+BEFORE_AKS_OPT_OUT, BEFORE_SECRET_PATHS = "870bfb6", "93870b3"
 WEBHOOK = f"system:serviceaccount:{NAMESPACE}:trimtab-webhook"
 AKS_ADDS = [
     {"key": "control-plane", "operator": "NotIn", "values": ["true"]},
@@ -78,10 +79,11 @@ def test_upgrading_disturbs_nothing_that_runs(release):
     assert None not in bundles
 
     release.stop()  # so that nothing could put a lost bundle back
+    paths = release.paths()
     release.apply({"image": {"tag": "next"}, "webhook": {"timeoutSeconds": 20}})
-    assert release.ca_bundles() == bundles
+    assert (release.ca_bundles(), release.paths()) == (bundles, paths)
     release.apply({"image": {"tag": "next"}, "webhook": {"timeoutSeconds": 25}}, "--server-side=false")
-    assert release.ca_bundles() == bundles
+    assert (release.ca_bundles(), release.paths()) == (bundles, paths)
     release.start()
     wait_for_a_repair(api)
     wait_ready(api, api.edit(render, lambda live: live.update(spec=render["spec"])))
@@ -102,6 +104,8 @@ def test_uninstalling_leaves_workloads_free_to_go_on(release):
     release.uninstall()
     for kind in ("MutatingWebhookConfiguration", "ClusterRole", "ClusterRoleBinding"):
         assert not [each for each in api.list(kind) if "trimtab" in each["metadata"]["name"]]
+    with pytest.raises(Refused, match="trimtab uninstall"):
+        api.delete("CustomResourceDefinition", "renders.trimtab.dev")
     consistently(lambda: templates(api) == before)
     changed = render["spec"]["resources"] + [build.config_map("added")]
     eventually(
@@ -200,9 +204,57 @@ def test_with_cert_manager_the_webhook_serves_the_mounted_certificate(release, t
     wait_for_admission(api.plane, program.process)
 
     assert keeps_restarts(api)
-    assert not may(
-        api, WEBHOOK, "update", "mutatingwebhookconfigurations.admissionregistration.k8s.io", name="trimtab"
+    assert all(map(SECRET_PATH.fullmatch, release.paths().values()))
+    assert release.ca_bundles() == {base64.b64encode(certificate).decode()}
+
+
+def check_out(commit, folder, *paths):
+    command = ["git", "archive", commit, *paths]
+    archive = subprocess.run(command, cwd=CHART.parents[1], stdout=subprocess.PIPE, check=True).stdout
+    with tarfile.open(fileobj=BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_replicas_without_secret_paths_are_called_until_the_rollout_ends(release, tmp_path, major):
+    api, packages, alone = (
+        release.api,
+        ("shared", "webhook", "controller", "cli"),
+        {"controller": {"enabled": False}},
     )
+    release.major = major
+    check_out(BEFORE_SECRET_PATHS, tmp_path, "deploy/chart", *packages)
+    release.helm("install", "trimtab", tmp_path / "deploy" / "chart", values=alone)
+    deployment = api.get("Deployment", "trimtab-webhook", NAMESPACE)
+    old = release.programs["old"] = Program.of(api.plane, deployment)
+    search_path = ":".join(str(tmp_path / each) for each in packages)
+    old.process.command = ["env", f"PYTHONPATH={search_path}", *old.command()]
+    old.process.start()
+    wait_for_admission(api.plane, old.process)
+
+    # A paused Deployment stands for a rollout that is under way.
+    eventually(lambda: api.get(deployment)["status"].get("replicas"))
+    api.patch(deployment, {"spec": {"paused": True}})
+    release.helm("upgrade", "trimtab", CHART, values=alone | {"image": {"tag": "next"}})
+    consistently(lambda: keeps_restarts(api))
+    old.process.stop()
+    release.start()
+    assert keeps_restarts(api)
+    assert release.paths()["workloads.trimtab.dev"] == "/mutate"
+
+    api.patch(deployment, {"spec": {"paused": None}})
+
+    def has_secret_paths():
+        if not keeps_restarts(api):
+            pytest.fail("a write was stored without admission")
+        return all(map(SECRET_PATH.fullmatch, release.paths().values()))
+
+    eventually(has_secret_paths)
+    release.apply(alone)
+    eventually(lambda: all(release.paths().values()) and keeps_restarts(api))
+    paths = release.paths()
+    release.apply(alone | {"logLevel": "debug"})
+    assert release.paths() == paths
 
 
 def enforce_as_aks(api):
@@ -237,10 +289,7 @@ def test_on_aks_an_upgrade_can_change_the_selectors(release):
 
 
 def test_the_last_release_is_upgraded_after_aks_has_rewritten_it(release, tmp_path):
-    command = ["git", "archive", LAST_RELEASE, "deploy/chart"]
-    archive = subprocess.run(command, cwd=CHART.parents[1], stdout=subprocess.PIPE, check=True).stdout
-    with tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(tmp_path, filter="data")
+    check_out(BEFORE_AKS_OPT_OUT, tmp_path, "deploy/chart")
     api, last = release.api, tmp_path / "deploy" / "chart"
     release.helm("install", "trimtab", last, values=NO_PODS)
     enforce_as_aks(api)

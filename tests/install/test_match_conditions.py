@@ -1,15 +1,33 @@
 """Which writes the fail-closed webhooks are called for. With the webhook down, exactly those fail."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.support import Refused, build, eventually
 from trimtab import names
+from trimtab.fields.objects import Key
+from trimtab.render.pauses import Pause, as_annotations
 
 
 def annotated(key, value):
     return {"metadata": {"annotations": {key: value}}}
 
 
+def children_paused(*reasons, until=datetime(2031, 1, 1, tzinfo=UTC)):
+    pauses = {Key("apps", "Deployment", "shop", f"web-{n}"): Pause(until, it) for n, it in enumerate(reasons)}
+    return annotated(names.PAUSED_CHILDREN, as_annotations(pauses)[names.PAUSED_CHILDREN])
+
+
+UNREADABLE = [
+    annotated(names.PAUSE_UNTIL, "9999-12-31T23:59:59-01:00"),
+    annotated(names.PAUSED_CHILDREN, "web"),
+    annotated(names.PAUSED_CHILDREN, '[{"name":"web"}]'),
+    annotated(names.PAUSED_CHILDREN, '[{"name":"web","until":"soon","reason":""}]'),
+    annotated(names.PAUSED_CHILDREN, '[{"name":"web","until":"9999-12-31T23:59:59-01:00","reason":""}]'),
+    annotated(names.PAUSED_CHILDREN, '[{"name":"web","until":"2031-01-01T00:00:00Z","reason":"\\x"}]'),
+    annotated(names.PAUSED_CHILDREN, '[{"name":"web","until":"2031-01-01T00:00:00Z","reason":"a\nb"}]'),
+]
 WITHOUT_WEBHOOK = [
     {"spec": {"suspend": True}},
     {"spec": {"mode": "Report"}},
@@ -19,8 +37,13 @@ WITHOUT_WEBHOOK = [
     annotated(names.PAUSE_UNTIL, "2031-12-31T23:59:59Z"),
     annotated(names.PAUSE_UNTIL, "2031-04-30T00:00:00.5-07:00"),
     annotated(names.PAUSE_UNTIL, "2032-02-29T12:00:00Z"),
+    children_paused(""),
+    children_paused('a "quoted" \\ reason,\non two lines \x1b', "größer 🙂"),
+    children_paused(*["x" * 100] * 120),
 ]
 ONLY_WITH_WEBHOOK = [
+    *UNREADABLE,
+    children_paused(*["x" * 200] * 600),
     {"spec": {"resources": []}},
     {"spec": {"resources": [build.config_map(data={"key": "other"})]}},
     {"spec": {"normalized": [build.config_map(data={"key": "forged"})]}},
@@ -68,3 +91,10 @@ def test_only_writes_that_admission_has_work_for_need_the_webhook(sandbox, api, 
 
     api.delete(render, propagation="Foreground")
     eventually(lambda: api.get(render) is None)
+
+
+@pytest.mark.parametrize("patch", UNREADABLE)
+def test_an_unreadable_pause_is_refused(api, patch):
+    render = api.create(build.render("shop", []))
+    with pytest.raises(Refused, match=r"denied the request: annotation trimtab\.dev/pause"):
+        api.patch(render, patch)

@@ -1,36 +1,63 @@
-"""The webhook's routes."""
+"""The webhook's routes. In a cluster it answers reviews at secret paths, and offline at fixed ones, for curl."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trimtab import manifests
-from trimtab.admission import preview, shapes, strays
+from trimtab.admission import preview
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import annotations_of
 from trimtab_webhook import bodies
 from trimtab_webhook.bodies import BadRequest
 from trimtab_webhook.mutate import Mutate, Observer
 from trimtab_webhook.reviewer import Surroundings
-from trimtab_webhook.reviews import Answer, for_api_server, read_review
+from trimtab_webhook.warn import ParentReader, Warn
+
+Unready = Callable[[], str | None]
+"""Says why this replica should get no requests, or None."""
+
+_STRANGER = BadRequest("only the API server is answered. For curl, run: trimtab webhook --offline", 403)
 
 
-def create_app(
+def cluster_app(
     surroundings: Surroundings,
+    unready: Unready,
     *,
-    unready: Callable[[], str | None] = lambda: None,
-    observe: Observer | None = None,
-) -> FastAPI:
-    """`unready` says why this replica should get no requests, or None."""
-    app = _App(Mutate(surroundings, observe))
-    one_at_a_time, one_warning_at_a_time = asyncio.Lock(), asyncio.Lock()
+    answers: Callable[[str], Awaitable[bool]],
+    observe: Observer,
+    read_parent: ParentReader,
+) -> ASGIApp:
+    """`answers` says whether the API server calls a path. The first segment of such a path names its route."""
+    probes = _probes(unready)
+    mutate, warn = Mutate(surroundings, observe), Warn(surroundings.context.stamps, read_parent)
+    # The paths of the entries that fail closed can show in an error, so they serve for no workload.
+    own_kinds = Mutate(surroundings, only_own_kinds=True)
+    routes: dict[str, ASGIApp] = {
+        **dict.fromkeys(("renders", "workloaddefaults"), own_kinds),
+        **dict.fromkeys(("warn", "render-keys", "children", "scales"), warn),
+    }
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            await probes(scope, receive, send)
+        elif await answers(scope["path"]):
+            await routes.get(scope["path"].split("/")[1], mutate)(scope, receive, send)
+        else:
+            await _STRANGER.response()(scope, receive, send)
+
+    return app
+
+
+def offline_app(surroundings: Surroundings, unready: Unready) -> ASGIApp:
+    app = _probes(unready)
+    app.routes.append(Route("/mutate", Mutate(surroundings, may_explain=True), methods=["POST"]))
+    one_at_a_time = asyncio.Lock()
 
     @app.post("/normalize")
     async def normalize(
@@ -45,26 +72,21 @@ def create_app(
                 raise BadRequest(
                     "the body holds no manifest. Send YAML or JSON, with curl --data-binary @FILE."
                 )
-            # Without the key: a digest of a guess, under the real key, would tell whether the guess is right.
-            context = replace(surroundings.context, key=b"", definitions=surroundings.definitions_for(found))
-            normalized = await asyncio.to_thread(preview, found, context, namespace=namespace)
+            normalized = await asyncio.to_thread(preview, found, surroundings.context, namespace=namespace)
             if _wants_json(request, body):
                 return JSONResponse({"apiVersion": "v1", "kind": "List", "items": normalized})
             return Response(
                 await asyncio.to_thread(manifests.to_yaml, normalized), media_type="application/yaml"
             )
 
-    @app.post("/warn")
-    async def warn(request: Request) -> Response:
-        """For an edit of a Render that admission has no work for, and that must succeed while it is down."""
-        bodies.check_length(bodies.declared_length(request.scope), bodies.MAX_REVIEW_BYTES)
-        async with one_warning_at_a_time:
-            review = read_review(
-                bodies.parse_json(await bodies.read_promptly(request.receive, bodies.MAX_REVIEW_BYTES))
-            )
-        shapes.MAP(annotations_of(review.new), "metadata.annotations")
-        answer = Answer(warnings=strays.about_render(review.new))
-        return Response(for_api_server(review, answer), media_type="application/json")
+    for error in (BadRequest, InvalidInput):
+        app.add_exception_handler(error, _refuse)
+    return app
+
+
+def _probes(unready: Unready) -> FastAPI:
+    """The routes that anyone may call: the kubelet and Prometheus have no secret."""
+    app = FastAPI(openapi_url=None)
 
     @app.get("/healthz")
     async def healthz() -> Response:
@@ -79,23 +101,7 @@ def create_app(
     async def serve_metrics() -> Response:
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
-    for error in (BadRequest, InvalidInput):
-        app.add_exception_handler(error, _refuse)
     return app
-
-
-class _App(FastAPI):
-    """Hands reviews straight to their route. They need none of the layers in between, and would pay for each."""
-
-    def __init__(self, mutate: Mutate) -> None:
-        super().__init__(openapi_url=None, routes=[Route("/mutate", mutate, methods=["POST"])])
-        self._mutate = mutate
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST" and scope["path"] == "/mutate":
-            await self._mutate(scope, receive, send)
-        else:
-            await super().__call__(scope, receive, send)
 
 
 def _wants_json(request: Request, body: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""`POST /mutate`. It sits on every workload write in the cluster, so it is plain ASGI: bytes in, bytes out."""
+"""The route that admits. It sits on every workload write in the cluster, so it is plain ASGI: bytes in, bytes out."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,8 +22,16 @@ _SMALL_BYTES = 256 * 1024
 
 
 class Mutate:
-    def __init__(self, surroundings: Surroundings, observe: Observer | None) -> None:
+    def __init__(
+        self,
+        surroundings: Surroundings,
+        observe: Observer | None = None,
+        *,
+        only_own_kinds: bool = False,
+        may_explain: bool = False,
+    ) -> None:
         self._surroundings, self._observe = surroundings, observe
+        self._only_own_kinds, self._may_explain = only_own_kinds, may_explain
         self._large = asyncio.Semaphore(2)  # bounds memory: the others wait in their sockets
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,8 +51,10 @@ class Mutate:
 
     async def _answer(self, body: bytes, scope: Scope, send: Send) -> None:
         review = read_review(bodies.parse_json(body))
+        if self._only_own_kinds and review.new.get("apiVersion") != names.API_VERSION:
+            raise bodies.BadRequest(f"this path admits only the kinds of {names.API_VERSION}", 403)
         result, admitted = await answer(review, self._surroundings)
-        explains = _explains(scope["query_string"])
+        explains = self._may_explain and _explains(scope["query_string"])
         try:
             text = (for_people if explains else for_api_server)(review, result)
         except orjson.JSONEncodeError:
@@ -52,7 +62,7 @@ class Mutate:
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(text))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": text})
-        if self._observe and not explains and review.new.get("apiVersion") not in (names.API_VERSION, "v1"):
+        if self._observe and review.new.get("apiVersion") not in (names.API_VERSION, "v1"):
             self._observe(review.request, admitted)
 
 

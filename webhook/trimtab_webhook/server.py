@@ -9,16 +9,18 @@ import socket
 import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from trimtab import names
 from trimtab.admission import Context, WorkloadDefaults
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
-from trimtab_webhook.app import create_app
-from trimtab_webhook.mutate import Observer
+from trimtab_webhook.app import Unready, cluster_app, offline_app
 from trimtab_webhook.reviewer import NoCluster, Surroundings
+from trimtab_webhook.warn import read_parent
 
 logger = logging.getLogger(__name__)
 
@@ -63,17 +65,19 @@ def run(settings: Settings) -> None:
 
 
 async def _run_offline(settings: Settings) -> None:
-    await _serve(settings, NoCluster(settings.context()))
+    await _serve(settings, NoCluster(settings.context()), offline_app)
 
 
 async def _run_in_cluster(settings: Settings) -> None:
     # Here, so that --offline starts without the cluster client.
     from trimtab import kube
     from trimtab_webhook import certificates
+    from trimtab_webhook.crd_policy import keep_crd_policy
     from trimtab_webhook.giving_way import GivingWay
     from trimtab_webhook.lookups import ClusterLookups
     from trimtab_webhook.radar import Radar
     from trimtab_webhook.restarter import Restarter
+    from trimtab_webhook.secret_paths import SecretPaths
 
     _on_signal(_current_task().cancel)
     async with kube.connect(settings.kubeconfig) as client:
@@ -83,13 +87,16 @@ async def _run_in_cluster(settings: Settings) -> None:
             if settings.tls_dir
             else certificates.issued(client, settings.namespace)
         )
+        paths = SecretPaths(client, settings.namespace)
+        await paths.converge()
         context = replace(settings.context(), key=key)
         recorder = kube.Recorder(client, "trimtab-webhook")
         lookups = ClusterLookups(
             client, context, GivingWay(client, recorder), reads_workloads=settings.restart_on_change
         )
         radar = Radar(recorder)
-        jobs = [tls.run(), recorder.run(), radar.run(), *(cache.run() for cache in lookups.caches)]
+        jobs = [tls.run(), paths.run(), keep_crd_policy(client), recorder.run(), radar.run()]
+        jobs += (cache.run() for cache in lookups.caches)
         if settings.restart_on_change or settings.replace_pods:
             restarter = Restarter(
                 client,
@@ -103,7 +110,13 @@ async def _run_in_cluster(settings: Settings) -> None:
 
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(job) for job in jobs]
-            await _serve(settings, lookups, tls=tls.context, observe=radar.observe)
+            app = partial(
+                cluster_app,
+                answers=paths.answers,
+                observe=radar.observe,
+                read_parent=partial(read_parent, client),
+            )
+            await _serve(settings, lookups, app, tls=tls.context)
             for task in tasks:
                 task.cancel()
 
@@ -111,15 +124,15 @@ async def _run_in_cluster(settings: Settings) -> None:
 async def _serve(
     settings: Settings,
     surroundings: Surroundings,
+    app: Callable[[Surroundings, Unready], ASGIApp],
     *,
     tls: ssl.SSLContext | None = None,
-    observe: Observer | None = None,
 ) -> None:
     def unready() -> str | None:
         return "shutting down" if server.should_exit else surroundings.unready()
 
     config = uvicorn.Config(
-        create_app(surroundings, unready=unready, observe=observe),
+        app(surroundings, unready),
         http="httptools",
         ws="none",
         lifespan="off",

@@ -21,6 +21,8 @@ from trimtab_cli.doctor.finding import REINSTALL, Finding, Verdict
 from trimtab_cli.doctor.permissions import Permission
 from trimtab_cli.events import current_loops
 from trimtab_cli.installation import CONTROLLER, WEBHOOK, home_of
+from trimtab_webhook.crd_policy import BINDINGS, POLICIES
+from trimtab_webhook.secret_paths import SECRET_PATH
 
 _PROBE = "trimtab-doctor-probe"
 
@@ -32,6 +34,7 @@ async def examine(client: Client, namespace: str) -> AsyncIterator[tuple[str, Fi
         ("CRDs", exam.definitions, True),
         ("CRD versions", exam.schemas, False),
         ("Webhook configuration", exam.configuration, True),
+        ("CRD protection", exam.crd_policy, False),
         ("Certificate", exam.certificate, False),
         ("Render admission", exam.render_admission, False),
         ("Workload admission", exam.workload_admission, False),
@@ -82,7 +85,18 @@ class _Exam:
             message = f"there is no MutatingWebhookConfiguration {names.WEBHOOK_CONFIGURATION}"
             return Finding(Verdict.FAILED, message, REINSTALL)
         self.home = home_of(configuration)
-        return Finding(Verdict.OK, f"it calls Trimtab in namespace {self.home}")
+        for webhook in configuration["webhooks"] if configuration else ():
+            if not SECRET_PATH.fullmatch(dig(webhook, "clientConfig", "service", "path") or ""):
+                remedy = f"The webhook injects it once its rollout has ended. {self._look_at(WEBHOOK)}"
+                return Finding(Verdict.WARNING, f"{webhook['name']} has no secret path yet", remedy)
+        return Finding(Verdict.OK, f"it calls Trimtab in namespace {self.home}, at secret paths")
+
+    async def crd_policy(self) -> Finding:
+        for resource in (POLICIES, BINDINGS):
+            if await self.client.get(resource, "", names.CRD_POLICY) is None:
+                message = f"there is no {resource.kind} {names.CRD_POLICY}, so the CRDs can be deleted"
+                return Finding(Verdict.FAILED, message, f"The webhook creates it. {self._look_at(WEBHOOK)}")
+        return Finding(Verdict.OK, "the API server refuses to delete the CRDs")
 
     async def certificate(self) -> Finding:
         configuration = await self._configuration() or {}
@@ -99,7 +113,8 @@ class _Exam:
             if error.status != 500:
                 raise
             remedy = f"{self._look_at(WEBHOOK)} The API server must be able to reach port 8443 of its pods."
-            return Finding(Verdict.FAILED, f"the webhook does not answer: {error.message}", remedy)
+            cause = SECRET_PATH.sub("/...", error.message)  # people paste this into tickets
+            return Finding(Verdict.FAILED, f"the webhook does not answer: {cause}", remedy)
         if not is_admitted(answer):
             return Finding(Verdict.FAILED, "a dry-run Render did not go through the webhook", REINSTALL)
         return Finding(Verdict.OK, "the webhook normalized a dry-run Render")

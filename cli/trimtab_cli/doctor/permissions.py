@@ -7,6 +7,7 @@ from trimtab import names
 from trimtab.kube import Client, Resource
 from trimtab_cli.rbac.needs import groups_of
 
+_ADMISSION = "admissionregistration.k8s.io"
 _REVIEWS = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", False)
 
 
@@ -16,6 +17,7 @@ class Permission(NamedTuple):
     group: str = ""
     subresource: str = ""
     namespace: str = ""
+    name: str = ""
 
     def __str__(self) -> str:
         what = "/".join(filter(None, (self.resource, self.subresource)))
@@ -29,6 +31,8 @@ def of_webhook(home: str) -> list[Permission]:
         Permission("watch", "customresourcedefinitions", "apiextensions.k8s.io"),
         Permission("create", "events"),
         Permission("create", "secrets", namespace=home),
+        Permission("update", "mutatingwebhookconfigurations", _ADMISSION, name=names.WEBHOOK_CONFIGURATION),
+        Permission("create", "validatingadmissionpolicies", _ADMISSION),
     ]
 
 

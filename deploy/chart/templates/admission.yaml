@@ -1,8 +1,29 @@
+{{/*
+Takes root and the webhook's name. No path and no caBundle is rendered: the webhook injects both, and an upgrade
+leaves them alone. Only a fixed path is kept, at which an earlier release's replicas answer until they are replaced.
+*/}}
 {{- define "trimtab.endpoint" -}}
+name: {{ .name }}
 admissionReviewVersions: [v1]
-timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
 clientConfig:
-  service: {name: trimtab-webhook, namespace: {{ .Release.Namespace | quote }}, port: 8443, path: /mutate}
+  service:
+    name: trimtab-webhook
+    namespace: {{ .root.Release.Namespace | quote }}
+    port: 8443
+    {{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "trimtab").webhooks }}
+    {{- $path := dig "clientConfig" "service" "path" "" . }}
+    {{- if and (eq .name $.name) (has $path (list "/mutate" "/warn")) }}
+    path: {{ $path }}
+    {{- end }}
+    {{- end }}
+{{- end -}}
+
+{{/* Trimtab's own writes and the control plane's are nobody's hand edit. */}}
+{{- define "trimtab.mayBeByHand" -}}
+- name: may-be-by-hand
+  expression: |-
+    !request.options.?fieldManager.orValue('').startsWith('trimtab')
+    && !request.userInfo.username.matches('^system:(apiserver$|kube-|node:|serviceaccount:kube-system:)')
 {{- end -}}
 
 {{/* Takes root and the webhook's name. */}}
@@ -29,13 +50,19 @@ clientConfig:
 {{- end }}
 {{- end -}}
 
-# No caBundle is rendered, so an upgrade leaves the injected one alone.
+{{- /* A time from the year 2000 to 2999, and one child's pause as `trimtab pause --only` writes it. */}}
+{{- $day := `2\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)` }}
+{{- $leapDay := `20([02468][048]|[13579][26])-02-29` }}
+{{- $time := printf `(%s|%s)T([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)` $day $leapDay }}
+{{- $text := `"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])*"` }}
+{{- $pause := printf `\{("(group|kind|namespace|name)":%s,)+"until":"%s","reason":%s\}` $text $time $text -}}
+
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: trimtab
   labels:
-    {{- include "trimtab.labels" "webhook" | nindent 4 }}
+    {{- include "trimtab.labels" "admission" | nindent 4 }}
   annotations:
     # Or AKS rewrites each namespaceSelector, and the next apply conflicts: https://github.com/Azure/AKS/issues/4002
     admissions.enforcer/disabled: "true"
@@ -43,8 +70,8 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/trimtab-webhook
     {{- end }}
 webhooks:
-  - name: workloads.trimtab.dev
-    {{- include "trimtab.endpoint" . | nindent 4 }}
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "workloads.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun  # the loop radar counts real writes
     # Until a later webhook has made its usual edits, an unchanged template looks like a new one.
@@ -64,8 +91,8 @@ webhooks:
       matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
 
-  - name: pods.trimtab.dev
-    {{- include "trimtab.endpoint" . | nindent 4 }}
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "pods.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     failurePolicy: Ignore
     sideEffects: None
     rules:
@@ -78,8 +105,8 @@ webhooks:
       matchExpressions:
         - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
 
-  - name: renders.trimtab.dev
-    {{- include "trimtab.endpoint" . | nindent 4 }}
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "renders.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     failurePolicy: Fail
     sideEffects: None
     rules:
@@ -103,14 +130,18 @@ webhooks:
           || ['trimtab.dev/restarted-at', 'trimtab.dev/restart-on-change'].exists(key,
                object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
 
-          // A new pause is not plainly a time, so it may have to be refused.
+          // A new pause is not plainly readable, so it may have to be refused.
           || ['trimtab.dev/pause-until'].exists(key,
                object.metadata.?annotations[?key].hasValue()
                && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]
                && !object.metadata.annotations[key].matches(
-                    r'^(2\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)'
-                    + r'|20([02468][048]|[13579][26])-02-29)'
-                    + r'T([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'))
+                    r'^{{ $time }}$'))
+          || ['trimtab.dev/paused-children'].exists(key,
+               object.metadata.?annotations[?key].hasValue()
+               && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]
+               && (size(object.metadata.annotations[key]) > 30000  // to match more would pass CEL's limit on cost
+                   || !object.metadata.annotations[key].matches(
+                        r'^\[{{ $pause }}(,{{ $pause }})*\]$')))
 
           // The controller asks for a Render that was stored without admission to be admitted.
           || (!object.?spec.?digest.hasValue()
@@ -123,11 +154,8 @@ webhooks:
               && 'trimtab.dev/prune' in object.metadata.?finalizers.orValue([]))
 
   # A key that is misspelt or misplaced on the Render itself is worth a warning, and never worth a refusal.
-  - name: render-keys.trimtab.dev
-    admissionReviewVersions: [v1]
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "render-keys.trimtab.dev") | indent 4 | trim }}
     timeoutSeconds: 2
-    clientConfig:
-      service: {name: trimtab-webhook, namespace: {{ .Release.Namespace | quote }}, port: 8443, path: /warn}
     failurePolicy: Ignore
     sideEffects: None
     rules:
@@ -141,8 +169,8 @@ webhooks:
                          'kubectl.kubernetes.io/last-applied-configuration'])
                && object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key])
 
-  - name: workloaddefaults.trimtab.dev
-    {{- include "trimtab.endpoint" . | nindent 4 }}
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "workloaddefaults.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     failurePolicy: Fail
     sideEffects: None
     rules:
@@ -150,3 +178,36 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: oldObject == null || object.?spec != oldObject.?spec
+  {{- if .Values.controller.enabled }}
+
+  # Warns a person who edits a Render's child that the edit will be reverted. It changes and refuses nothing.
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "children.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: 2
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        {{- include "trimtab.notExempt" (dict "root" . "name" "children.trimtab.dev") | nindent 8 }}
+    objectSelector:
+      matchExpressions:
+        - {key: trimtab.dev/managed, operator: Exists}
+    matchConditions:
+      {{- include "trimtab.mayBeByHand" . | nindent 6 }}
+
+  # The same for a scale. A Scale has none of its object's labels, so no selector can pick out the children.
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "scales.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: 2
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*/scale"], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        {{- include "trimtab.notExempt" (dict "root" . "name" "scales.trimtab.dev") | nindent 8 }}
+    matchConditions:
+      {{- include "trimtab.mayBeByHand" . | nindent 6 }}
+      - name: replicas-change
+        expression: object.?spec.?replicas != oldObject.?spec.?replicas
+  {{- end }}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.shared.admission.kit import LATE, OPTED_IN, UPDATABLE, USES_CONFIG, container, cpu, stamped, stamps
-from tests.support import Refused, build, eventually, wait_ready
+from tests.shared.admission.kit import LATE, OPTED_IN, USES_CONFIG, container, cpu, stamped, stamps
+from tests.support import Refused, build, eventually
 from tests.support.proxy import FaultyProxy
 from trimtab import names
 
@@ -51,23 +51,3 @@ def test_config_that_cannot_be_read_costs_no_second_rollout(api, sandbox, proxy)
     assert sandbox.webhook.metric("trimtab_admission_read_failures_total") >= 1
     fault.heal()
     assert stamps(api.patch(rolled, {}, manager=names.RESTARTER)) == stamps(rolled)
-
-
-def test_a_hand_edit_of_a_child_gets_a_warning_with_no_values(api):
-    resources = [build.workload(kind) for kind in UPDATABLE]
-    render = wait_ready(api, api.create(build.render("shop", resources)))
-    api.patch(render, {"spec": {"suspend": True}})
-
-    def add_variable(live):
-        container(live)["env"] = [{"name": "TOKEN", "value": "s3cr3t"}]
-
-    for workload in resources:
-        for harmless in ({"labels": {"mine": "x"}}, {"annotations": {names.RESTARTED_AT: LATE}}):
-            api.patch(workload, {"metadata": harmless})
-            assert api.warnings == []
-        api.edit(workload, add_variable)
-        (warning,) = api.warnings
-        assert f"Render {api.namespace}/shop will revert" in warning
-        assert "containers[name=app].env" in warning
-        assert f"trimtab pause {workload['kind'].lower()}/web -n {api.namespace} --only" in warning
-        assert "s3cr3t" not in warning

@@ -1,22 +1,17 @@
-"""Certificates with no other component: kept in a Secret, and injected into the webhook configuration.
+"""Certificates with no other component: kept in a Secret, and injected into the webhook configuration."""
 
-Every replica does the same, with no leader. Each write is on the resourceVersion that was read, so where
-replicas race, one wins and the others read its result.
-"""
-
-import asyncio
 import logging
 import math
 import time
 from base64 import b64decode, b64encode
-from contextlib import suppress
 from datetime import UTC, datetime
 
 from trimtab.fields.objects import Object, dig
-from trimtab.kube import MUTATING_WEBHOOKS, SECRETS, Cache, Client, retrying
+from trimtab.kube import MUTATING_WEBHOOKS, SECRETS, Client, retrying
 from trimtab.names import TLS_SECRET, WEBHOOK_CONFIGURATION, WEBHOOK_SERVICE
 from trimtab_webhook.certificates.authority import BUNDLE, CA_KEY, CERTIFICATE, KEY, renewed
 from trimtab_webhook.certificates.serving import Serving
+from trimtab_webhook.keeping import keep
 
 logger = logging.getLogger(__name__)
 
@@ -34,26 +29,13 @@ class Issued(Serving):
         self._injected_at = math.inf  # since when the configuration is known to hold the bundle in `_data`
 
     async def run(self) -> None:
-        changed = asyncio.Event()
-        async with asyncio.TaskGroup() as tasks:
-            for resource, name in ((SECRETS, TLS_SECRET), (MUTATING_WEBHOOKS, self._configuration)):
-                watch = Cache(
-                    self._client,
-                    resource,
-                    namespace=self._namespace,
-                    field_selector=f"metadata.name={name}",
-                    metadata_only=True,
-                    on_change=lambda old, new: changed.set(),
-                )
-                tasks.create_task(watch.run())
-            changed.set()  # either may have been deleted before its watch began
-            while True:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(self._settle):
-                        await changed.wait()
-                if changed.is_set() or self._renewed(self._data) != self._data:
-                    changed.clear()
-                    await self.converge()
+        await keep(
+            self.converge,
+            self._client,
+            [(SECRETS, self._namespace, TLS_SECRET), (MUTATING_WEBHOOKS, "", self._configuration)],
+            is_due=lambda: self._renewed(self._data) != self._data,
+            every=self._settle,
+        )
 
     async def converge(self) -> None:
         await retrying(self._converge_once, hint="Until then the certificates are not kept.")
