@@ -4,7 +4,7 @@ A field flips when it leaves, or arrives at, the same value a second time. That 
 fight, and often one is all there is to see: the other goes through another replica, or through `scale`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import orjson
@@ -38,7 +38,9 @@ class _Tally:
 
 
 class Evidence:
-    def __init__(self) -> None:
+    def __init__(self, compared: Callable[[Object], Object] | None = None) -> None:
+        """`compared` gives the part of an object whose changes count. By default, that is a workload's."""
+        self._compared = compared or _writable
         self._tallies: dict[LoopType, _Tally] = {}
         self._moves: dict[int, object] = {}  # a hash of field, direction and value: the revision it left
         self._churn: dict[int, tuple[_Tally, object]] = {}  # by a hash of the field, with its last revision
@@ -60,14 +62,14 @@ class Evidence:
         old, sent = request["oldObject"], request["object"]
         manager = dig(request, "options", "fieldManager") or ""
         user = dig(request, "userInfo", "username") or "unknown"
-        before, after = _writable(old), _writable(admitted)
+        before, after = self._compared(old), self._compared(admitted)
 
         changes = [] if before == after else diff(before, after)[:_MAX_CHANGES]
         if not changes:
             tally = self._count(LoopType.NO_OP, now)
             _note_writer(tally, manager, user)
             if tally.count == THRESHOLDS[LoopType.NO_OP]:
-                _note_fields(tally, diff(_writable(sent), after))
+                _note_fields(tally, diff(self._compared(sent), after))
             return self._proven(LoopType.NO_OP, now)
 
         flips = [change for change in changes if self._has_happened_before(change, old)]
