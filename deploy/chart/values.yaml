@@ -11,6 +11,11 @@ logLevel: info
 # More annotations, or variables as env:NAME, that a tool puts on a pod template to restart it. A * may end one.
 restartStamps: []
 
+# More custom kinds of workload, besides Argo's Rollouts and OpenKruise's CloneSets, StatefulSets and DaemonSets:
+#   - {group: example.com, kind: Game, resource: games, template: spec.template, restartAt: spec.restartAt}
+# `template` is spec.template unless set. `restartAt` is for a kind that is restarted by a time in a field of its own.
+workloadKinds: []
+
 webhook:
   replicas: 2
   # How long the API server waits. After that a workload is admitted as it is, and a Render is refused.

@@ -52,6 +52,7 @@ spec:
             {{- range .Values.restartStamps }}
             - {{ printf "--restart-stamp=%s" . | quote }}
             {{- end }}
+            {{- with include "trimtab.workloadKindArguments" . }}{{ . | trim | nindent 12 }}{{ end }}
           {{- include "trimtab.container" (dict "root" . "values" .Values.webhook "port" $port "scheme" "HTTPS") | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}

@@ -1,12 +1,15 @@
 """The kinds that admission treats as workloads, and reading their pod templates."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from trimtab import names
+from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, dig, group_of
-from trimtab.kinds import kind_for
+from trimtab.kinds import kind_for, kind_of
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.stamps import Stamps, StampTable, stamped
+from trimtab.normal.form import canonical_part
 
 # Not ReplicaSets: changing a ReplicaSet's template makes its Deployment create another, for ever.
 WORKLOADS = {
@@ -16,18 +19,45 @@ WORKLOADS = {
     ("batch", "CronJob"): "batch/v1",
     ("batch", "Job"): "batch/v1",
 }
+"""The built-in kinds, each with its apiVersion. For the others, see `kinds.custom_workload_kinds`."""
+
 _PATHS = {kind: kind_for(*kind).template or () for kind in WORKLOADS}
 DIGESTS = (names.CONFIG_DIGEST, names.EXTERNAL_CONFIG_DIGEST)
 
 
 def template_path(obj: Object) -> Fields:
     """Where a workload's pod template is. Empty for any other kind."""
-    return _PATHS.get((group_of(obj["apiVersion"]), obj["kind"]), ())
+    return _template_path(group_of(obj["apiVersion"]), obj["kind"])
+
+
+def is_workload(group: str, kind: str) -> bool:
+    """Whether admission treats this kind as a workload: one of `WORKLOADS`, or a custom kind of the table."""
+    return bool(_template_path(group, kind))
+
+
+def _template_path(group: str, name: str) -> Fields:
+    if path := _PATHS.get((group, name)):
+        return path
+    kind = kind_for(group, name)
+    return kind.template if kind.template and kind.custom_plural else ()
 
 
 def template_of(obj: Object | None) -> Object | None:
     path = template_path(obj) if obj else ()
     template: Object | None = dig(obj, *path) if path else None
+    return template
+
+
+def comparable_template(workload: Object | None) -> Object:
+    """Its pod template, spelt so that two which mean the same are equal.
+
+    The API server does that for built-in kinds. A custom one is stored as it was sent, and a controller that
+    writes it back from Go types adds `resources: {}` and respells quantities.
+    """
+    template = template_of(workload) or {}
+    if workload and kind_of(workload).custom_plural:
+        with suppress(InvalidInput):  # the kind's own controller reports that
+            template = canonical_part("core.v1.PodTemplateSpec", template, "template")
     return template
 
 

@@ -1,5 +1,6 @@
 """What is known of each kind. To add one, write its `Kind` in the file of its API group and list it there."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from trimtab.fields.changes import diff
@@ -11,6 +12,7 @@ from trimtab.kinds import (
     batch,
     cluster,
     config,
+    custom_workloads,
     extension,
     identity,
     networking,
@@ -22,7 +24,15 @@ from trimtab.kinds.fields import unasked_replicas
 from trimtab.kinds.kind import Kind
 from trimtab.kinds.rollout import why_held
 
-__all__ = ["CLAIMANTS", "Kind", "kind_for", "kind_of", "replaces_pods"]
+__all__ = [
+    "CLAIMANTS",
+    "Kind",
+    "add_workload_kinds",
+    "custom_workload_kinds",
+    "kind_for",
+    "kind_of",
+    "replaces_pods",
+]
 
 _TABLES = (
     admission,
@@ -31,6 +41,7 @@ _TABLES = (
     batch,
     cluster,
     config,
+    custom_workloads,
     extension,
     identity,
     networking,
@@ -62,6 +73,17 @@ def kind_of(obj: Object) -> Kind:
     return kind_for(group_of(obj["apiVersion"]), obj["kind"])
 
 
+def custom_workload_kinds() -> list[Kind]:
+    """The kinds of workload that CRDs define. A cluster may lack any of them."""
+    return [kind for kind in _KINDS.values() if kind.custom_plural]
+
+
+def add_workload_kinds(descriptions: Iterable[str]) -> None:
+    """Adds the values of `--workload-kind` to the table, for the whole process. Call it before any other work."""
+    for kind in map(custom_workloads.parse_workload_kind, descriptions):
+        _KINDS[kind.group, kind.name] = kind
+
+
 def replaces_pods(before: Object | None, after: Object) -> bool:
     """Whether a workload's own controller replaces running pods when `before` is updated to `after`.
 
@@ -72,4 +94,6 @@ def replaces_pods(before: Object | None, after: Object) -> bool:
         return False
     if 0 in (dig(before, "spec", "replicas"), dig(after, "spec", "replicas")):
         return False
-    return bool(diff(dig(before, *kind.template), dig(after, *kind.template)))
+    if kind.restart_field and dig(after, *kind.restart_field) not in (None, dig(before, *kind.restart_field)):
+        return True
+    return bool(diff(dig(before, *kind.template) or {}, dig(after, *kind.template) or {}))

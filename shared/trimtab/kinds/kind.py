@@ -62,6 +62,12 @@ class Kind:
     rolls: bool = False
     """A change of the pod template replaces its running pods."""
 
+    restart_field: Fields = ()
+    """A field that takes a time, and has the kind's own controller replace every pod that is older."""
+
+    custom_plural: str = ""
+    """Set for a workload that a CRD defines, to the name of its resource."""
+
     runs_once: bool = False
     """Its template is fixed at creation."""
 

@@ -77,11 +77,17 @@ def has_old_pods(live: Object) -> bool:
 
 def why_held(workload: Object) -> str | None:
     """Why a change of this workload's template would replace none of its pods for now."""
-    if dig(workload, "spec", "paused"):
+    if dig(workload, "spec", "paused") or strategy_setting(workload, "paused"):
         return "its rollout is paused"
     if _is_on_delete(workload):
         return "under OnDelete its pods are replaced only when they are deleted"
     return None
+
+
+def strategy_setting(workload: Object, name: str) -> object:
+    """A field of the update strategy, which some kinds keep under `rollingUpdate` and others beside it."""
+    strategy = dig(workload, "spec", "updateStrategy")
+    return dig(strategy, name) or dig(strategy, "rollingUpdate", name)
 
 
 def _replicas(live: Object) -> int:

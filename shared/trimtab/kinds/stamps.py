@@ -15,6 +15,9 @@ from trimtab.fields.objects import Object, annotations_of, dig
 
 Stamps: TypeAlias = dict[str, str]
 
+RESTART_VARIABLE = "TRIMTAB_RESTART"
+"""Admission changes it to restart a workload that would apply a new annotation to its pods in place."""
+
 _ENV = "env:"
 _PATTERN = re.compile(r"(env:)?[A-Za-z0-9_][-A-Za-z0-9_./]{0,316}\*?")
 
@@ -74,8 +77,11 @@ RESTART_STAMPS = StampTable(
     (
         names.KUBECTL_RESTARTED_AT,
         names.RESTARTED_AT,
+        _ENV + RESTART_VARIABLE,
         "cattle.io/timestamp",  # Rancher
         "keel.sh/update-time",
+        "kubectl.kruise.io/restartedAt",
+        "env:RESTARTED_AT",  # kubectl kruise rollout restart
         "kubesphere.io/restartedAt",
         "openshift.openshift.io/restartedAt",
         "operator.1password.io/last-restarted",
