@@ -14,7 +14,8 @@ def current_loops(events: Iterable[Object], now: datetime) -> list[Object]:
     for event in sorted(events, key=event_order):
         if (loop := Loop.from_event(event)) and (reported := time_if_current(event, now)):
             about = {part: dig(event, "involvedObject", part) or "" for part in ("namespace", "kind", "name")}
-            latest[*about.values(), loop.type] = {
+            # A workload has one restart at a time, whatever its cause.
+            latest[*about.values(), "restart" if loop.progress else loop.type] = {
                 **about,
                 "type": loop.type.value,
                 "writers": list(loop.writers),

@@ -10,6 +10,7 @@ from trimtab.admission import Context, WorkloadDefaults, reach
 from trimtab.admission.config import Scope, scope_of
 from trimtab.admission.context import OFFLINE
 from trimtab.fields.objects import Key, Object, dig, is_terminating, key_of, labels_of
+from trimtab.kinds import add_workload_kinds
 from trimtab.kinds.stamps import RESTART_STAMPS
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Installation:
     is_known: bool = True
     """If not, the defaults stand in."""
 
+    workload_kinds: Sequence[str] = ()
+
     @classmethod
     def of(cls, webhook: Object) -> Self:
         """From the arguments in its Deployment, which are those of `trimtab webhook`."""
@@ -47,7 +50,11 @@ class Installation:
             stamps=RESTART_STAMPS.extended(values("--restart-stamp")),
             observes="--observe" in words,
         )
-        return cls(settings, restarts_on_change="--no-restart-on-change" not in words)
+        return cls(
+            settings,
+            restarts_on_change="--no-restart-on-change" not in words,
+            workload_kinds=values("--workload-kind"),
+        )
 
     def context_for(
         self, workload: Object, namespace: Object | None, defaults: Sequence[WorkloadDefaults] = ()
@@ -71,7 +78,10 @@ class Installation:
 
 
 async def read_installation(client: "Client") -> Installation:
-    """Whoever may not read the webhook configuration can still find Trimtab in its usual namespace."""
+    """Reads the webhook's settings, and adds its kinds of workload to this process's table.
+
+    Whoever may not read the webhook configuration can still find Trimtab in its usual namespace.
+    """
     from trimtab import kube
     from trimtab_cli.reading import Reader
 
@@ -80,7 +90,9 @@ async def read_installation(client: "Client") -> Installation:
     if configuration is None and not reader.refused:
         return Installation(exists=False)
     webhook = await reader.get(kube.DEPLOYMENTS, home_of(configuration), WEBHOOK)
-    return Installation.of(webhook) if webhook else Installation(is_known=False)
+    installation = Installation.of(webhook) if webhook else Installation(is_known=False)
+    add_workload_kinds(installation.workload_kinds)
+    return installation
 
 
 def home_of(configuration: Object | None) -> str:

@@ -4,11 +4,14 @@ from collections.abc import Iterable
 
 from trimtab import kube
 from trimtab.admission.site.selectors import as_text
-from trimtab.fields.objects import Object, controller_of, dig, key_of
+from trimtab.admission.workloads import is_workload, template_path
+from trimtab.fields.objects import Object, controller_of, dig, group_of, key_of
+from trimtab.kinds import kind_of
 from trimtab.kube import ApiError, Client, Resource
 
 JOBS = Resource("batch", "v1", "Job", "jobs", True)
 _REVISIONS = Resource("apps", "v1", "ControllerRevision", "controllerrevisions", True)
+_LONGEST_CHAIN = 2  # from a Pod to its Deployment or CronJob
 
 
 class Reader:
@@ -39,8 +42,23 @@ class Reader:
                 self._listed[asked] = None
         return self._listed[asked]
 
+    async def workload_of(self, found: Object) -> Object:
+        """The workload that made a Pod or a ReplicaSet. Anything else comes back as it is."""
+        for _ in range(_LONGEST_CHAIN):
+            owner = controller_of(found)
+            if not owner or template_path(found) or not makes_pods(*key_of(found)[:2]):
+                break
+            if owner["kind"] == "Pod" or not makes_pods(group_of(owner["apiVersion"]), owner["kind"]):
+                break
+            resource = await self._client.resource(owner["apiVersion"], owner["kind"])
+            found = await self.get(resource, key_of(found).namespace, owner["name"]) or found
+        return found
+
     async def revisions_of(self, workload: Object) -> list[Object]:
         """A Deployment's ReplicaSets, a CronJob's Jobs, or ControllerRevisions."""
+        if kind_of(workload).custom_plural:  # a Rollout keeps ReplicaSets, and OpenKruise ControllerRevisions
+            replica_sets = await self._controlled(kube.REPLICA_SETS, workload, [workload])
+            return replica_sets or await self._controlled(_REVISIONS, workload, [workload])
         match workload["kind"]:
             case "Deployment":
                 return await self._controlled(kube.REPLICA_SETS, workload, [workload])
@@ -52,6 +70,8 @@ class Reader:
 
     async def pods_of(self, workload: Object) -> list[Object]:
         """Of a CronJob, those of its latest Job."""
+        if kind_of(workload).custom_plural:
+            return await self._controlled(kube.PODS, workload, [workload, *await self.revisions_of(workload)])
         match workload["kind"]:
             case "Pod":
                 return [workload]
@@ -81,6 +101,11 @@ class Reader:
             self.refused.add(resource.plural)
         elif error.status != 404:
             raise error
+
+
+def makes_pods(group: str, kind: str) -> bool:
+    """Whether objects of this kind have pods, or are one."""
+    return is_workload(group, kind) or (group, kind) in (("apps", "ReplicaSet"), ("", "Pod"))
 
 
 def created(obj: Object) -> str:

@@ -1,11 +1,11 @@
 """What any replica does about a writer that insists on dropping a stamp or site defaults.
 
-It leaves a record for the restarter, which takes the stamp off and finishes the restart. Failing that, the
-writer's own next write passes as sent: an operator never waits for more than a few seconds.
+A writer insists by overwriting the template again and again, or by deleting the workload and leaving its pods to
+a successor. The replica leaves a record for the restarter, which finishes the restart without the stamp. If the
+restarter does not take the stamp off, the writer's next write passes as sent: it never waits for long.
 """
 
 import asyncio
-import logging
 import math
 import time
 
@@ -13,91 +13,128 @@ from trimtab import names
 from trimtab.admission import Context, reach
 from trimtab.admission.context import PutBack
 from trimtab.admission.workloads import stamps_of, template_of
-from trimtab.fields.changes import name_fields
-from trimtab.fields.objects import Object, annotations_of, dig, key_of
+from trimtab.child.marks import is_child
+from trimtab.fields.objects import Object, annotations_of, dig, is_terminating, key_of
+from trimtab.kinds import kind_of
 from trimtab.kinds.health import health
+from trimtab.kinds.rollout import has_old_pods
 from trimtab.kube import CONFIG_MAPS, ApiError, Client, Recorder
-from trimtab_webhook.insistence import Insistence, Streak
+from trimtab_webhook.overwrites import OverwriteCounter
 from trimtab_webhook.restarter import reports
+from trimtab_webhook.restarter.plan import has_stamps
 from trimtab_webhook.restarter.records import Restart
 from trimtab_webhook.reviews import Review
-
-logger = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 4
 """How long the writer waits for the restarter, which may be between two leaders."""
 _RECORD_SECONDS = 3
 _NO_RIGHTS = "Trimtab has no rights over pods (the chart's webhook.replacePods)"
+_CUSTOM_KIND = "Trimtab cannot replace the pods of this kind by itself"
+_NO_SITE_DEFAULTS = " Its pods lose their site defaults: use a WorkloadDefaults with applyTo: Pods."
+
+
+class _NotRecorded(Exception):
+    """Its message is the cause."""
 
 
 class GivingWay:
     def __init__(self, client: Client, recorder: Recorder) -> None:
         self._client, self._recorder = client, recorder
-        self._insistence = Insistence()
+        self._overwrites = OverwriteCounter()
 
     async def lets_pass(self, review: Review, kept: PutBack, context: Context) -> bool:
         """Whether this write, of which admission would put something back, passes as it was sent."""
         old, now = review.old, time.monotonic()
         if old is None or review.request.get("dryRun"):
             return False
-        template = template_of(old)
+        template, kind = template_of(old), kind_of(old)
         stamps = {
             name: value for name, value in stamps_of(template, context.stamps).items() if name in kept.stamps
         }
-        dropped = key_of(old), stamps if kept.stamps else annotations_of(template).get(names.SITE_DEFAULTS)
-        if not (streak := self._insistence.count(review.new, old, dropped, kept, now)):
+        restart_time = kind.restart_field and dig(old, *kind.restart_field)
+        dropped = (stamps, restart_time) if kept.stamps else annotations_of(template).get(names.SITE_DEFAULTS)
+        if not (streak := self._overwrites.count(review.new, old, (key_of(old), dropped), kept, now)):
             return False
 
-        writer = (review.field_manager or str(dig(review.request, "userInfo", "username")))[:200]
-        restart = Restart(key_of(old), old["metadata"].get("uid", ""), writer, stamps, dict(kept.stamps))
-        if not stamps or not reach.keeps_its_pods(old):
-            self._report_loss_of(restart, old)
-        elif not context.replaces_pods:
-            self._report_unfinished(restart, old, _NO_RIGHTS)
+        offered = dict(kept.stamps) or {names.SITE_DEFAULTS: None}
+        restart = Restart.of_workload(old, writer=_writer(review), stamps=stamps, offered=offered)
+        if not (kept.stamps and (stamps or restart_time) and kind.rolls):
+            reports.gave_way(self._recorder, restart, "" if kept.stamps else _NO_SITE_DEFAULTS)
         elif streak.recorded_at is None:
             streak.recorded_at = now
-            if not (failure := await self._record(restart, streak, context)):
+            try:
+                if not await self._record(restart, old, context):
+                    streak.recorded_at = math.inf
                 return False
-            self._report_unfinished(restart, old, failure)
+            except _NotRecorded as error:
+                if _is_rolled_out(old):
+                    reports.gave_way(self._recorder, restart)
+                else:
+                    reports.lost(self._recorder, restart, str(error))
         elif now - streak.recorded_at < _PATIENCE_SECONDS:
             return False
-        self._insistence.forget(old)
+        self._overwrites.forget(old)
         return True
 
-    async def _record(self, restart: Restart, streak: Streak, context: Context) -> str | None:
-        """Returns why not. Anyone can send a review, so only a restart that the cluster shows is recorded."""
+    async def note_deletion(self, review: Review, context: Context) -> None:
+        """Records the restart of a workload that is deleted without its pods, for its successor to finish."""
+        old = review.request.get("oldObject")
+        if not old or review.request.get("dryRun") or not _leaves_its_pods(review.request):
+            return
+        stamps = stamps_of(template_of(old), context.stamps)
+        # A stamp that a workload was created with asked for no restart.
+        if (
+            not stamps
+            or old["metadata"].get("generation") == 1
+            or not kind_of(old).rolls
+            or is_terminating(old)
+        ):
+            return
+        if is_child(old) or reach.is_exempt(old, context) or reach.is_observed(old, context):
+            return
+        restart = Restart.of_workload(
+            old, writer=_writer(review), stamps=stamps, offered=dict.fromkeys(stamps), recreates=True
+        )
+        try:
+            await self._record(restart, old, context)
+        except _NotRecorded as error:
+            if not _is_rolled_out(old):
+                reports.lost(self._recorder, restart, str(error))
+
+    async def _record(self, restart: Restart, workload: Object, context: Context) -> bool:
+        """Returns whether the cluster shows this restart. A review alone is no reason to replace pods."""
+        if not reach.can_replace_pods(workload, context):
+            raise _NotRecorded(_CUSTOM_KIND if kind_of(workload).custom_plural else _NO_RIGHTS)
         key = restart.workload
         try:
             async with asyncio.timeout(_RECORD_SECONDS):
-                live = await self._client.get(
-                    await self._client.resource("apps/v1", key.kind), key.namespace, key.name
-                )
-                shown = stamps_of(template_of(live), context.stamps)
-                if live and reach.gives_way(live, context) and restart.stamps.items() <= shown.items():
-                    occasion = str(live["metadata"]["generation"])
-                    await self._client.create(CONFIG_MAPS, restart.as_record(context.own_namespace, occasion))
-                else:
-                    streak.recorded_at = math.inf
+                resource = await self._client.resource(restart.api_version, key.kind)
+                live = await self._client.get(resource, key.namespace, key.name)
+                if not (live and has_stamps(template_of(live), restart, context.stamps)):
+                    return False
+                if not (restart.recreates or reach.gives_way(live, context)):
+                    return False
+                occasion = "deleted" if restart.recreates else str(live["metadata"]["generation"])
+                await self._client.create(CONFIG_MAPS, restart.as_record(context.own_namespace, occasion))
         except ApiError as error:
-            return None if error.status == 409 else f"it could not be recorded ({error})"
+            if error.status != 409:
+                raise _NotRecorded(f"it could not be recorded ({error})") from None
         except TimeoutError:
-            return "it could not be recorded in time"
-        return None
+            raise _NotRecorded("it could not be recorded in time") from None
+        return True
 
-    def _report_loss_of(self, restart: Restart, workload: Object) -> None:
-        """Of something that no running pod was waiting for."""
-        fields = tuple(restart.offered) or (names.SITE_DEFAULTS,)
-        message = f"{restart.writer} insists on dropping {name_fields(fields)}, so Trimtab lets it."
-        if not restart.offered:
-            message += " Its pods lose their site defaults: use a WorkloadDefaults with applyTo: Pods."
-        reports.gave_way(self._recorder, workload, restart.writer, fields, message)
 
-    def _report_unfinished(self, restart: Restart, workload: Object, cause: str) -> None:
-        is_over = dig(workload, "status", "updatedReplicas") == dig(workload, "status", "replicas")
-        is_over &= dig(workload, "status", "updatedNumberScheduled") == dig(
-            workload, "status", "desiredNumberScheduled"
-        )
-        if is_over and health(workload).state is names.State.READY:
-            self._report_loss_of(restart, workload)
-        else:
-            reports.lost(self._recorder, workload, restart, cause)
+def _writer(review: Review) -> str:
+    return (review.field_manager or str(dig(review.request, "userInfo", "username")))[:200]
+
+
+def _leaves_its_pods(deletion: Object) -> bool:
+    policy = dig(deletion, "options", "propagationPolicy")
+    if policy is None:
+        finalizers = dig(deletion, "oldObject", "metadata", "finalizers") or ()
+        return bool(dig(deletion, "options", "orphanDependents")) or names.ORPHAN_FINALIZER in finalizers
+    return bool(policy == "Orphan")
+
+
+def _is_rolled_out(workload: Object) -> bool:
+    return health(workload).state is names.State.READY and not has_old_pods(workload)

@@ -7,6 +7,7 @@ from prometheus_client import Counter, Histogram
 
 from trimtab import names
 from trimtab.admission.workloads import WORKLOADS
+from trimtab.kinds import custom_workload_kinds
 
 _KINDS = {names.RENDER_KIND, names.WORKLOAD_DEFAULTS_KIND, "Pod", *(kind for _, kind in WORKLOADS)}
 OTHER = "other"
@@ -38,7 +39,9 @@ READ_FAILURES = Counter(
 
 
 def count_review(kind: str, operation: str, outcome: Outcome, seconds: float) -> None:
-    reviews, duration = _series(kind if kind in _KINDS else OTHER, operation, outcome)
+    if kind not in _KINDS and kind not in (custom.name for custom in custom_workload_kinds()):
+        kind = OTHER
+    reviews, duration = _series(kind, operation, outcome)
     reviews.inc()
     duration.observe(seconds)
 

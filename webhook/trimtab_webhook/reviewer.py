@@ -43,6 +43,9 @@ class Surroundings(Protocol):
     async def lets_pass(self, review: Review, kept: PutBack) -> bool:
         """Whether the writer insists, and gets its own template."""
 
+    async def note_deletion(self, review: Review) -> None:
+        """Keeps a restart from being lost with a workload that is deleted and created again."""
+
 
 @dataclass(frozen=True)
 class NoCluster:
@@ -65,6 +68,9 @@ class NoCluster:
 
     async def lets_pass(self, review: Review, kept: PutBack) -> bool:
         return False
+
+    async def note_deletion(self, review: Review) -> None:
+        pass
 
 
 class _Unreadable(Exception):
@@ -98,6 +104,8 @@ def _is_ours(obj: Object) -> bool:
 
 async def _admit(review: Review, surroundings: Surroundings) -> Admitted:
     new = review.new
+    if review.operation == "DELETE":
+        await surroundings.note_deletion(review)
     if _is_ours(new) and new["kind"] == names.WORKLOAD_DEFAULTS_KIND:
         parse_defaults(new)
     if not new or (_is_ours(new) and new["kind"] != names.RENDER_KIND):
@@ -156,7 +164,7 @@ def _failure(review: Review, error: Exception) -> tuple[Answer, Outcome]:
         "admission failed with %s",
         type(error).__name__,
         extra={
-            "kind": review.new["kind"][:63],
+            "kind": str(review.new.get("kind"))[:63],
             "object": f"{about['namespace']}/{about['name']}",
             "traceback": "".join(traceback.format_tb(error.__traceback__, limit=-12)),
         },

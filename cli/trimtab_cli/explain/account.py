@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.admission import Context, reach
+from trimtab.admission.config import opt_in_warnings
 from trimtab.admission.loops import WRITE_LOOPS, Loop, LoopType
 from trimtab.admission.site.fillings import less
 from trimtab.admission.workloads import DIGESTS, stamps_of, template_of, template_path
@@ -23,6 +24,7 @@ from trimtab.fields.objects import (
     labels_of,
 )
 from trimtab.fields.times import parse_time
+from trimtab.kinds import kind_of
 from trimtab.kinds.health import health
 from trimtab.kinds.status import condition
 from trimtab.names import Reason, State
@@ -30,7 +32,7 @@ from trimtab.render.model import marked_render, parse_render
 from trimtab_cli import site_defaults
 from trimtab_cli.events import event_order, time_if_current
 from trimtab_cli.explain.facts import Facts
-from trimtab_cli.explain.restarts import container_restarts, last_rollout
+from trimtab_cli.explain.restarts import container_restarts, last_rollout, restart_by_field
 from trimtab_cli.pods import troubles
 from trimtab_cli.reading import created
 from trimtab_cli.restraints import restraint_on
@@ -148,6 +150,7 @@ def _render(facts: Facts, now: datetime) -> Iterator[str]:
 
 def _restart(facts: Facts) -> Iterator[str]:
     yield from last_rollout(facts.workload, facts.revisions, facts.pods)
+    yield from restart_by_field(facts.workload, facts.pods)
     told = [event for event, loop in _reports(facts) if loop.type in (LoopType.GAVE_WAY, LoopType.CONFIG)]
     by_reason = {event.get("reason"): event for event in told}  # the latest of each
     for event in sorted(by_reason.values(), key=event_order):
@@ -180,11 +183,16 @@ def _stamps(facts: Facts, context: Context) -> Iterator[str]:
     for name, value in stamps_of(template_of(workload), context.stamps).items():
         what = "a digest of its config" if name in DIGESTS else value if parse_time(value) else "set"
         yield f"{name}: {what}"
+    if (field := kind_of(workload).restart_field) and parse_time(time := dig(workload, *field)):
+        yield f"{'.'.join(field)}: {time}"
+    yield from (f"{warning}." for warning in opt_in_warnings(workload))
     scope = facts.installation.followed(workload, facts.namespace)
     followed = dict.fromkeys(source.object for source in scope.sources) if scope else ()
     in_render = annotations_of(workload).get(names.CONFIG_IN_RENDER, "") if is_child(workload) else ""
     if template_path(workload) and (config := [*filter(None, in_render.split(",")), *followed]):
         yield f"It follows changes of {name_fields(config, 10)}."
+        if scope and scope.operator:
+            yield "Config that has the same controller as the workload is left to that operator."
 
 
 def _defaults(facts: Facts, context: Context) -> Iterator[str]:
@@ -225,7 +233,7 @@ def _admission(facts: Facts, context: Context) -> Iterator[str]:
             if facts.installation.is_known
             else "No label exempts it or sets it to be observed."
         )
-        if reach.gives_way(workload, context) and reach.keeps_its_pods(workload):
+        if reach.gives_way(workload, context) and kind_of(workload).rolls:
             yield "Trimtab gives way to a writer that insists on dropping a restart stamp."
     if observed:
         yield f"At {observed[-1].get('lastTimestamp')}: {observed[-1].get('message')}"

@@ -5,19 +5,16 @@ from dataclasses import dataclass, field
 
 from trimtab import kube
 from trimtab.admission.loops import REASON
-from trimtab.admission.workloads import WORKLOADS, template_path
 from trimtab.child.marks import is_child
-from trimtab.fields.objects import Object, controller_of, dig, group_of, key_of
+from trimtab.fields.objects import Object, dig, key_of
 from trimtab.kube import Client, Resource
 from trimtab.render.model import marked_render
 from trimtab_cli.installation import Installation, read_installation
 from trimtab_cli.output import Failure
-from trimtab_cli.reading import Reader
+from trimtab_cli.reading import Reader, makes_pods
 from trimtab_cli.targets import find_object
 
 _AUTOSCALERS = Resource("autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
-_MAKE_PODS = (*WORKLOADS, ("apps", "ReplicaSet"))
-_LONGEST_CHAIN = 2  # from a Pod to its Deployment or CronJob
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,13 +37,20 @@ async def gather(client: Client, namespace: str, name: str) -> Facts:
     if "/" not in name:
         raise Failure(f"name the workload with its kind, such as deploy/{name}.")
     reader = Reader(client)
-    workload = await _workload_of(client, reader, await find_object(client, namespace, name))
+    installation = await read_installation(client)  # first, for the kinds that the chart adds
+    found = await find_object(client, namespace, name)
+    if not makes_pods(*key_of(found)[:2]):
+        raise Failure(
+            f"{key_of(found)} is no workload. Name a Deployment, StatefulSet, DaemonSet, CronJob, Job or Pod, "
+            f"or a custom workload such as a Rollout. Or try: trimtab status {key_of(found)}"
+        )
+    workload = await reader.workload_of(found)
     key, holder = key_of(workload), marked_render(workload) if is_child(workload) else None
     about = f"involvedObject.kind={key.kind},involvedObject.name={key.name}"
     events = await reader.listed(kube.EVENTS, key.namespace, fields=about) or []
     return Facts(
         workload=workload,
-        installation=await read_installation(client),
+        installation=installation,
         namespace=await reader.get(kube.NAMESPACES, "", key.namespace),
         render=await reader.get(kube.RENDERS, holder.namespace, holder.name) if holder else None,
         revisions=await reader.revisions_of(workload),
@@ -63,24 +67,3 @@ async def gather(client: Client, namespace: str, name: str) -> Facts:
         defaults=await reader.listed(kube.WORKLOAD_DEFAULTS) or [],
         refused=reader.refused,
     )
-
-
-async def _workload_of(client: Client, reader: Reader, found: Object) -> Object:
-    """A Pod or a ReplicaSet leads to the workload that made it. A Job is one itself."""
-    key = key_of(found)
-    if key[:2] not in (*_MAKE_PODS, ("", "Pod")):
-        raise Failure(
-            f"{key} is no workload. Name a Deployment, StatefulSet, DaemonSet, CronJob, Job or Pod, "
-            f"or try: trimtab status {key}"
-        )
-    for _ in range(_LONGEST_CHAIN):
-        owner = controller_of(found)
-        if (
-            template_path(found)
-            or not owner
-            or (group_of(owner["apiVersion"]), owner["kind"]) not in _MAKE_PODS
-        ):
-            break
-        resource = await client.resource(owner["apiVersion"], owner["kind"])
-        found = await reader.get(resource, key.namespace, owner["name"]) or found
-    return found

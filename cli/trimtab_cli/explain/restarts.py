@@ -14,14 +14,16 @@ from trimtab.fields.changes import Change, diff
 from trimtab.fields.managers import Owners
 from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating, labels_of
 from trimtab.fields.paths import Named
-from trimtab.fields.times import parse_time
+from trimtab.fields.times import format_time, parse_time
+from trimtab.kinds import kind_of
 from trimtab.kinds.stamps import RESTART_STAMPS
 from trimtab_cli.pods import REVISION_LABEL, containers_of, ending
 from trimtab_cli.reading import created
 from trimtab_cli.site_defaults import in_effect
 
 _NAMED = 10
-_HASH_LABEL = "pod-template-hash"
+_HASH_LABELS = ("pod-template-hash", "rollouts-pod-template-hash")
+_ROLLOUT_REVISION = "rollout.argoproj.io/revision"
 _EARLIER_NUMBERS = "deployment.kubernetes.io/revision-history"
 _BOOKKEEPING = (names.SITE_DEFAULTS, names.OUTDATED)
 _SHOWN = ("image", "imagePullPolicy", "resources", "serviceAccountName", "priorityClassName", "nodeSelector")
@@ -36,13 +38,15 @@ class _Revision(NamedTuple):
     def of(cls, stored: Object) -> "_Revision":
         if stored["kind"] == "ControllerRevision":
             return cls(stored["revision"], _bare(dig(stored, "data", "spec", "template")), stored)
-        number = annotations_of(stored).get(names.REVISION, "")
+        number = annotations_of(stored).get(names.REVISION) or annotations_of(stored).get(
+            _ROLLOUT_REVISION, ""
+        )
         return cls(int(number) if number.isdecimal() else 0, _bare(stored["spec"]["template"]), stored)
 
     def runs_in(self, pod: Object) -> bool:
         name, label = self.stored["metadata"]["name"], labels_of(pod).get(REVISION_LABEL)
         if self.stored["kind"] == "ControllerRevision":
-            return label is not None and label in (name, labels_of(self.stored).get(REVISION_LABEL))
+            return label in (name, name.rpartition("-")[2])  # some kinds label a pod with the hash alone
         return bool(dig(controller_of(pod), "name") == name)
 
 
@@ -56,7 +60,8 @@ def last_rollout(workload: Object, stored: Sequence[Object], pods: Sequence[Obje
     *earlier, latest = sorted(map(_Revision.of, stored), key=lambda revision: revision.number)
     living = [pod for pod in pods if not is_terminating(pod)]
     running = [pod for pod in living if latest.runs_in(pod)]
-    waiting = diff(latest.template, _bare(template_of(workload)))
+    # A custom kind's controller adds to the template, so its revisions never equal it.
+    waiting = [] if kind_of(workload).custom_plural else diff(latest.template, _bare(template_of(workload)))
 
     yield f"{_beginning(latest, earlier)}{':' if earlier else '.'}"
     if earlier:
@@ -68,6 +73,15 @@ def last_rollout(workload: Object, stored: Sequence[Object], pods: Sequence[Obje
     if waiting:
         yield "Not rolled out yet:"
         yield from _described(waiting, workload)
+
+
+def restart_by_field(workload: Object, pods: Sequence[Object]) -> Iterator[str]:
+    """A restart by a field such as a Rollout's `restartAt`, which makes no revision."""
+    field = kind_of(workload).restart_field
+    if field and (asked := parse_time(dig(workload, *field))):
+        older = sum(created(pod) < format_time(asked) for pod in pods)
+        writer = "".join(f" by {manager}" for manager in Owners.of(workload).at(*field).managers[:1])
+        yield f"A restart was asked for at {format_time(asked)}{writer}. {older} of {len(pods)} pods are older."
 
 
 def container_restarts(pods: Sequence[Object]) -> Iterator[str]:
@@ -100,7 +114,7 @@ def _beginning(latest: _Revision, earlier: Sequence[_Revision]) -> str:
 
 def _bare(template: Object | None) -> Object:
     """Less what Kubernetes and Trimtab add for their own use."""
-    labels = {key: value for key, value in labels_of(template).items() if key != _HASH_LABEL}
+    labels = {key: value for key, value in labels_of(template).items() if key not in _HASH_LABELS}
     annotations = {key: value for key, value in annotations_of(template).items() if key not in _BOOKKEEPING}
     metadata = {"labels": labels or None, "annotations": annotations or None}
     return {"metadata": metadata, "spec": dig(template, "spec")}

@@ -12,7 +12,9 @@ metadata:
 rules:
   # What admission depends on.
   - {apiGroups: [trimtab.dev], resources: [workloaddefaults], verbs: [list, watch]}
+  - {apiGroups: [trimtab.dev], resources: [renderrevisions], verbs: [get]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -36,14 +38,15 @@ rules:
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  {{- range include "trimtab.workloadKinds" . | fromJsonArray }}
+  - {apiGroups: [{{ .group }}], resources: [{{ .resource }}], verbs: [get, list, watch, patch]}
+  {{- end }}
   {{- end }}
   {{- if $replacePods }}
   # To finish a restart without a stamp, under an operator that will not have one.
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, patch]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [list, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
-  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

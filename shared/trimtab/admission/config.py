@@ -1,10 +1,12 @@
-"""Config digests: when the ConfigMaps and Secrets of an opted-in workload have changed under its pods.
+"""Config digests, which tell when the ConfigMaps and Secrets of an opted-in workload have changed under its pods.
 
 A digest reads `SCOPE-CONTENT`. The scope says what is covered, for whom and under which key. Two digests of
 different scopes say nothing about a change, so a change of scope (an adoption, a new key, a release that
-follows more references) restarts nothing.
+follows more references) restarts nothing. If sources were left out, the content starts with their positions,
+as in `0_2.`, and only digests that left out the same ones are compared.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
@@ -12,36 +14,60 @@ from typing import NamedTuple, TypeAlias
 from trimtab import names
 from trimtab.admission.workloads import template_of
 from trimtab.child.marks import is_child
-from trimtab.fields.digests import digest
-from trimtab.fields.managers import without_managed_fields
-from trimtab.fields.objects import Key, Object, annotations_of, is_terminating, key_of, labels_of
+from trimtab.fields.digests import digest, digest_of_text
+from trimtab.fields.encoding import loads, stable_dumps
+from trimtab.fields.objects import (
+    Key,
+    Object,
+    annotations_of,
+    controller_of,
+    dig,
+    is_terminating,
+    key_of,
+    labels_of,
+)
 from trimtab.kinds.sources import Source, sources_of
 
 Lookup: TypeAlias = Callable[[Key], Object | None]
 """Finds the fingerprint of a ConfigMap or Secret. None: it does not exist."""
 
 _UNKNOWN = "unknown"
+_CONFIG_KINDS = {
+    **dict.fromkeys(("configmap", "configmaps", "cm"), "ConfigMap"),
+    **dict.fromkeys(("secret", "secrets"), "Secret"),
+}
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
+_MOST_WARNINGS = 3
 
 
 def fingerprint(config: Object, key: bytes) -> Object:
-    """A ConfigMap or Secret with a keyed digest in place of each value: all that a cache needs to hold."""
+    """A ConfigMap or Secret with a keyed digest in place of each value: all that a cache needs to hold.
+
+    The digests are kept as JSON text, so that each workload that uses them only has to hash that text.
+    """
     identity = key_of(config)
     values = {**(config.get("data") or {}), **(config.get("binaryData") or {})}
+    digests = {name: digest([identity, name, value], key) for name, value in values.items()}
     kept = ("namespace", "name", "uid", "resourceVersion")
     return {
         "apiVersion": config["apiVersion"],
         "kind": config["kind"],
         "metadata": {field: value for field, value in config["metadata"].items() if field in kept},
-        "digests": {name: digest([identity, name, value], key) for name, value in values.items()},
+        "controller": dig(controller_of(config), "uid"),
+        "digests": stable_dumps(digests).decode(),
     }
 
 
-def used_by(source: Source, config: Object | None) -> dict[str, str] | None:
-    """The digests of the keys that a pod would see. None if the pod could not start."""
-    held: dict[str, str] = config["digests"] if config else {}
-    used = {name: held[name] for name in source.keys if name in held} if source.keys else held
-    is_whole = config is not None and len(used) >= len(source.keys)
-    return used if is_whole or source.optional else None
+def used_by(source: Source, config: Object | None) -> bytes | None:
+    """The digests of the keys that a pod would see, as JSON text. None if the pod could not start."""
+    if config is None:
+        return b"{}" if source.optional else None
+    text: bytes = config["digests"].encode()
+    if not source.keys:
+        return text
+    held = loads(text)
+    used = {name: held[name] for name in source.keys if name in held}
+    return stable_dumps(used) if source.optional or len(used) == len(source.keys) else None
 
 
 class Freshness(Enum):
@@ -62,25 +88,56 @@ class Scope(NamedTuple):
     sources: Sequence[Source]
     key: bytes
 
+    named: frozenset[Key] = frozenset()
+    """The config that the annotation `restart-on` names. Pods can start without it."""
+
+    operator: str | None = None
+    """The UID of a controller whose own config is left out: its operator reloads or restarts for that."""
+
     def prefix(self) -> str:
         return f"{digest([self.holder, self.sources], self.key)[:8]}-"
 
     def covers(self, value: str | None) -> bool:
         return value is not None and value.startswith(self.prefix())
 
-    def digest(self, lookup: Lookup) -> str | None:
-        """None while required config is missing: a restart would replace running pods by stuck ones."""
-        used = [used_by(source, lookup(source.object)) for source in self.sources]
-        return None if None in used else self.prefix() + digest([self.holder, used], self.key)
+    def digest(self, lookup: Lookup, running: str | None = None) -> str | None:
+        """None while required config is missing: a restart would replace running pods by stuck ones.
+
+        Named config counts as required once the `running` digest has included it. A CSI driver deletes its
+        Secret with the last pod, and that must neither restart the pods nor hide a change of the values.
+        """
+        used, left_out = [], []
+        for position, source in enumerate(self.sources):
+            config = lookup(source.object)
+            if source.object in self.named:
+                was_included = self.covers(running) and str(position) not in _left_out(running)
+                is_left_out = config is None and not was_included
+            else:
+                is_left_out = self.operator is not None and dig(config, "controller") == self.operator
+            if is_left_out:
+                left_out.append(str(position))
+            elif (text := used_by(source, config)) is None:
+                return None
+            else:
+                used.append(text)
+        content = digest_of_text(b"[%s,[%s]]" % (stable_dumps(self.holder), b",".join(used)), self.key)
+        return self.prefix() + (f"{'_'.join(left_out)}.{content}" if left_out else content)
 
     def freshness(self, running: str | None, current: str | None) -> Freshness:
         if current in (None, running):
             return Freshness.FRESH
-        return Freshness.CHANGED if self.covers(running) else Freshness.UNRECORDED
+        if self.covers(running) and _left_out(running) == _left_out(current):
+            return Freshness.CHANGED
+        return Freshness.UNRECORDED
+
+
+def _left_out(value: str | None) -> list[str]:
+    content = (value or "").partition("-")[2]
+    return content.rpartition(".")[0].split("_")
 
 
 class Digests(NamedTuple):
-    """A workload's two places for a digest."""
+    """A workload's two places for a digest. Each method gives what they hold after one sort of write."""
 
     stamp: str | None = None
     """On the pod template, where a change restarts the pods."""
@@ -97,17 +154,17 @@ class Digests(NamedTuple):
         return self.waiting or self.stamp
 
     def noting(self, current: str | None) -> "Digests":
-        """The pods stay, and count as having this config."""
+        """The write keeps the pods, which from now on count as having this config."""
         if current is None:
             return Digests(self.stamp, self.stamp and _UNKNOWN)
         return Digests(self.stamp, None if current == self.stamp else current)
 
     def rolling(self, current: str | None) -> "Digests":
-        """The pods are being replaced anyway."""
+        """The write replaces the pods anyway, so the stamp can take the present digest."""
         return self.noting(None) if current is None else Digests(current)
 
     def restarting(self, current: str | None) -> "Digests":
-        """The pods must be replaced, even if the config went back to what an outdated stamp names."""
+        """The write must replace the pods, even if the config went back to what an outdated stamp names."""
         if current is not None and current == self.stamp:
             return Digests(f"{current}-again", current)
         return self.rolling(current)
@@ -122,16 +179,54 @@ def scope_of(workload: Object | None, key: bytes, *, by_default: bool = False) -
     """The config in the cluster that a workload follows, if any. `by_default`: its namespace opts it in."""
     annotations = annotations_of(workload)
     own = annotations.get(names.RESTART_ON_CHANGE)
-    if workload is None or not (own == "true" or (by_default and own != "false")):
+    if workload is None or own == "false":
         return None
     metadata = workload["metadata"]
     namespace = metadata.get("namespace") or ""
-    in_render = set(annotations.get(names.CONFIG_IN_RENDER, "").split(",") if is_child(workload) else ())
-    sources = [
-        each for each in sources_of(template_of(workload), namespace) if str(each.object) not in in_render
-    ]
+    named = frozenset(Key("", kind, namespace, name) for kind, name in _read_named(annotations)[0])
+    sources = {Source(config, keys=(), optional=False) for config in named}
+    if own == "true" or by_default:
+        sources.update(sources_of(template_of(workload), namespace))
+    operator = None
+    if is_child(workload):
+        in_render = set(annotations.get(names.CONFIG_IN_RENDER, "").split(","))
+        sources = {source for source in sources if str(source.object) not in in_render}
+    elif own != "true":
+        operator = dig(controller_of(workload), "uid")
     holder = (digest_name(workload), workload["kind"], namespace, metadata.get("name"))
-    return Scope(holder, sources, key) if sources else None
+    return Scope(holder, sorted(sources), key, named, operator) if sources else None
+
+
+def opt_in_warnings(workload: Object) -> list[str]:
+    """What is wrong with the annotations by which a workload follows its config."""
+    annotations = annotations_of(workload)
+    warnings = _read_named(annotations)[1][:_MOST_WARNINGS] if names.RESTART_ON in annotations else []
+    own = annotations.get(names.RESTART_ON_CHANGE)
+    if own not in (None, "true", "false"):
+        warnings.append(
+            f'{names.RESTART_ON_CHANGE} is ignored: it must be "true" or "false", not {own[:80]!a}'
+        )
+    elif own == "false" and names.RESTART_ON in annotations:
+        warnings.append(f'{names.RESTART_ON} is ignored while {names.RESTART_ON_CHANGE} is "false"')
+    return warnings
+
+
+def _read_named(annotations: dict[str, str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """The kinds and names in `restart-on`, and a warning for each entry that is none."""
+    found, warnings = [], []
+    for entry in annotations.get(names.RESTART_ON, "").replace(",", " ").split():
+        word, _, name = entry.partition("/")
+        if not name or word.lower() not in _CONFIG_KINDS:
+            cause = "write configmap/NAME or secret/NAME, one a line"
+        elif "/" in name:
+            cause = "only config in the workload's own namespace can be followed"
+        elif not _OBJECT_NAME.fullmatch(name):
+            cause = "a name has only lower-case letters, digits, - and ."
+        else:
+            found.append((_CONFIG_KINDS[word.lower()], name))
+            continue
+        warnings.append(f"{names.RESTART_ON}: {entry[:80]!a} is ignored: {cause}")
+    return found, warnings
 
 
 def watched_config(workload: Object, *, by_default: bool = False) -> tuple[Key, ...]:
@@ -140,13 +235,3 @@ def watched_config(workload: Object, *, by_default: bool = False) -> tuple[Key, 
     if scope is None or is_terminating(workload) or labels_of(workload).get(names.ADMISSION) == "disabled":
         return ()
     return tuple(dict.fromkeys(source.object for source in scope.sources))
-
-
-def trim_workload(workload: Object) -> Object:
-    """What tells whether a workload's config is fresh, for a cache, whatever its namespace comes to say."""
-    metadata = without_managed_fields(workload)["metadata"]
-    for field in ("annotations", "labels"):
-        held = metadata.get(field) or {}
-        metadata[field] = {key: value for key, value in held.items() if key.startswith(f"{names.GROUP}/")}
-    trimmed = {"apiVersion": workload["apiVersion"], "kind": workload["kind"], "metadata": metadata}
-    return {**trimmed, "spec": workload["spec"]} if watched_config(workload, by_default=True) else trimmed

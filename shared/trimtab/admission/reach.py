@@ -1,14 +1,14 @@
-"""How far Trimtab goes with one workload, by its labels, its namespace's and its owner."""
+"""Which workloads have opted in to what, or out of it, by their labels, their namespace's and their writers."""
 
 from collections.abc import Mapping
 
 from trimtab import names
 from trimtab.admission.config import Digests, digest_name
 from trimtab.admission.context import Context
+from trimtab.admission.writers import is_written_from_manifests
 from trimtab.child.marks import is_child
-from trimtab.fields.objects import Object, controller_of, labels_of
-
-_KEEP_THEIR_PODS = ("Deployment", "StatefulSet", "DaemonSet")
+from trimtab.fields.objects import Object, annotations_of, controller_of, labels_of
+from trimtab.kinds import kind_of
 
 
 def is_exempt(workload: Object, context: Context) -> bool:
@@ -37,20 +37,29 @@ def follows_by_default(workload: Object, context: Context) -> bool:
     return _namespace(workload, context).get(names.RESTART_ON_CHANGE) == "true"
 
 
-def can_restart_apart(workload: Object, context: Context) -> bool:
-    """Whether its pods are replaced without a word on the workload, which its operator might fight over."""
-    return context.replaces_pods and gives_way(workload, context)
+def has_digest_in_record(workload: Object, context: Context) -> bool:
+    """Whether the restarter keeps the workload's config digest in a record, so that the workload is not written.
+
+    An operator may fight over any annotation, and not every operator sets an owner reference. So a namespace's
+    opt-in writes only to workloads whose writers are known to leave annotations alone.
+    """
+    if Digests.of(workload, digest_name(workload)).running:
+        return False  # to take a digest off the template would restart the pods
+    if is_observed(workload, context) or gives_way(workload, context):
+        return True
+    if is_child(workload):
+        return False
+    if kind_of(workload).restart_field:
+        return True
+    annotations = annotations_of(workload)
+    has_opted_in = annotations.get(names.RESTART_ON_CHANGE) == "true" or names.RESTART_ON in annotations
+    return not (has_opted_in or is_written_from_manifests(workload))
 
 
-def is_digested_apart(workload: Object, context: Context) -> bool:
-    """Whether the restarter holds its config digest, and not the workload itself."""
-    is_untouched = can_restart_apart(workload, context) or is_observed(workload, context)
-    return is_untouched and not Digests.of(workload, digest_name(workload)).running
-
-
-def keeps_its_pods(workload: Object) -> bool:
-    """A Job's pods end by themselves, and the next ones read the config anew."""
-    return workload["kind"] in _KEEP_THEIR_PODS
+def can_replace_pods(workload: Object, context: Context) -> bool:
+    """Whether the restarter can have its pods replaced with no change to its template."""
+    kind = kind_of(workload)
+    return context.replaces_pods and kind.rolls and not kind.custom_plural
 
 
 def _admission_labels(workload: Object, context: Context) -> tuple[str | None, str | None]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from trimtab import names
+from trimtab.admission.config import opt_in_warnings
 from trimtab.admission.refusals import place_of
 from trimtab.admission.workloads import template_path
 from trimtab.child.marks import is_child
@@ -36,7 +37,13 @@ def about_render(render: Object, manifests: Sequence[Object] = ()) -> list[str]:
     as_child = (Place.RESOURCE,) if is_child(render) else ()
     own = (("the Render's ", stray) for stray in strays(render, Place.RENDER, Place.LABEL, *as_child))
     in_items = (found for item in enumerate(manifests) for found in _in_item(*item))
-    return _worded(list(islice(chain(own, in_items), _EXAMINED)))
+    bad_values = (
+        f"{place_of(index, manifest)}: {warning}"
+        for index, manifest in enumerate(manifests)
+        if template_path(manifest)
+        for warning in opt_in_warnings(manifest)
+    )
+    return _worded(list(islice(chain(own, in_items), _EXAMINED))) + list(islice(bad_values, _NAMED))
 
 
 def _in_item(index: int, manifest: Object) -> Iterator[tuple[str, Stray]]:

@@ -1,15 +1,19 @@
-"""Admission of a Deployment, StatefulSet, DaemonSet, CronJob or Job."""
+"""Admission of a workload: a Deployment, StatefulSet, DaemonSet, CronJob or Job, or a custom kind of the table."""
 
 from trimtab import names
 from trimtab.admission import reach, strays
-from trimtab.admission.context import API_DEFAULTS, OFFLINE, STAMPS, Admission, Admitted, Context
-from trimtab.admission.workloads import template_path
-from trimtab.admission.write import Write
-from trimtab.admission.writers import as_no_op
+from trimtab.admission.config import opt_in_warnings
+from trimtab.admission.context import API_DEFAULTS, OFFLINE, STAMPS, Admission, Admitted, Context, PutBack
+from trimtab.admission.workload_update import WorkloadUpdate
+from trimtab.admission.workloads import WORKLOADS, replaced
+from trimtab.admission.writers import as_no_op, edits_live_object
 from trimtab.child.drift import hand_edits
 from trimtab.child.marks import is_child
+from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating
 from trimtab.fields.paths import format_path
+from trimtab.fields.times import newest, parse_time
+from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.stamps import annotated
 from trimtab.normal import normalize
@@ -25,34 +29,44 @@ def admit_workload(
     new: Object, old: Object | None = None, context: Context = OFFLINE, *, field_manager: str = ""
 ) -> Admitted:
     """What to store for a write of `new` over `old`. Any other kind comes back as it is."""
-    path = template_path(new)
-    if not path or _is_left_alone(new, old, context):
+    kind = kind_of(new)
+    path = kind.template
+    is_workload = kind.custom_plural or (kind.group, kind.name) in WORKLOADS
+    if not (path and is_workload) or _is_left_alone(new, old, context):
         return Admitted(new)
     admission = Admission(context)
-    workload = _with_api_defaults(new, path)
+    workload = new if kind.custom_plural else _with_api_defaults(new, path)
     if workload is not new:
         admission.step(API_DEFAULTS, ("spec",), "spelt and defaulted as the API server would store it")
-    if (template := dig(workload, *path)) is None:
+    admitted, template = workload, dig(workload, *path)
+    if kind.custom_plural:
+        # A Rollout with a `workloadRef` has no template, and Argo refuses one that has anything in it.
+        template = template if dig(template, "spec", "containers") else None
+    elif template is None:
         return admission.result(workload)
-    if old is not None:
+    elif old is not None:
         old = _with_api_defaults(old, path) if dig(old, *path) is not None else None
 
-    write = Write(workload, old, path, field_manager, admission)
-    admitted = write.settled()
-    admission.warnings += strays.about_workload(workload, template)
-    if old is not None:
+    if template is not None:
+        admitted = WorkloadUpdate(workload, old, kind, field_manager, admission).settled()
+        admission.warnings += strays.about_workload(workload, template) + opt_in_warnings(workload)
+    if old is not None and "spec" in admitted and "spec" in old:
+        if kind.restart_field:
+            admitted = _with_restart_field(admitted, old, kind.restart_field, field_manager, admission)
         admitted = _with_counters(admitted, old, admission)
         _warn_of_hand_edit(admitted, old, field_manager, admission)
         if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
             admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
             admitted = no_op
-    return admission.observed(new, admitted) if write.is_observed else admission.result(admitted)
+    if admitted is not new and reach.is_observed(new, context):
+        return admission.observed(new, admitted)
+    return admission.result(admitted)
 
 
 def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:
     if is_terminating(old or new) or reach.is_exempt(new, context):
         return True
-    if new["kind"] != "Job":
+    if new["kind"] != "Job" or new["apiVersion"] != "batch/v1":
         return False
     # A Job's template cannot change, and one from a CronJob or a Render was admitted there.
     from_cron_job = dig(controller_of(new), "kind") == "CronJob"
@@ -74,6 +88,28 @@ def _with_api_defaults(workload: Object, path: Fields) -> Object:
             return workload
     normalized = normalize(workload)
     return {**workload, "spec": normalized["spec"]} if "spec" in normalized else workload
+
+
+def _with_restart_field(
+    workload: Object, old: Object, field: Fields, field_manager: str, admission: Admission
+) -> Object:
+    """Treats a field such as a Rollout's `restartAt` like a stamp: to drop it would end the restart half done."""
+    offered, stored = dig(workload, *field), dig(old, *field)
+    asked = annotations_of(workload).get(names.RESTARTED_AT)
+    is_new = parse_time(asked) and asked != annotations_of(old).get(names.RESTARTED_AT)
+    if is_new and not is_child(workload) and newest(newest(stored, offered), asked) == asked:
+        admission.step(STAMPS, field, "copied from the workload's annotation, which asks for a restart")
+        return replaced(workload, field, asked)
+    if not stored or stored == offered or newest(stored, offered) != stored:
+        return workload
+    if any(map(edits_live_object, [field_manager, *managers_of(workload, field)])):
+        return workload
+    admission.step(STAMPS, field, "kept: dropping it, or setting it back, would call the restart off")
+    admission.kept_restart = True
+    if reach.gives_way(old, admission.context):
+        stamps, site_defaults = admission.kept or PutBack({}, False)
+        admission.kept = PutBack({**stamps, format_path(field): offered}, site_defaults)
+    return replaced(workload, field, stored)
 
 
 def _with_counters(workload: Object, old: Object, admission: Admission) -> Object:

@@ -3,20 +3,34 @@
 from enum import Enum, auto
 
 from trimtab import names
-from trimtab.fields.managers import entries_of, holds_change, with_managed_fields_of
+from trimtab.admission.workloads import template_path
+from trimtab.fields.managers import entries_of, holds_change, is_person, managers_of, with_managed_fields_of
 from trimtab.fields.objects import Object
 from trimtab.kinds.kind import Fields
 
 _ROLLOUT = "kubectl-rollout"
 # `rollout undo` names no field manager, so the server derives one from the name of the program.
 _KUBECTL = (_ROLLOUT, "kubectl", "kubectl.exe", "oc", "oc.exe")
+# People's tools that may send a file, which knows nothing of the stamps on the live object.
+_SEND_FILES = frozenset({*_KUBECTL, "curl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace"})
+_DEPLOY_TOOLS = frozenset(
+    {"helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller"}
+)
 
-DELIBERATE = frozenset({"kubectl-edit", "kubectl-patch", "kubectl-set", "Reloader", names.GIVE_WAY})
-"""Field managers that start from the live object, so that a stamp which they drop was meant to go."""
+
+def edits_live_object(manager: str) -> bool:
+    """Whether a field manager starts from the live object, so that a stamp which it drops was meant to go."""
+    return manager in ("Reloader", names.GIVE_WAY) or (manager not in _SEND_FILES and is_person(manager))
+
+
+def is_written_from_manifests(workload: Object) -> bool:
+    """Whether only people and deployment tools wrote its pod template. Those accept an added annotation."""
+    managers = managers_of(workload, template_path(workload))
+    return all(manager in _DEPLOY_TOOLS or is_person(manager) for manager in managers)
 
 
 class Rollout(Enum):
-    """The commands whose word is final."""
+    """The `kubectl rollout` commands. Their write is stored even if its stamp is older, or gone."""
 
     RESTART = auto()
     UNDO = auto()

@@ -35,7 +35,9 @@ def pending(child: Child, live: Object, memory: Memory) -> Stamps:
 
 
 def as_live(body: Object, child: Child, live: Object, offered: Stamps) -> Object:
-    """`body` with the stamps of `live`, and these on top."""
+    """`body` with the stamps of `live`, and these on top. A field such as `restartAt` never goes back either."""
+    if (field := child.kind.restart_field) and (restarted := dig(live, *field)):
+        body = with_value(body, field, newest(restarted, dig(body, *field)))
     stamps = {**dict.fromkeys(child.stamps_on(body)), **child.stamps_on(live), **offered}
     if not (stamps and child.kind.template and (template := dig(body, *child.kind.template))):
         return body

@@ -60,7 +60,6 @@ DEPLOYMENTS = Resource("apps", "v1", "Deployment", "deployments", True)
 REPLICA_SETS = Resource("apps", "v1", "ReplicaSet", "replicasets", True)
 STATEFUL_SETS = Resource("apps", "v1", "StatefulSet", "statefulsets", True)
 CRON_JOBS = Resource("batch", "v1", "CronJob", "cronjobs", True)
-DISRUPTION_BUDGETS = Resource("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets", True)
 LEASES = Resource("coordination.k8s.io", "v1", "Lease", "leases", True)
 CRDS = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 MUTATING_WEBHOOKS = Resource(

@@ -7,7 +7,7 @@ from tests.support import build
 from tests.support.config import freshness
 from trimtab import names
 from trimtab.admission import Context, admit_workload
-from trimtab.admission.config import Freshness, fingerprint, trim_workload
+from trimtab.admission.config import Freshness, fingerprint
 from trimtab.fields.objects import Key, annotations_of
 from trimtab.normal import normalize
 
@@ -27,7 +27,7 @@ def nudged(workload, known):
 
 
 def state(workload, known):
-    return freshness(trim_workload(workload), known.objects.get, known.key)
+    return freshness(workload, known.objects.get, known.key)
 
 
 def _variable(kind):

@@ -23,8 +23,8 @@ def operators(api):
     """Makes an `Operator` with its workload. All are stopped afterwards."""
     made = []
 
-    def make(*args, **options):
-        made.append(Operator(api, *args, **options))
+    def make(*args, sort=Operator, **options):
+        made.append(sort(api, *args, **options))
         return made[-1]
 
     yield make

@@ -1,4 +1,4 @@
-"""An operator that compares pod templates, and workloads for it to own."""
+"""Operators that know nothing of Trimtab, each with one workload."""
 
 import threading
 import time
@@ -9,10 +9,10 @@ import httpx
 
 from tests.support import Refused, build, eventually
 from trimtab import names
-from trimtab.fields.objects import annotations_of, is_terminating
+from trimtab.fields.objects import annotations_of, is_terminating, labels_of
 from trimtab.fields.times import format_time
 from trimtab.kinds.health import health
-from trimtab.kinds.status import condition
+from trimtab.kinds.status import condition, is_observed
 
 
 class Operator:
@@ -21,14 +21,19 @@ class Operator:
     It also notes every pod that it sees, and the fewest that were ready at once.
     """
 
+    sets_owner = True
+
     def __init__(self, api, kind="Deployment", name="web", **options):
         self.api, self.name = api.within(api.namespace), name
         self.manifest = build.workload(kind, name, **options)
         parent = api.create(build.config_map(f"{name}-parent"))["metadata"]
         owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": parent["name"], "uid": parent["uid"]}
-        self.manifest["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+        self.owners = [owner | {"controller": True}]
+        if self.sets_owner:
+            self.manifest["metadata"]["ownerReferences"] = self.owners
         api.create(self.manifest, manager="operator")
         self.got_past, self.seen, self.fewest_ready = 0, set(), None
+        self.creations = 1
         self._stopped, self._thread = threading.Event(), threading.Thread(target=self._run, daemon=True)
 
     def start(self):
@@ -77,9 +82,49 @@ class Operator:
         ready = sum(bool(condition(pod, "Ready", "True")) for pod in pods.values())
         self.seen |= pods.keys()
         self.fewest_ready = ready if self.fewest_ready is None else min(ready, self.fewest_ready)
-        live, own = self.live(), build.template_of(self.manifest)
-        if annotations_of(build.template_of(live)) == annotations_of(own):
-            self.got_past = started
+        live = self.live()
+        if live is None:
+            self.creations += bool(self.api.create(self.manifest, manager="operator"))
+        elif is_terminating(live):
+            pass
+        elif self._differs(live):
+            self._correct(live)
         else:
-            live["spec"]["template"] = own
-            self.api.replace(live, manager="operator")
+            self.got_past = started
+            self._go_on(live, list(pods.values()), ready)
+
+    def _differs(self, live):
+        return annotations_of(build.template_of(live)) != annotations_of(build.template_of(self.manifest))
+
+    def _correct(self, live):
+        live["spec"]["template"] = build.template_of(self.manifest)
+        self.api.replace(live, manager="operator")
+
+    def _go_on(self, live, pods, ready):
+        pass
+
+
+class RecreatingOperator(Operator):
+    """Sets no owner reference. Over any foreign annotation it recreates its workload, and leaves the pods."""
+
+    sets_owner = False
+
+    def _differs(self, live):
+        return super()._differs(live) or any(key.startswith(names.GROUP) for key in annotations_of(live))
+
+    def _correct(self, live):
+        self.api.delete(live, propagation="Orphan")
+
+
+class OnDeleteOperator(Operator):
+    """Replaces its StatefulSet's pods itself: while all are ready, it deletes one whose revision is old."""
+
+    def __init__(self, api, name="web", *, spec=(), **options):
+        spec = {**dict(spec), "updateStrategy": {"type": "OnDelete"}}
+        super().__init__(api, "StatefulSet", name, spec=spec, **options)
+
+    def _go_on(self, live, pods, ready):
+        revision = live["status"].get("updateRevision")
+        stale = [pod for pod in pods if labels_of(pod)["controller-revision-hash"] != revision]
+        if stale and is_observed(live) and ready == live["spec"]["replicas"]:
+            self.api.delete(stale[0])

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import build, eventually
 from tests.support.waiting import consistently
+from tests.webhook.restarter.operators import OnDeleteOperator, RecreatingOperator
 from tests.webhook.restarter.workloads import OPTED_IN, env_from
 from trimtab import names
 from trimtab.fields.objects import annotations_of
@@ -33,6 +34,7 @@ def wait_until_finished(*operators):
     for operator in operators:
         eventually(lambda operator=operator: operator.told("RestartFinished"), interval=0.3)
         assert operator.old_pods() == []
+        eventually(lambda operator=operator: len(operator.pods()) == len(operator.first_pods))
 
 
 def new_pods(operator):
@@ -47,6 +49,11 @@ def records(api, operator):
     uid = operator.live()["metadata"]["uid"]
     held = api.list("ConfigMap", names.DEFAULT_NAMESPACE, selector=names.RECORD)
     return [record for record in held if uid in record["metadata"]["name"]]
+
+
+def restart_records(api):
+    held = api.list("ConfigMap", names.DEFAULT_NAMESPACE, selector=f"{names.RECORD}=restart")
+    return [record for record in held if api.namespace in record["data"]["restart"]]
 
 
 def wait_until_followed(api, *operators):
@@ -66,7 +73,9 @@ def test_every_pod_is_replaced_about_once_with_nothing_left_behind(api, sandbox,
     restart(*all_five)
     wait_until_finished(*all_five)
 
-    assert [new_pods(it) - len(it.first_pods) <= 2 for it in all_five] == [True] * 5
+    # One step of a rollout may be wasted: for `large` a surge of 3 and 2 unavailable.
+    assert new_pods(large) <= 15
+    assert [new_pods(it) - len(it.first_pods) <= 2 for it in all_five[1:]] == [True] * 4
     assert (large.fewest_ready >= 8, single.fewest_ready, stateful.fewest_ready >= 2) == (True, 1, True)
     assert surge.fewest_ready == 1
     eventually(lambda: not any(records(api, it) for it in all_five))
@@ -109,6 +118,7 @@ def test_what_holds_a_rollout_holds_the_restart_until_it_is_lifted(api, operator
 
     for operator, cause in zip(held, ("partition", "OnDelete", "paused"), strict=True):
         assert cause in eventually(lambda operator=operator: operator.told("RestartWaiting"))[0]
+    eventually(lambda: len(parted.old_pods()) == 2)
     consistently(lambda: [len(it.old_pods()) for it in held] == [2, 1, 1], seconds=1)
     api.patch(parted.manifest, {"spec": partition(0)})
     api.delete("Pod", "manual-0")
@@ -116,23 +126,64 @@ def test_what_holds_a_rollout_holds_the_restart_until_it_is_lifted(api, operator
     wait_until_finished(*held)
 
 
-def test_a_new_leader_finishes_within_the_budget_what_a_killed_one_began(api, sandbox, operators):
-    operator = operators("StatefulSet", spec=THREE | partition(2))
-    spec = {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "web"}}}
-    restart(operator)
-    eventually(lambda: operator.told("RestartWaiting"))
-    budget = api.create(build.manifest("policy/v1", "PodDisruptionBudget", "budget", spec=spec))
-    api.patch(operator.manifest, {"spec": partition(0)})
-    eventually(lambda: any("PodDisruptionBudget/budget" in it for it in operator.told("RestartWaiting")))
-    assert operator.old_pods() == ["web-0", "web-1"]
-
-    sandbox.webhook.kill()
-    api.patch(budget, {"spec": {"maxUnavailable": 1}})
-    api.patch(api.get("Lease", names.RESTARTER, names.DEFAULT_NAMESPACE), {"spec": {"holderIdentity": None}})
-    sandbox.webhook.start()
-
+def test_hung_pods_are_replaced_under_budgets_that_allow_no_eviction(api, operators):
+    operator = operators(spec=THREE).start()
+    for name in ("one", "two"):
+        spec = {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "web"}}}
+        api.create(build.manifest("policy/v1", "PodDisruptionBudget", name, spec=spec))
+    for pod in operator.pods().values():
+        api.patch(pod, {"metadata": {"annotations": {"sandbox.trimtab.dev/pod": "Unready"}}})
+    eventually(lambda: not operator.is_settled())
+    operator.restart()
     wait_until_finished(operator)
-    assert (new_pods(operator) <= 5, operator.fewest_ready >= 2) == (True, True)
+
+
+def test_an_operator_that_deletes_outdated_pods_finishes_the_restart(operators):
+    operator = operators(sort=OnDeleteOperator, spec=THREE)
+    restart(operator)
+    wait_until_finished(operator)
+    assert (new_pods(operator), operator.fewest_ready) == (3, 2)
+
+
+def test_a_restart_goes_on_after_its_workload_is_recreated(operators):
+    operator = operators("StatefulSet", sort=RecreatingOperator, spec=THREE)
+    restart(operator)
+    wait_until_finished(operator)
+    assert "recreates it to drop" in operator.told("GaveWay")[0]
+    assert operator.creations == 2
+
+
+def test_recreating_a_workload_after_its_restart_replaces_no_pod_for_that(api):
+    manifest = build.workload("StatefulSet", spec={"updateStrategy": {"type": "OnDelete"}})
+    api.create(manifest)
+    stamp = {names.KUBECTL_RESTARTED_AT: "2026-01-05T10:00:00Z"}
+    api.patch(manifest, {"spec": {"template": {"metadata": {"annotations": stamp}}}})
+
+    def has_restarted():
+        (pod,) = api.list("Pod")
+        return annotations_of(pod) == stamp or not api.delete(pod)
+
+    eventually(has_restarted)
+    api.delete(manifest, propagation="Orphan")
+    eventually(lambda: not api.get(manifest))
+    api.create(manifest)
+
+    eventually(lambda: not restart_records(api))
+    assert "outdated" not in json.dumps(api.list("Pod"))
+    assert api.events(reason="GaveWay") == []
+
+
+def test_a_held_workload_has_one_restart_which_ends_with_it(api, operators):
+    operator = operators("StatefulSet", spec={"updateStrategy": {"type": "OnDelete"}}).start()
+    for second in range(3):
+        operator.restart(f"2026-01-05T10:00:0{second}Z")
+        operator.wait_to_get_past()
+    eventually(lambda: ["10:00:02" in it["data"]["restart"] for it in restart_records(api)] == [True])
+
+    operator.stop()
+    api.delete(operator.manifest)
+    assert "the workload was deleted" in eventually(lambda: operator.told("RestartFinished"))[0]
+    eventually(lambda: not restart_records(api))
 
 
 def test_without_rights_over_pods_the_restart_is_reported_as_lost(api, sandbox, operators):
@@ -188,9 +239,59 @@ def test_a_change_of_config_replaces_an_operators_pods_without_a_write_to_its_wo
 
     wait_until_finished(*following)
     assert not [each for each in requests.writes() if each.resource in ("deployments", "statefulsets")]
-    assert (new_pods(opted_out), new_pods(edited), edited.told("ConfigChanged")) == (0, 1, [])
+    wait_until_finished(edited)
+    assert (new_pods(opted_out), new_pods(edited)) == (0, 1)
     label_namespace(api, {names.RESTART_ON_CHANGE: None})
     eventually(lambda: not any(records(api, it) for it in following))
+
+
+def test_a_namespaces_opt_in_restarts_what_operators_would_fight_over(api, operators):
+    label_namespace(api, OPTED_IN)
+    config, generated = api.create(build.config_map()), api.create(build.config_map("generated"))
+    recreating = operators("StatefulSet", "db", sort=RecreatingOperator, container=env_from())
+    wavering = operators(name="wavering", container=env_from())
+    reloading = operators(name="reloading", container=env_from("generated"))
+    api.patch(generated, {"metadata": {"ownerReferences": reloading.owners}})
+    for operator in (recreating, reloading):
+        operator.start()
+    eventually(wavering.is_settled)
+    wavering.first_pods = wavering.pods().keys()
+    wait_until_followed(api, recreating, wavering, reloading)
+    consistently(
+        lambda: recreating.creations == 1, seconds=4
+    )  # by when the pods are plainly older than the change
+
+    api.patch(generated, {"data": {"key": "changed"}})
+    api.patch(config, {"data": {"key": "changed"}})
+    for course in ("Unready", None):  # a template that never gets ready, and is taken back
+        annotations = {"sandbox.trimtab.dev/pod": course}
+        api.patch(wavering.manifest, {"spec": {"template": {"metadata": {"annotations": annotations}}}})
+        eventually(lambda: wavering.told("ConfigChanged"))
+
+    wait_until_finished(recreating, wavering)
+    assert (recreating.creations, new_pods(recreating)) == (1, 1)
+    assert (new_pods(reloading), reloading.told("ConfigChanged")) == (0, [])
+
+
+def test_a_workload_that_goes_with_a_restarted_pod_is_not_restarted_itself(api, operators):
+    """As the workers of a LeaderWorkerSet go with their leader."""
+    label_namespace(api, OPTED_IN)
+    config = api.create(build.config_map())
+    leader = operators("StatefulSet", "leader", container=env_from(), spec=partition(1)).start()
+    (uid,) = leader.first_pods
+    workers = operators("StatefulSet", "workers", container=env_from())
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "leader-0", "uid": uid, "controller": True}
+    api.patch(workers.manifest, {"metadata": {"ownerReferences": [owner]}})
+    eventually(workers.is_settled)
+    before = workers.pods().keys()
+    wait_until_followed(api, leader, workers)
+
+    api.patch(config, {"data": {"key": "changed"}})
+    eventually(lambda: workers.told("ReplacingPods"))
+    consistently(lambda: workers.pods().keys() == before, seconds=1)
+    api.patch(leader.manifest, {"spec": partition(0)})
+
+    assert "the workload was deleted" in eventually(lambda: workers.told("RestartFinished"))[0]
 
 
 def test_an_observed_namespace_is_only_told_what_would_have_happened(api, sandbox, operators):

@@ -4,7 +4,7 @@ import json
 from tests.support import build, eventually
 from tests.support.background import Background
 from trimtab.kube import SECRETS, Cache, Recorder
-from trimtab_webhook.restarter import Restarter, nudging
+from trimtab_webhook.restarter import Restarter, leader, watches
 
 
 def test_the_watch_cache_holds_no_value_of_a_secret(plain_api, plain_namespace, monkeypatch):
@@ -13,7 +13,7 @@ def test_the_watch_cache_holds_no_value_of_a_secret(plain_api, plain_namespace, 
     def spy(client, resource, **options):
         return caches.setdefault(resource, Cache(client, resource, **options))
 
-    monkeypatch.setattr(nudging, "Cache", spy)
+    monkeypatch.setattr(watches, "Cache", spy)
     api = plain_api.within(plain_namespace)
     # kubectl copies the values into an annotation as well.
     api.kubectl("apply", "-f", "-", stdin=build.secret(data={"password": "MARKER-VALUE"}))
@@ -34,3 +34,19 @@ def test_a_restarter_that_loses_the_lease_stands_for_it_again(plain_api, plain_n
         (lease,) = eventually(lambda: api.list("Lease"))
         api.patch(lease, {"spec": {"holderIdentity": "other", "leaseDurationSeconds": 1}})
         eventually(lambda: api.get(lease)["spec"]["holderIdentity"] != "other")
+
+
+def test_a_restarter_that_fails_starts_over(plain_api, plain_namespace, monkeypatch):
+    """It runs in the process that answers admission, so an error that left it would end that too."""
+    terms = []
+
+    async def fail(self):
+        terms.append(self)
+        raise RuntimeError
+
+    monkeypatch.setattr(leader.Follower, "run", fail)
+    monkeypatch.setattr(leader, "_PAUSE_AFTER_FAILURE", 0)
+    with Background() as loop:
+        client = loop.connect(plain_api.plane.kubeconfig)
+        loop.start(Restarter(client, plain_namespace, b"key", Recorder(client, "tests")).run())
+        eventually(lambda: len(terms) >= 2)

@@ -1,141 +1,85 @@
-"""When a writer insists, and which pod may be evicted. With no cluster."""
+"""Which pods a restart counts as old, and what is written to have them replaced. With no cluster."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 
-from tests.shared.admission.kit import EARLY, LATE, stored
+from tests.shared.admission.kit import EARLY, LATE, stamped, stored
 from tests.support import build
 from trimtab import names
-from trimtab.admission.context import PutBack
-from trimtab.fields.objects import key_of
 from trimtab.kinds.stamps import RESTART_STAMPS
-from trimtab_webhook.insistence import Insistence
-from trimtab_webhook.restarter.plan import Evict, Relabel, Resume, Snapshot, plan, survey, with_new_budgets
+from trimtab_webhook.restarter.plan import Snapshot, plan, survey
 from trimtab_webhook.restarter.records import Restart
 
-A_STAMP, SITE_DEFAULTS = PutBack({"stamp": None}, False), PutBack({}, True)
-NOW = datetime(2026, 1, 5, 11, 0, 5, tzinfo=UTC)
+STAMP = {names.KUBECTL_RESTARTED_AT: EARLY}
 
 
-@pytest.mark.parametrize(
-    ("kept", "gap", "is_stored", "insists_at"),
-    [
-        (A_STAMP, 0.01, False, 3),
-        (A_STAMP, 1000, False, 3),
-        (A_STAMP, 3600, False, None),
-        (A_STAMP, 2, True, 3),
-        (A_STAMP, 0.01, True, None),
-        (SITE_DEFAULTS, 1, False, 8),
-        (SITE_DEFAULTS, 15, False, None),
-        (SITE_DEFAULTS, 2, True, None),
-    ],
-)
-def test_a_writer_insists_when_it_comes_back(kept, gap, is_stored, insists_at):
-    """`is_stored`: the workload has another version at each write, as in the retries of one overwrite."""
-    insistence = Insistence()
-
-    def insists(number):
-        workload = {"metadata": {"uid": "u", "resourceVersion": str(number if is_stored else 1)}}
-        return insistence.count(workload, workload, "same", kept, number * gap)
-
-    assert next(filter(insists, range(1, 20)), None) == insists_at
+def pod(name, created=EARLY, owner="w", **metadata):
+    made = build.bare_pod(name, **metadata)
+    owners = [{"uid": owner, "controller": True}]
+    made["metadata"] |= {"uid": name, "creationTimestamp": created, "ownerReferences": owners}
+    return made
 
 
-def test_one_overwrite_of_each_restart_is_not_insisting():
-    insistence, workload = Insistence(), {"metadata": {"uid": "u", "resourceVersion": "1"}}
-    assert not any(insistence.count(workload, workload, restart, A_STAMP, restart) for restart in range(10))
+def snapshot(pods, kind="StatefulSet", replica_sets=(), **spec):
+    workload = stored(kind, spec=spec)
+    workload["metadata"]["uid"] = "w"
+    return Snapshot(workload, pods, list(replica_sets))
 
 
-def snapshot(states, allowed=1, **spec):
-    """A StatefulSet's pods by letter: o is old, n new, y new and not yet available; a capital is not ready."""
-    workload = stored("StatefulSet", spec={"replicas": len(states), "minReadySeconds": 10, **spec})
-    workload["metadata"] |= {"uid": "w", "generation": 1}
-    available = sum(state in "on" for state in states)
-    workload["status"] = {
-        "observedGeneration": 1,
-        "updatedReplicas": len(states),
-        "availableReplicas": available,
-    }
-    pods = []
-    for ordinal, state in enumerate(states):
-        pod = build.bare_pod(f"web-{ordinal}", labels={"app": "web"})
-        pod["metadata"] |= {
-            "uid": str(ordinal),
-            "creationTimestamp": EARLY if state in "oO" else LATE,
-            "ownerReferences": [{"uid": "w", "controller": True}],
-        }
-        ready = {
-            "type": "Ready",
-            "status": str(state.islower()),
-            "lastTransitionTime": LATE if state == "y" else EARLY,
-        }
-        pods.append(pod | {"status": {"conditions": [ready]}})
-    budget = build.manifest("policy/v1", "PodDisruptionBudget", "b", spec={"selector": {}})
-    return Snapshot(workload, pods, [], [budget | {"status": {"disruptionsAllowed": allowed}}])
+def replica_set(name, workload, replicas):
+    metadata = {"name": name, "uid": name, "ownerReferences": [{"uid": "w", "controller": True}]}
+    return {"metadata": metadata, "spec": {"template": workload["spec"]["template"], "replicas": replicas}}
 
 
-@pytest.mark.parametrize(
-    ("found", "evicted"),
-    [
-        (snapshot("ooo"), ["web-2"]),
-        (snapshot("oon"), ["web-1"]),
-        (snapshot("ooy"), []),
-        (snapshot("ooN"), []),
-        (snapshot("ooo", allowed=0), []),
-        (snapshot("Ooo", allowed=0), ["web-0"]),
-        (snapshot("OON"), []),
-        (snapshot("oon", updateStrategy={"rollingUpdate": {"partition": 2}}), []),
-        (snapshot("ooo", updateStrategy={"type": "OnDelete"}), []),
-    ],
-)
-def test_a_pod_is_evicted_only_when_its_own_rollout_would_take_it(found, evicted):
-    restart = Restart(key_of(found.workload), "w")
-    planned = plan(restart, survey(restart, EARLY, found, RESTART_STAMPS), found, NOW)
-    assert [(type(it), it.target["metadata"]["name"]) for it in planned.actions] == [
-        (Evict, it) for it in evicted
-    ]
-    assert not planned.is_done
+def planned(found, recorded_at=EARLY, **details):
+    restart = Restart.of_workload(found.workload, **details)
+    restart = replace(restart, survey=survey(restart, recorded_at, found, RESTART_STAMPS))
+    return plan(restart, restart.survey, found)
 
 
-def test_a_budget_that_comes_later_takes_the_old_pods_back_from_their_controller():
-    found = snapshot("oon", allowed=0)
-    found.workload["status"]["updateRevision"] = "present"
-    restart = Restart(key_of(found.workload), "w")
-    first = survey(restart, EARLY, replace(found, budgets=[]), RESTART_STAMPS)
-    for pod, labels in plan(restart, first, found, NOW).actions:
-        pod["metadata"]["labels"] |= labels
-    assert plan(restart, with_new_budgets(first, found), found, NOW).actions == [
-        Relabel(pod, {"controller-revision-hash": "present"}) for pod in found.pods[:2]
-    ]
+def targets(result):
+    return [patch.target["metadata"]["name"] for patch in result.patches]
 
 
-@pytest.mark.parametrize(("annotations", "evicts"), [({}, True), ({names.OUTDATED: "true"}, False)])
-def test_a_budget_that_comes_later_counts_unless_the_deployment_is_rolling(annotations, evicts):
-    pods, workload = snapshot("oooo"), stored(spec={"replicas": 4})
-    workload["metadata"]["uid"] = "d"
-    replica_set = {
-        "metadata": {"uid": "w", "ownerReferences": [{"uid": "d", "controller": True}]},
-        "spec": {"template": {"metadata": {"annotations": annotations}}},
-    }
-    found = Snapshot(workload, pods.pods, [replica_set], pods.budgets)
-    first = survey(Restart(key_of(workload), "d"), EARLY, replace(found, budgets=[]), RESTART_STAMPS)
-    assert with_new_budgets(first, found).evicts is evicts
+@pytest.mark.parametrize("strategy", [{}, {"type": "OnDelete"}, {"rollingUpdate": {"partition": 5}}])
+def test_old_pods_look_outdated_whatever_holds_the_rollout(strategy):
+    assert targets(planned(snapshot([pod("old"), pod("new", LATE)], updateStrategy=strategy))) == ["old"]
 
 
-@pytest.mark.parametrize(("states", "is_done"), [("nnn", True), ("ynn", False), ("Nnn", False)])
-def test_a_restart_is_done_when_the_new_pods_are_available(states, is_done):
-    found = snapshot(states)
-    restart = Restart(key_of(found.workload), "w")
-    assert plan(restart, survey(restart, EARLY, found, RESTART_STAMPS), found, NOW).is_done == is_done
+def test_a_pod_that_has_the_stamp_is_not_old():
+    found = snapshot([pod("old"), pod("restarted", annotations=STAMP)])
+    assert targets(planned(found, stamps=STAMP)) == ["old"]
 
 
-@pytest.mark.parametrize(("manager", "actions"), [(names.GIVE_WAY, [Resume]), ("kubectl-rollout", [])])
-def test_a_new_leader_lifts_only_the_restarters_own_pause(manager, actions):
-    workload = stored(spec={"paused": True})
-    entry = {"manager": manager, "fieldsV1": {"f:spec": {"f:paused": {}}}}
-    workload["metadata"] |= {"uid": "w", "managedFields": [entry]}
-    found, restart = Snapshot(workload, []), Restart(key_of(workload), "w")
-    planned = plan(restart, survey(restart, EARLY, found, RESTART_STAMPS), found, NOW)
-    assert list(map(type, planned.actions)) == actions
+def test_a_pod_that_was_created_since_the_config_changed_is_not_old():
+    found = snapshot([pod("before", "2026-01-05T10:59:50Z"), pod("since", "2026-01-05T10:59:57Z")])
+    assert targets(planned(found, LATE, seconds_ago=5)) == ["before"]
+
+
+def test_the_old_pods_of_an_earlier_restart_stay_old():
+    assert targets(planned(snapshot([pod("left", LATE)]), inherited_pods=["left"])) == ["left"]
+
+
+def test_another_workloads_pod_is_left_alone():
+    assert planned(snapshot([pod("theirs", owner="other")])).is_done
+
+
+def test_a_restart_is_not_over_while_an_old_pod_is_stopping():
+    stopping = pod("old", labels={"controller-revision-hash": "outdated"})
+    stopping["metadata"]["deletionTimestamp"] = LATE
+    result = planned(snapshot([stopping]))
+    assert (result.patches, result.old_pods, result.is_done) == ([], 1, False)
+
+
+def test_giving_way_on_a_deployment_writes_nothing_but_templates():
+    plain = snapshot([], "Deployment").workload
+    workload = stamped(plain, STAMP)
+    replica_sets = [replica_set("first", plain, 5), replica_set("second", workload, 5)]
+    found = Snapshot(workload, [pod("old", owner="first")], replica_sets)
+
+    result = planned(found, stamps=STAMP)
+
+    assert targets(result) == ["first", "web", "second"]
+    written = {step["path"] for patch in result.patches for step in patch.body if step["op"] != "test"}
+    assert written == {"/spec/template"}

@@ -3,7 +3,7 @@
 import itertools
 
 from trimtab.fields.objects import Key
-from trimtab_webhook.restarter.schedule import Schedule
+from trimtab_webhook.restarter.schedule import Action, Schedule
 
 CONFIG = Key("", "ConfigMap", "shop", "config")
 
@@ -18,9 +18,9 @@ def restart_times(edits, workloads=1):
     for now in (tick / 4 for tick in range(4 * 200)):
         if now in edits:
             for number in range(workloads):
-                schedule.want(workload(number), now, restarts=True, causes=[CONFIG])
-        while nudge := schedule.take(now):
-            schedule.restarted(nudge.workload, now)
+                schedule.want(workload(number), Action.RESTART, now, causes=[CONFIG])
+        while pending := schedule.take(now):
+            schedule.restarted(pending.workload, now)
             times.append(now)
     assert not schedule
     return times
@@ -44,30 +44,30 @@ def test_after_a_burst_of_five_workloads_restart_two_a_second():
 
 def test_an_edit_that_is_taken_back_restarts_nothing():
     schedule = Schedule()
-    schedule.want(workload(), 0, restarts=True, causes=[CONFIG])
+    schedule.want(workload(), Action.RESTART, 0, causes=[CONFIG])
     schedule.drop(workload())
     assert schedule.take(100) is None
 
 
 def test_recording_a_first_digest_waits_for_nothing_but_a_change_after_it_does():
     schedule = Schedule()
-    schedule.want(workload(), 0, restarts=False)
+    schedule.want(workload(), Action.NOTE, 0)
     assert schedule.take(0).workload == workload()
-    schedule.want(workload(), 100, restarts=True)
+    schedule.want(workload(), Action.RESTART, 100)
     assert schedule.take(100) is None
 
 
 def test_a_workload_that_cannot_be_stamped_backs_off_alone():
     schedule, attempts = Schedule(), []
     for number in range(2):
-        schedule.want(workload(number), 0, restarts=True)
+        schedule.want(workload(number), Action.RESTART, 0)
     for now in range(1200):
-        while nudge := schedule.take(now):
-            if nudge.workload == workload(0):
-                schedule.failed(nudge, now)
+        while pending := schedule.take(now):
+            if pending.workload == workload(0):
+                schedule.failed(pending, now)
                 attempts.append(now)
             else:
                 assert now == 5
-                schedule.restarted(nudge.workload, now)
+                schedule.restarted(pending.workload, now)
     assert len(schedule) == 1
     assert [b - a for a, b in itertools.pairwise(attempts)] == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]

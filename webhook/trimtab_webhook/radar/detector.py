@@ -57,7 +57,7 @@ class Detector:
             return None
         stored = request["oldObject"]["metadata"]
         # What is deleted comes back with another UID.
-        uid = str(key_of(request["oldObject"])[1:]) if is_deletion else stored.get("uid", "")
+        uid = str(tuple(key_of(request["oldObject"]))) if is_deletion else stored.get("uid", "")
         suspect = self._suspects.get(uid)
         if suspect is not None and now - suspect.since > WINDOW_SECONDS:
             del self._suspects[uid]

@@ -50,17 +50,23 @@ class Radar:
     async def run(self) -> NoReturn:
         """Keeps the gauges current."""
         while True:
-            ended = time.monotonic() - CURRENT_SECONDS
-            self._current = {loop: report for loop, report in self._current.items() if report[1] > ended}
-            for loop_type in WRITE_LOOPS:
-                _CURRENT.labels(loop_type).set(sum(found is loop_type for _, found in self._current))
-            due = time.monotonic() - WINDOW_SECONDS
-            self._withheld = {key: at for key, at in self._withheld.items() if at > due}
-            _RATE.clear()
-            fastest = sorted(self._current.items(), key=lambda item: item[1], reverse=True)
-            for (key, loop_type), (rate, _) in fastest[:_NAMED_IN_METRICS]:
-                _RATE.labels(loop_type, key.kind, f"{key.namespace}/{key.name}").set(rate)
+            try:
+                self._update_gauges()
+            except Exception:  # it shares its process with admission
+                logger.exception("the loop radar failed to update its metrics")
             await asyncio.sleep(2)
+
+    def _update_gauges(self) -> None:
+        ended = time.monotonic() - CURRENT_SECONDS
+        self._current = {loop: report for loop, report in self._current.items() if report[1] > ended}
+        for loop_type in WRITE_LOOPS:
+            _CURRENT.labels(loop_type).set(sum(found is loop_type for _, found in self._current))
+        due = time.monotonic() - WINDOW_SECONDS
+        self._withheld = {key: at for key, at in self._withheld.items() if at > due}
+        _RATE.clear()
+        fastest = sorted(self._current.items(), key=lambda item: item[1], reverse=True)
+        for (key, loop_type), (rate, _) in fastest[:_NAMED_IN_METRICS]:
+            _RATE.labels(loop_type, key.kind, f"{key.namespace}/{key.name}").set(rate)
 
     def _report_withheld(self, request: Object, withheld: Object) -> None:
         """Only what bears on the pods, and once a window for each workload."""

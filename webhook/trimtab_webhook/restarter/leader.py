@@ -9,10 +9,12 @@ from trimtab.admission.context import OFFLINE, Context
 from trimtab.kube import Client, LeaseLost, Recorder, lead
 from trimtab.names import RESTARTER
 from trimtab_webhook.namespaces import NamespaceLabels
-from trimtab_webhook.restarter.nudging import Follower
-from trimtab_webhook.restarter.replacing import Replacer
+from trimtab_webhook.restarter.follower import Follower
+from trimtab_webhook.restarter.replacer import Replacer
 
 logger = logging.getLogger(__name__)
+
+_PAUSE_AFTER_FAILURE = 5
 
 
 class Restarter:
@@ -32,12 +34,15 @@ class Restarter:
         self._follows_config = follows_config
 
     async def run(self) -> NoReturn:
-        """One replica does the work, and only that one holds the caches."""
+        """One replica does the work, and only that one holds the caches. It shares its process with admission."""
         while True:
             try:
                 await lead(self._client, self._context.own_namespace, RESTARTER, self._work)
             except LeaseLost as error:
                 logger.warning("%s; standing by", error)
+            except Exception:
+                logger.exception("the restarter failed, and starts over; admission goes on")
+                await asyncio.sleep(_PAUSE_AFTER_FAILURE)
 
     async def _work(self) -> None:
         namespaces = NamespaceLabels(self._client)

@@ -1,8 +1,9 @@
-"""When each stale workload may be nudged. No I/O and no clock."""
+"""When the restarter may act on each workload whose config digest is out of date. No I/O and no clock."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from trimtab.fields.objects import Key
 
@@ -15,23 +16,33 @@ COOLDOWN_SECONDS = 15.0
 BURST = 5
 RESTARTS_PER_SECOND = 2.0
 
+_FORGET_SECONDS = 30.0
 _LONGEST_RETRY_SECONDS = 300.0
 
 
+class Action(Enum):
+    RESTART = auto()
+    NOTE = auto()
+    """Take today's config as what the pods have. It disturbs no pod, so it waits for nothing."""
+    FORGET = auto()
+    """Delete the record of a deleted workload. It waits, since a successor may adopt the pods."""
+
+
 @dataclass(slots=True)
-class Nudge:
+class PendingRestart:
     workload: Key
-    restarts: bool  # or only has a first digest recorded, which disturbs no pod
+    action: Action
     since: float
     edited: float
+    first_digest: str | None = None  # of the config when the action became due
     causes: set[Key] = field(default_factory=set)  # the config that was seen to change
     failures: int = 0
-    retry_at: float = -math.inf
+    not_before: float = -math.inf
 
 
 class Schedule:
     def __init__(self) -> None:
-        self._waiting: dict[Key, Nudge] = {}
+        self._waiting: dict[Key, PendingRestart] = {}
         self._cooling: dict[Key, float] = {}  # until when
         self._allowance = float(BURST)
         self._allowance_at = -math.inf
@@ -39,30 +50,33 @@ class Schedule:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def want(self, workload: Key, now: float, *, restarts: bool, causes: Iterable[Key] = ()) -> None:
-        nudge = self._waiting.get(workload)
-        if nudge is None or nudge.restarts != restarts:
-            nudge = self._waiting[workload] = Nudge(workload, restarts, since=now, edited=now)
+    def want(
+        self, workload: Key, action: Action, now: float, causes: Iterable[Key] = (), digest: str | None = None
+    ) -> None:
+        pending = self._waiting.get(workload)
+        if pending is None or pending.action is not action:
+            pending = self._waiting[workload] = PendingRestart(workload, action, now, now, digest)
+            pending.not_before = now + _FORGET_SECONDS if action is Action.FORGET else now
         for cause in causes:
-            nudge.causes.add(cause)
-            nudge.edited = now
+            pending.causes.add(cause)
+            pending.edited = now
 
     def drop(self, workload: Key) -> None:
         self._waiting.pop(workload, None)
 
-    def take(self, now: float) -> Nudge | None:
-        """The nudge that has waited longest of those that may go now. Tell `restarted`, `failed` or `drop`."""
+    def take(self, now: float) -> PendingRestart | None:
+        """Of those that may go now, the one that has waited longest. Then call `restarted`, `failed` or `drop`."""
         self._allowance = min(BURST, self._allowance + (now - self._allowance_at) * RESTARTS_PER_SECOND)
         self._allowance_at = now
-        for nudge in self._waiting.values():
-            if now < nudge.retry_at:
+        for pending in self._waiting.values():
+            if now < pending.not_before:
                 continue
-            if not nudge.restarts:
-                return nudge
-            rested = min(nudge.edited + QUIET_SECONDS, nudge.since + LONGEST_WAIT_SECONDS)
-            if self._allowance >= 1 and now >= max(rested, self._cooling.get(nudge.workload, rested)):
+            if pending.action is not Action.RESTART:
+                return pending
+            rested = min(pending.edited + QUIET_SECONDS, pending.since + LONGEST_WAIT_SECONDS)
+            if self._allowance >= 1 and now >= max(rested, self._cooling.get(pending.workload, rested)):
                 self._allowance -= 1
-                return nudge
+                return pending
         return None
 
     def restarted(self, workload: Key, now: float) -> None:
@@ -70,6 +84,6 @@ class Schedule:
         self._cooling = {key: until for key, until in self._cooling.items() if until > now}
         self._cooling[workload] = now + COOLDOWN_SECONDS
 
-    def failed(self, nudge: Nudge, now: float) -> None:
-        nudge.retry_at = now + min(2.0 ** min(nudge.failures, 10), _LONGEST_RETRY_SECONDS)
-        nudge.failures += 1
+    def failed(self, pending: PendingRestart, now: float) -> None:
+        pending.not_before = now + min(2.0 ** min(pending.failures, 10), _LONGEST_RETRY_SECONDS)
+        pending.failures += 1

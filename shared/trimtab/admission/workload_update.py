@@ -1,4 +1,4 @@
-"""One write of a workload, as a proposal for its pod template."""
+"""One create or update of a workload, which answers the questions that the rule for pod templates asks."""
 
 from functools import cached_property
 
@@ -10,22 +10,27 @@ from trimtab.admission.site import templates as site
 from trimtab.admission.site.authorship import Applied, applied_by_author, note_of
 from trimtab.admission.site.fillings import Places, less, recorded
 from trimtab.admission.template import Stored, settle
-from trimtab.admission.workloads import DIGESTS, compare, replaced
-from trimtab.admission.writers import DELIBERATE, Rollout, rollout_of
+from trimtab.admission.workloads import DIGESTS, comparable_template, compare, replaced
+from trimtab.admission.writers import Rollout, edits_live_object, rollout_of
 from trimtab.child.marks import is_child
+from trimtab.fields.digests import digest
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.times import newest, parse_time
-from trimtab.kinds.kind import Fields
-from trimtab.kinds.stamps import Stamps, annotated, stamped
+from trimtab.kinds.kind import Kind
+from trimtab.kinds.restarting import restarts_by_variable
+from trimtab.kinds.stamps import RESTART_VARIABLE, Stamps, annotated, stamped
 
 _STAMPS_NAMED = 5
 
 
-class Write:
+class WorkloadUpdate:
+    """A `Proposal` for `settle`. It also puts the result back into the workload."""
+
     def __init__(
-        self, new: Object, old: Object | None, path: Fields, field_manager: str, admission: Admission
+        self, new: Object, old: Object | None, kind: Kind, field_manager: str, admission: Admission
     ) -> None:
-        self.new, self.old, self.path = new, old, path
+        self.new, self.old, self.kind = new, old, kind
+        self.path = path = kind.template or ()
         self.field_manager, self.admission, self.context = field_manager, admission, admission.context
         self.template: Object = dig(new, *path)
         self.stored: Object | None = dig(old, *path)
@@ -34,8 +39,11 @@ class Write:
         self.is_observed = reach.is_observed(new, self.context)
         self.digest_name = digest_name(new) if self.is_child else names.CONFIG_DIGEST
         self.by_default = reach.follows_by_default(new, self.context)
+        self.compared = (self.template, self.stored or {})
+        if kind.custom_plural:
+            self.compared = (comparable_template(new), comparable_template(old))
         self.offered, self.stored_stamps, is_alike, self.has_same_spec = compare(
-            self.template, self.stored or {}, self.context.stamps
+            *self.compared, self.context.stamps
         )
         self.is_alike = is_alike and self.stored is not None
         self.asked = self._asked_restart()
@@ -44,8 +52,8 @@ class Write:
         self.kept: dict[str, str | None] = {}
 
     def settled(self) -> Object:
-        if self.rollout is Rollout.UNDO or self._takes_off():
-            return self._to_the_letter()
+        if self.rollout is Rollout.UNDO or self._drops_a_stamp_on_purpose():
+            return self._as_sent()
         self.merged = self._merged_stamps()
         settled = settle(self._stored(), self)
         keeps_defaults = not self.rolls and not self.is_alike
@@ -60,14 +68,14 @@ class Write:
             self.admission.kept = PutBack(self.kept, keeps_defaults)
         return workload
 
-    # What the rule asks
+    # The questions of `Proposal`
 
     def is_edited(self) -> bool:
         if self.is_alike:
             return False
         if self.stored is None or self.is_child:
             return True
-        return not site.differs_only_in_defaults(self.template, self.stored, self.context.stamps)
+        return not site.differs_only_in_defaults(*self.compared, self.context.stamps)
 
     def stamps(self, *, rolls: bool) -> Stamps:
         if not self.asked:
@@ -93,7 +101,8 @@ class Write:
         # Only the restarter has config read again. It paces the restarts, and other writes cost no request.
         if self.field_manager != names.RESTARTER:
             return Freshness.FRESH
-        return scope.freshness(stored.digests.running, self.digest(stored.template))
+        running = stored.digests.running
+        return scope.freshness(running, self.digest(stored.template, running))
 
     def with_todays_defaults(self) -> Object:
         self.rolls = True
@@ -110,11 +119,15 @@ class Write:
         authors = [each for each in among if not holds(each)]
         return self._filled(site.unfill(self.template, keep=named + authors)) if authors else template
 
-    def digest(self, template: Object) -> str | None:
+    def digest(self, template: Object, running: str | None = None) -> str | None:
         scope = self._scope(template)
         if scope is None or not self.admission.knows(*(source.object for source in scope.sources)):
             return None
-        return scope.digest(self.admission.read)
+        for config in sorted(scope.named)[:_STAMPS_NAMED]:
+            warning = f"{names.RESTART_ON}: there is no {config}. It is followed once it exists."
+            if self.admission.read(config) is None and warning not in self.admission.warnings:
+                self.admission.warnings.append(warning)
+        return scope.digest(self.admission.read, running)
 
     # Reading the write
 
@@ -134,15 +147,15 @@ class Write:
             return None
         return rollout_of(self.new, self.old, self.path, self.field_manager, is_alike=self.is_alike)
 
-    def _takes_off(self) -> bool:
-        if self.field_manager not in DELIBERATE:
-            return False
-        return self.field_manager == names.GIVE_WAY or not self.stored_stamps.keys() <= self.offered.keys()
+    def _drops_a_stamp_on_purpose(self) -> bool:
+        if self.stored_stamps.keys() <= self.offered.keys():
+            return self.field_manager == names.GIVE_WAY
+        return edits_live_object(self.field_manager)
 
     def _asked_restart(self) -> str | None:
         asked = self.annotations.get(names.RESTARTED_AT)
         if asked is None or parse_time(asked):
-            return asked
+            return None if self.kind.restart_field and not self.is_child else asked
         self.admission.warnings.append(
             f"{names.RESTARTED_AT} is ignored: it must be an RFC 3339 time, such as 2026-01-05T10:00:00Z"
         )
@@ -179,20 +192,22 @@ class Write:
         )
 
     def _scope(self, template: Object) -> Scope | None:
-        if not self.by_default and names.RESTART_ON_CHANGE not in self.annotations:
+        annotations = self.annotations
+        if not (self.by_default or names.RESTART_ON_CHANGE in annotations or names.RESTART_ON in annotations):
             return None
-        if reach.is_digested_apart(self.old or self.new, self.context):
+        had_digest = Digests.of(self.old, self.digest_name).running
+        if not had_digest and reach.has_digest_in_record(self.new, self.context):
             return None
         return scope_of(replaced(self.new, self.path, template), self.context.key, by_default=self.by_default)
 
     # Writing the result
 
-    def _to_the_letter(self) -> Object:
+    def _as_sent(self) -> Object:
         """An undo must match an earlier revision exactly, and what is taken off on purpose must stay off."""
         digests = Digests(self.offered.get(self.digest_name))
         if self.field_manager != names.GIVE_WAY:
             digests = digests.noting(self.digest(self.template))  # its pods will read today's config
-        elif digests.stamp or not reach.can_restart_apart(self.new, self.context):
+        elif digests.stamp:
             digests = digests.noting(Digests.of(self.old, self.digest_name).running)
         return self._placed(Stored(self.template, self.offered, digests))
 
@@ -207,6 +222,8 @@ class Write:
             self._step(names.RESTARTED_AT, "copied from the workload's annotation, which asks for a restart")
         if template is not self.template or stamps != self.offered or digests.stamp != stamps.get(name):
             template = stamped(template, {**dict.fromkeys(self.offered), **stamps, name: digests.stamp})
+        if self.kind.custom_plural and self.rolls and self.is_alike and restarts_by_variable(self.new):
+            template = self._with_restart_variable(template)
         workload = self.new if template is self.template else replaced(self.new, self.path, template)
 
         waiting = digests.waiting if digests.waiting and self._scope(template) else None
@@ -216,6 +233,11 @@ class Write:
                 STAMPS, ("metadata", "annotations", name), reason if waiting else "no digest waits"
             )
         return annotated(workload, {name: waiting, names.APPLIED_DEFAULTS: self._note(template)})
+
+    def _with_restart_variable(self, template: Object) -> Object:
+        stamp = f"env:{template['spec']['containers'][0]['name']}/{RESTART_VARIABLE}"
+        self._step(stamp, "a new annotation alone would be applied in place, and restart nothing")
+        return stamped(template, {stamp: digest(annotations_of(template))[:16]})
 
     def _note(self, template: Object) -> str | None:
         """Of the values that are still on record as site defaults, those that the author has applied."""

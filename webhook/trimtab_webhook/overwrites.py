@@ -38,7 +38,7 @@ class Streak:
     """When the restarter was asked to give way."""
 
 
-class Insistence:
+class OverwriteCounter:
     def __init__(self) -> None:
         self._streaks: OrderedDict[str, Streak] = OrderedDict()
 

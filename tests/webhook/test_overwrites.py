@@ -1,0 +1,37 @@
+"""When a writer that overwrites a template counts as insisting."""
+
+import pytest
+
+from trimtab.admission.context import PutBack
+from trimtab_webhook.overwrites import OverwriteCounter
+
+A_STAMP, SITE_DEFAULTS = PutBack({"stamp": None}, False), PutBack({}, True)
+
+
+@pytest.mark.parametrize(
+    ("kept", "gap", "is_stored", "insists_at"),
+    [
+        (A_STAMP, 0.01, False, 3),
+        (A_STAMP, 1000, False, 3),
+        (A_STAMP, 3600, False, None),
+        (A_STAMP, 2, True, 3),
+        (A_STAMP, 0.01, True, None),
+        (SITE_DEFAULTS, 1, False, 8),
+        (SITE_DEFAULTS, 15, False, None),
+        (SITE_DEFAULTS, 2, True, None),
+    ],
+)
+def test_a_writer_insists_when_it_comes_back(kept, gap, is_stored, insists_at):
+    """`is_stored`: the workload has another version at each write, as in the retries of one overwrite."""
+    counter = OverwriteCounter()
+
+    def insists(number):
+        workload = {"metadata": {"uid": "u", "resourceVersion": str(number if is_stored else 1)}}
+        return counter.count(workload, workload, "same", kept, number * gap)
+
+    assert next(filter(insists, range(1, 20)), None) == insists_at
+
+
+def test_one_overwrite_of_each_restart_is_not_insisting():
+    counter, workload = OverwriteCounter(), {"metadata": {"uid": "u", "resourceVersion": "1"}}
+    assert not any(counter.count(workload, workload, restart, A_STAMP, restart) for restart in range(10))
