@@ -7,7 +7,6 @@ from trimtab.admission.context import API_DEFAULTS, OFFLINE, STAMPS, Admission, 
 from trimtab.admission.workload_update import WorkloadUpdate
 from trimtab.admission.workloads import WORKLOADS, replaced
 from trimtab.admission.writers import as_no_op, edits_live_object
-from trimtab.child.drift import hand_edits
 from trimtab.child.marks import is_child
 from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Object, annotations_of, controller_of, dig, is_terminating
@@ -54,7 +53,6 @@ def admit_workload(
         if kind.restart_field:
             admitted = _with_restart_field(admitted, old, kind.restart_field, field_manager, admission)
         admitted = _with_counters(admitted, old, admission)
-        _warn_of_hand_edit(admitted, old, field_manager, admission)
         if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
             admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
             admitted = no_op
@@ -122,21 +120,3 @@ def _with_counters(workload: Object, old: Object, admission: Admission) -> Objec
             workload = annotated(workload, {name: stored[name]})
             admission.step(STAMPS, ("metadata", "annotations", name), "kept: Kubernetes would write it back")
     return workload
-
-
-def _warn_of_hand_edit(workload: Object, old: Object, field_manager: str, admission: Admission) -> None:
-    render = annotations_of(old).get(names.RENDER)
-    if not render or not is_child(workload):
-        return
-    if field_manager in (names.FIELD_MANAGER, names.RESTARTER, names.CONFIG_RECORDER):
-        return
-    if not (edits := hand_edits(old, workload, admission.context.stamps)):
-        return
-    namespace, _, name = render.partition("/")
-    child = f"{old['kind'].lower()}/{old['metadata'].get('name')} -n {old['metadata'].get('namespace')}"
-    more = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
-    admission.warnings.append(
-        f"Render {render} will revert this edit of {format_path(edits[0].path)}{more}, unless it is paused. "
-        f"Edit the Render, or the resource that owns it (trimtab status {name} -n {namespace} names it), "
-        f"or run: trimtab pause {child} --only --for 2h"
-    )

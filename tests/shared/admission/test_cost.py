@@ -35,7 +35,7 @@ def many_stamps(size):
     return lambda: admit_workload(new, old)
 
 
-def a_hand_edit_of_many_variables(size):
+def an_edit_of_many_variables(size):
     marks = {names.RENDER: "shop/r", names.IGNORE: "manager:x"}
     old, new = (
         stored(
@@ -65,6 +65,6 @@ def calls(work):
     return pstats.Stats(profile).total_calls
 
 
-@pytest.mark.parametrize("case", [many_containers, many_stamps, a_hand_edit_of_many_variables, many_items])
+@pytest.mark.parametrize("case", [many_containers, many_stamps, an_edit_of_many_variables, many_items])
 def test_ten_times_the_input_is_ten_times_the_work(case):
     assert calls(case(200)) < 11 * calls(case(20))
