@@ -18,7 +18,7 @@ from trimtab_cli.output import Failure, note
 # Each command is the function NAME in trimtab_cli.commands.NAME.
 _SECTIONS = {
     "Work with manifests": ("normalize", "wrap", "diff", "rbac", "review"),
-    "Look at a cluster": ("status", "explain", "history", "loops", "doctor"),
+    "Look at a cluster": ("scan", "status", "explain", "history", "loops", "doctor"),
     "Act on a Render": ("pause", "resume", "restart", "rollback", "approve", "release"),
     "Test an operator": ("check",),
     "Run Trimtab": ("sandbox", "webhook", "controller"),

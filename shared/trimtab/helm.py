@@ -33,6 +33,15 @@ MAX_UNPACKED_VALUES = 1_000_000
 
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
+MARKS = (
+    ("metadata", "labels", _MANAGED_BY),
+    ("metadata", "annotations", names.HELM_RELEASE),
+    ("metadata", "annotations", _RELEASE_NAMESPACE),
+)
+"""The fields that Helm adds to each object of a release."""
+HOOK = "helm.sh/hook"
+"""The annotation that makes an object a hook."""
+
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _REVISION = re.compile(r"[0-9]{1,18}")
 

@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from copy import copy
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object
-from trimtab.kube.discovery import Discovery
+from trimtab.kube.discovery import Discovery, Survey
 from trimtab.kube.errors import ApiError
 from trimtab.kube.login import Login
 from trimtab.kube.resources import PODS, Resource
@@ -23,6 +23,14 @@ logger = logging.getLogger(__name__)
 _PAGE = 100  # a decoded page is the peak of a program's memory
 _WATCH_GRACE = 5
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+
+
+class Page(NamedTuple):
+    items: list[Object]
+    version: str
+    """The resourceVersion of the whole listing."""
+    next: str
+    """Empty on the last page."""
 
 
 class Client:
@@ -72,7 +80,19 @@ class Client:
 
     async def resources(self) -> builtins.list[Resource]:
         """The kinds that can be listed and watched, in their preferred versions. An API that is down has none."""
-        return await self._discovery.watchable()
+        survey = await self.survey()
+        for api_version in survey.unavailable:
+            logger.warning("skipping an unavailable API: %s", api_version)
+        return survey.resources
+
+    async def survey(self) -> Survey:
+        """The same kinds, and the APIs that are down."""
+        return await self._discovery.survey()
+
+    async def openapi(self, resource: Resource) -> Object:
+        """The OpenAPI document of a kind's group and version, which anyone who is logged in may read."""
+        path = "/openapi/v3" + resource.collection_path().rpartition("/")[0]
+        return await self._transport.request(f"read {path}", "GET", path, self._headers)
 
     async def server_version(self) -> Object:
         version: Object = await self._transport.request("read the version", "GET", "/version", self._headers)
@@ -129,16 +149,40 @@ class Client:
         self, resource: Resource, namespace: str, *, selector: str, field_selector: str, metadata_only: bool
     ) -> AsyncIterator[tuple[str, builtins.list[Object]]]:
         """One consistent listing in pieces, each with the listing's resourceVersion."""
-        headers = {**self._headers, "Accept": _METADATA.format("List")} if metadata_only else self._headers
-        query = {"labelSelector": selector, "fieldSelector": field_selector, "limit": str(_PAGE)}
+        after = ""
         while True:
-            path = _with_query(resource.collection_path(namespace), query)
-            page = await self._transport.request(f"list {resource.plural}", "GET", path, headers)
-            items = [_typed(item, resource) for item in page["items"] or ()]
-            yield page["metadata"].get("resourceVersion", ""), items
-            query["continue"] = page["metadata"].get("continue", "")
-            if not query["continue"]:
+            page = await self.page(
+                resource,
+                namespace,
+                after=after,
+                selector=selector,
+                field_selector=field_selector,
+                metadata_only=metadata_only,
+            )
+            yield page.version, page.items
+            if not (after := page.next):
                 return
+
+    async def page(
+        self,
+        resource: Resource,
+        namespace: str,
+        *,
+        limit: int = _PAGE,
+        after: str = "",
+        selector: str = "",
+        field_selector: str = "",
+        metadata_only: bool = False,
+    ) -> Page:
+        """One piece of a listing. `after` is the `next` of the piece before."""
+        headers = {**self._headers, "Accept": _METADATA.format("List")} if metadata_only else self._headers
+        query = {"labelSelector": selector, "fieldSelector": field_selector, "limit": str(limit)}
+        path = _with_query(resource.collection_path(namespace), query | {"continue": after})
+        answer = await self._transport.request(f"list {resource.plural}", "GET", path, headers)
+        items = [_typed(item, resource) for item in answer["items"] or ()]
+        return Page(
+            items, answer["metadata"].get("resourceVersion", ""), answer["metadata"].get("continue", "")
+        )
 
     async def watch(
         self,

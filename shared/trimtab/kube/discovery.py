@@ -5,19 +5,17 @@ such an API is asked only for a caller that needs one of its own kinds, and its 
 """
 
 import asyncio
-import logging
 import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from trimtab.fields.objects import Object
 from trimtab.kube.errors import NO_ANSWER, ApiError, UnknownKind
 from trimtab.kube.resources import Resource
 from trimtab.kube.transport import Transport
-
-logger = logging.getLogger(__name__)
 
 PATIENCE = 5.0
 """Seconds for one version's kinds to arrive. The API server's own probe of an aggregated API waits as long."""
@@ -26,6 +24,13 @@ _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")
 _HEADERS = {"Accept": "application/json", "User-Agent": "trimtab"}
 _SURVEY = "application/json;g=apidiscovery.k8s.io;v={};as=APIGroupDiscoveryList"
 _SURVEY_HEADERS = {**_HEADERS, "Accept": ",".join(map(_SURVEY.format, ("v2", "v2beta1")))}
+
+
+class Survey(NamedTuple):
+    resources: list[Resource]
+    """The kinds that can be listed and watched, in their preferred versions."""
+    unavailable: list[str]
+    """The aggregated APIs that are down, as GROUP/VERSION. Their kinds are not among `resources`."""
 
 
 class Discovery:
@@ -65,15 +70,20 @@ class Discovery:
             raise doubt
         return None
 
-    async def watchable(self) -> list[Resource]:
-        """From the API server's own summary, which waits for no aggregated API, and lacks those that are down."""
+    async def survey(self) -> Survey:
+        """From the API server's own summary, which waits for no aggregated API."""
         found: dict[tuple[str, str], Resource] = {}
+        unavailable = []
         for path in ("/api", "/apis"):
             answer = await self._transport.request("discover all kinds", "GET", path, _SURVEY_HEADERS)
             with _understood("discover all kinds"):
-                for resource in _watchable(answer):
-                    found.setdefault((resource.group, resource.kind), resource)
-        return list(found.values())
+                for group, version in _group_versions(answer):
+                    if version.get("freshness") == "Stale":
+                        unavailable.append(f"{group}/{version['version']}")
+                        continue
+                    for resource in _watchable(group, version):
+                        found.setdefault((resource.group, resource.kind), resource)
+        return Survey(list(found.values()), unavailable)
 
     async def _versions(self, group: str) -> list[str]:
         if not group:
@@ -113,20 +123,20 @@ class Discovery:
         return kinds
 
 
-def _watchable(survey: Object) -> Iterator[Resource]:
+def _group_versions(summary: Object) -> Iterator[tuple[str, Object]]:
     """A group lists its versions in order of preference, and a kind need not be in the first."""
-    for group in survey["items"] or ():
-        name = group["metadata"].get("name", "")
+    for group in summary["items"] or ():
         for version in group.get("versions") or ():
-            if version.get("freshness") == "Stale":
-                logger.warning("skipping an unavailable API: %s/%s", name, version["version"])
-                continue
-            for entry in version.get("resources") or ():
-                if {"list", "watch"} <= set(entry.get("verbs") or ()) and entry.get("responseKind"):
-                    kind, namespaced = entry["responseKind"]["kind"], entry["scope"] == "Namespaced"
-                    yield Resource(
-                        name, version["version"], kind, entry["resource"], namespaced, _short_names(entry)
-                    )
+            yield group["metadata"].get("name", ""), version
+
+
+def _watchable(group: str, version: Object) -> Iterator[Resource]:
+    for entry in version.get("resources") or ():
+        if {"list", "watch"} <= set(entry.get("verbs") or ()) and entry.get("responseKind"):
+            kind, namespaced = entry["responseKind"]["kind"], entry["scope"] == "Namespaced"
+            yield Resource(
+                group, version["version"], kind, entry["resource"], namespaced, _short_names(entry)
+            )
 
 
 def _short_names(entry: Object) -> tuple[str, ...]:

@@ -1,0 +1,212 @@
+"""Drift, missing objects and hand edits, against real Helm and kubectl."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from tests.support import build
+from tests.support.build import config_map, deployment, manifest, secret, service, workload
+from tests.support.helm import Helm, record
+from tests.support.mutator import Mutators
+from trimtab import names
+
+APP = "spec.template.spec.containers[name=app]"
+RBAC = "rbac.authorization.k8s.io/v1"
+GROUP = "scan.example.test"
+
+
+@pytest.fixture(params=[3, 4])
+def helm(request, api, tmp_path):
+    return Helm(api, tmp_path, request.param)
+
+
+@pytest.fixture(scope="module")
+def gadget(plain_api):
+    fields = {
+        "size": {"type": "integer"},
+        "on": {"type": "boolean"},
+        "mode": {"type": "string", "default": "a"},
+    }
+    definition = plain_api.define(
+        build.crd("Gadget", GROUP, spec_schema={"type": "object", "properties": fields})
+    )
+    yield lambda **spec: manifest(f"{GROUP}/v1", "Gadget", "one", spec=spec)
+    plain_api.delete(definition)
+
+
+def autoscaler(api_version="autoscaling/v2"):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    return manifest(
+        api_version, "HorizontalPodAutoscaler", "web", spec={"maxReplicas": 5, "scaleTargetRef": target}
+    )
+
+
+def edit(api, obj, *operations, manager="kubectl-edit"):
+    """Each operation is a path to remove, or a path and its new value."""
+    patch = [
+        {"op": "remove", "path": each}
+        if isinstance(each, str)
+        else {"op": "add", "path": each[0], "value": each[1]}
+        for each in operations
+    ]
+    api.patch(obj, patch, manager=manager)
+
+
+def test_what_admission_and_other_programs_do_is_no_drift(api, helm, found, gadget):
+    def inject(obj, request):
+        pod = obj["spec"]["template"]["spec"]
+        pod["containers"][0] |= {"image": "mirror.test/app:1", "args": ["--injected"]}
+        pod["containers"][0].get("resources", {}).pop("limits", None)
+        pod["containers"][1:] = [{"name": "proxy", "image": "proxy:1"}]
+        pod |= {"tolerations": [{"key": "spot", "operator": "Exists"}], "nodeSelector": {"a": "1"}}
+
+    container = {"args": ["-v", "-x"], "resources": {"limits": {"cpu": 0.5}}}
+    web = deployment(container=container, pod={"nodeSelector": {"a": "1", "b": "2"}}, spec={"replicas": 1})
+    worker, placeholder = deployment("worker", spec={"replicas": 1}), secret(data={"token": ""})
+    task = workload("Job", "task", spec={"ttlSecondsAfterFinished": 0})
+    hook = config_map("hook", annotations={"helm.sh/hook": "pre-install"})
+    with closing(Mutators(api)) as mutators:
+        mutators.add(inject)
+        helm.upgrade(
+            [web, worker, service(), autoscaler(), placeholder, task, hook, gadget(size=1, on=False)]
+        )
+        api.kubectl("rollout", "restart", "deployment/web")
+    api.kubectl("scale", "deployment/web", "--replicas=3")
+    api.patch(worker, {"spec": {"replicas": 0}}, subresource="scale", manager="keda")
+    api.patch(placeholder, {"data": {"token": "eA==", "more": "eA=="}}, manager="server")
+    api.patch(hook, {"data": {"key": "edited"}}, manager="kubectl-edit")
+    api.patch(gadget(), {"spec": {"on": None}}, manager="typed-operator")
+    api.kubectl("label", "service/web", "team=a")
+    api.delete(task)
+
+    assert found() == {}
+
+
+def test_a_field_that_the_server_does_not_have_is_no_drift(api, tmp_path, found, gadget):
+    helm = Helm(api, tmp_path, 3)  # Helm 4 refuses such a field
+    for size in (1, 2):
+        web = deployment(container={"imagePullSecrets": [{"name": "misplaced"}]}, spec={"replicas": size})
+        helm.upgrade([web, gadget(size=size, colour="red")], "--disable-openapi-validation")
+    assert found() == {}
+
+
+def test_each_edit_of_a_release_is_found_with_its_writer(api, helm, found, gadget):
+    container = {
+        "args": ["-v", "-x"],
+        "env": [{"name": "A", "value": "1"}, {"name": "B", "value": "2"}],
+        "ports": [{"containerPort": 80}, {"containerPort": 81}],
+        "resources": {"limits": {"cpu": "1"}},
+    }
+    web = deployment(container=container, spec={"replicas": 1}, labels={"tier": "web"})
+    role = manifest(
+        RBAC,
+        "ClusterRole",
+        api.namespace,
+        rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}],
+    )
+    elsewhere = config_map("elsewhere", namespace=api.new_namespace())
+    config, old_scaler = config_map(data={"only": "1"}), autoscaler("autoscaling/v1")
+    old_scaler["spec"]["scaleTargetRef"]["name"] = "other"
+    helm.upgrade([web, service(), config, role, elsewhere, old_scaler, gadget(size=1, on=True)])
+
+    at = "/spec/template/spec/containers/0"
+    api.kubectl("set", "image", "deployment/web", "app=hotfix:2")
+    api.kubectl("scale", "deployment/web", "--replicas=3")
+    edit(api, web, f"{at}/args/1", f"{at}/env/0", f"{at}/ports/0", f"{at}/resources/limits")
+    edit(api, web, ("/metadata/labels/tier", "db"), manager="script")
+    edit(api, config, "/data")
+    edit(api, role, ("/rules/0/verbs/-", "delete"))
+    edit(api, elsewhere, ("/data/added", "1"))
+    edit(api, autoscaler(), ("/spec/maxReplicas", 9))
+    edit(api, gadget(), ("/spec/size", 2), "/spec/on")
+    api.delete(service())
+
+    assert found() == {
+        "missing Service/web": {},
+        "drift Deployment/web": {
+            "metadata.labels.tier": "script",
+            "spec.replicas": "kubectl",
+            f"{APP}.image": "kubectl-set",
+            f"{APP}.args": "kubectl-edit",
+            f"{APP}.env[name=A]": None,  # a removal leaves no trace of its writer
+            f"{APP}.ports": None,
+            f"{APP}.resources.limits.cpu": None,
+        },
+        "drift ConfigMap/config": {"data.only": None},
+        f"drift ClusterRole/{api.namespace}": {"rules[0].verbs": "kubectl-edit"},
+        "drift ConfigMap/elsewhere": {"data.added": "kubectl-edit"},
+        "drift HorizontalPodAutoscaler/web": {"spec.maxReplicas": "kubectl-edit"},
+        "drift Gadget/one": {"spec.size": "kubectl-edit", "spec.on": None},
+    }
+    api.delete(role)
+
+
+@pytest.mark.parametrize("status", ["failed", "pending-upgrade", "uninstalling"])
+def test_a_release_that_is_not_at_rest_is_named_and_not_compared(api, scan, status):
+    marks = {names.HELM_RELEASE: "app", "meta.helm.sh/release-namespace": api.namespace}
+    api.create(record([config_map(), service()]))
+    api.create(record([], revision=2, status=status))
+    api.create(config_map(annotations=marks), manager="helm")
+    edit(api, config_map(), ("/data/key", "edited"))
+
+    report = scan(code=0).json
+    assert report["skipped"] == [
+        {"what": f"Helm release {api.namespace}/app", "reason": f"revision 2 is {status}"}
+    ]
+
+
+def test_a_release_in_config_maps_is_read(api, tmp_path, found):
+    Helm(api, tmp_path, driver="configmap").upgrade([service()])
+    api.delete(service())
+    assert found() == {"missing Service/web": {}}
+
+
+def test_an_object_whose_kind_is_gone_is_missing_unless_kubernetes_retired_the_kind(api, scan):
+    api.create(
+        record(
+            [manifest("gone.example.test/v1", "Thing", "a"), manifest("extensions/v1beta1", "Ingress", "b")]
+        )
+    )
+    report = scan(code=1).json
+    assert [(each["type"], each["kind"]) for each in report["findings"]] == [("missing", "Thing")]
+    assert "extensions/v1beta1, which is not served" in str(report["unread"])
+
+
+def test_an_applied_manifest_is_the_one_last_applied(api, found):
+    for name in ("edited", "server-side", "taken-over"):
+        api.kubectl(
+            "apply", "-f-", stdin=deployment(name, container={"resources": {"requests": {"cpu": 0.5}}})
+        )
+    api.kubectl("set", "env", "deployment/edited", "DEBUG=1")
+    api.kubectl("apply", "--server-side", "-f-", stdin=deployment("server-side", image="app:2"))
+    api.apply(deployment("taken-over", image="app:2"), manager="kustomize-controller")
+    copied = {names.LAST_APPLIED: json.dumps(config_map("parent", {"a": "1"}))}
+    api.create(config_map("child", annotations=copied), manager="operator")
+    api.create(config_map("garbled", annotations={names.LAST_APPLIED: "[1"}), manager="operator")
+
+    assert found() == {"drift Deployment/edited": {f"{APP}.env[name=DEBUG]": "kubectl-set"}}
+
+
+def test_a_hand_edit_needs_a_program_that_deploys_the_object(api, found):
+    api.create(deployment("operated", spec={"replicas": 1}), manager="operator")
+    api.apply(config_map("applied", {"a": "1", "b": "2"}), manager="kustomize-controller")
+    api.create(deployment("restarted"), manager="operator")
+    api.kubectl("create", "deployment", "by-hand", "--image=app:1")
+    api.kubectl("apply", "--server-side", "-f-", stdin=service("by-hand"))
+    api.patch(service("by-hand"), {"metadata": {"finalizers": ["example.test/dns"]}}, manager="dns")
+
+    api.kubectl("set", "env", "deployment/operated", "deployment/by-hand", "DEBUG=1")
+    api.kubectl("scale", "deployment/operated", "--replicas=2")
+    edit(api, config_map("applied"), ("/data/a", "edited"))
+    api.kubectl("rollout", "restart", "deployment/restarted")
+    api.kubectl("annotate", "deployment/restarted", "note=mine")
+    edit(api, build.service_account("default"), ("/imagePullSecrets", [{"name": "pull"}]))
+
+    assert found() == {
+        "hand-edit Deployment/operated": {
+            "spec.replicas": "kubectl",
+            f"{APP}.env[name=DEBUG]": "kubectl-set",
+        },
+        "hand-edit ConfigMap/applied": {"data.a": "kubectl-edit"},
+    }
