@@ -471,6 +471,10 @@ webhooks:
       - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE, DELETE]}
       # Changing a Job's template later would make every update of it invalid.
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, DELETE]}
+      - {apiGroups: [argoproj.io], apiVersions: ["*"], resources: [rollouts], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [apps.kruise.io], apiVersions: ["*"], resources: [clonesets], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [apps.kruise.io], apiVersions: ["*"], resources: [statefulsets], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [apps.kruise.io], apiVersions: ["*"], resources: [daemonsets], operations: [CREATE, UPDATE, DELETE]}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name

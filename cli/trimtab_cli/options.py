@@ -36,6 +36,13 @@ Filenames = Annotated[
         "--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."
     ),
 ]
+WorkloadKinds = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND",
+        help="One more kind of workload, like Game:games.example.com:spec.template. Repeatable.",
+    ),
+]
 Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Also read the folders inside a folder.")]
 Namespace = Annotated[str | None, namespace_option("The namespace, if not the context's.")]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]

@@ -7,9 +7,13 @@ import yaml
 
 from deploy.generate import install_yaml
 from tests.install.helm import CHART, NAMESPACE, ON_THE_HOST, helm, rendered, template
+from trimtab.kinds import custom_workloads
 from trimtab_cli.sandbox.cluster import DEPLOY
 
+GAME = {"group": "example.com", "kind": "Game", "resource": "games"}
+GAME |= {"template": "spec.pod", "restartAt": "spec.restartAt"}
 EVERYTHING = {
+    "workloadKinds": [GAME],
     "image": {"repository": "registry.example.test/trimtab", "tag": "7", "pullSecrets": [{"name": "pull"}]},
     "webhook": {
         "excludedNamespaces": ["legacy", "123"],
@@ -42,6 +46,25 @@ def test_the_chart_has_the_distributions_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
     assert chart["version"] == chart["appVersion"] == project["version"]
+
+
+def test_admission_is_called_for_each_custom_kind_of_workload():
+    rules = rendered({"workloadKinds": [GAME]})["MutatingWebhookConfiguration", "trimtab"]["webhooks"][0][
+        "rules"
+    ]
+    called = {(rule["apiGroups"][0], resource) for rule in rules for resource in rule["resources"]}
+    assert called >= {
+        ("example.com", "games"),
+        *((it.group, it.custom_plural) for it in custom_workloads.KINDS),
+    }
+
+
+@pytest.mark.parametrize("program", ["trimtab-webhook", "trimtab-controller"])
+def test_both_programs_are_told_of_an_added_kind_of_workload(program):
+    arguments = pod_of(rendered({"workloadKinds": [GAME]}), program)["containers"][0]["args"]
+    (told,) = (it.partition("=")[2] for it in arguments if it.startswith("--workload-kind="))
+    kind = custom_workloads.parse_workload_kind(told)
+    assert (kind.name, kind.template, kind.restart_field) == ("Game", ("spec", "pod"), ("spec", "restartAt"))
 
 
 @pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from trimtab import names
-from trimtab_cli.options import Kubeconfig
+from trimtab_cli.options import Kubeconfig, WorkloadKinds
 
 
 def controller(
@@ -37,6 +37,7 @@ def controller(
             metavar="KEY", help="Another tool's restart stamp, as given to the webhook. Repeatable."
         ),
     ] = None,
+    workload_kind: WorkloadKinds = None,
     history: Annotated[
         int, typer.Option(min=0, max=100, help="How many releases of a Render are kept.")
     ] = 10,
@@ -44,11 +45,13 @@ def controller(
     log_level: Annotated[str, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = "info",
 ) -> None:
     """Run the controller, which keeps the children of Renders as they were rendered."""
+    from trimtab.kinds import add_workload_kinds
     from trimtab.kinds.stamps import RESTART_STAMPS
     from trimtab_cli import serving
     from trimtab_controller.server import run
     from trimtab_controller.settings import Settings
 
+    add_workload_kinds(workload_kind or ())
     settings = Settings(
         kubeconfig=kubeconfig,
         namespace=namespace,

@@ -9,7 +9,7 @@ import typer
 
 from trimtab import names
 from trimtab.errors import InvalidInput
-from trimtab_cli.options import Kubeconfig
+from trimtab_cli.options import Kubeconfig, WorkloadKinds
 
 if TYPE_CHECKING:
     from trimtab.admission import WorkloadDefaults
@@ -63,6 +63,7 @@ def webhook(
             metavar="KEY", help="One more annotation, or env:NAME, that a tool restarts with. Repeatable."
         ),
     ] = None,
+    workload_kind: WorkloadKinds = None,
     exclude_namespace: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Leave its workloads alone. Repeatable.")
     ] = None,
@@ -82,10 +83,12 @@ def webhook(
         )
 
     from trimtab import logs
+    from trimtab.kinds import add_workload_kinds
     from trimtab.kinds.stamps import RESTART_STAMPS
     from trimtab_cli import serving
     from trimtab_webhook.server import Settings, run
 
+    add_workload_kinds(workload_kind or ())
     logs.configure(log_level)
     serving.allow_all_open_files()
     run(

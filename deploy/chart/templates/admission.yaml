@@ -84,6 +84,7 @@ webhooks:
       - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE, DELETE]}
       # Changing a Job's template later would make every update of it invalid.
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, DELETE]}
+      {{- include "trimtab.workloadKindRules" . | trim | nindent 6 }}
     namespaceSelector:
       matchExpressions:
         {{- include "trimtab.notExempt" (dict "root" . "name" "workloads.trimtab.dev") | nindent 8 }}

@@ -43,6 +43,7 @@ spec:
             {{- range $.Values.restartStamps }}
             - {{ printf "--restart-stamp=%s" . | quote }}
             {{- end }}
+            {{- with include "trimtab.workloadKindArguments" $ }}{{ . | trim | nindent 12 }}{{ end }}
             {{- with $shard.name }}
             - --shard={{ . }}
             {{- end }}

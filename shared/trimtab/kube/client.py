@@ -14,7 +14,7 @@ from trimtab.fields.objects import Object
 from trimtab.kube.discovery import Discovery, Survey
 from trimtab.kube.errors import ApiError
 from trimtab.kube.login import Login
-from trimtab.kube.resources import PODS, Resource
+from trimtab.kube.resources import Resource
 from trimtab.kube.transport import Transport
 from trimtab.names import FIELD_MANAGER
 
@@ -266,18 +266,6 @@ class Client:
         return await self._transport.request(
             f"delete {resource.kind}/{name}", "DELETE", path, self._headers, options
         )
-
-    async def evict(self, pod: Object) -> None:
-        """Deletes this very pod, if its disruption budgets allow. If not, the answer is a 429."""
-        namespace, name = _place(pod)
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"namespace": namespace, "name": name},
-            "deleteOptions": {"preconditions": {"uid": pod["metadata"]["uid"]}},
-        }
-        path = PODS.object_path(namespace, name, "eviction")
-        await self._transport.request(f"evict Pod/{name}", "POST", path, self._headers, eviction)
 
     def _query(self, dry_run: bool) -> str:
         return f"{self._write_query}&dryRun=All" if dry_run else self._write_query
