@@ -22,7 +22,7 @@ _SECTIONS = {
     "Act on a Render": ("pause", "resume", "restart", "rollback", "approve", "release"),
     "Test an operator": ("check",),
     "Run Trimtab": ("sandbox", "webhook", "controller"),
-    "Set up": ("completion",),
+    "Set up": ("completion", "uninstall"),
 }
 COMMANDS = {name: section for section, names in _SECTIONS.items() for name in names}
 _GLOBAL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")

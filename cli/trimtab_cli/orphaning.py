@@ -63,6 +63,12 @@ async def release(client: Client, target: Target) -> None:
         note(f"warning: {maker['kind']}/{maker['name']} made this Render, and may make it again.")
 
 
+async def release_without_controller(client: Client, render: Object) -> None:
+    """For an uninstall. No Render is left to take a shared child over, or to finish a deletion under way."""
+    await _unmark_children(client, render, claims=Claims())
+    await _afresh(partial(_orphan, client, render, even_if_cascading=True))
+
+
 def _refuse_if_cascading(render: Object) -> None:
     if is_terminating(render) and names.ORPHAN_FINALIZER not in render["metadata"].get("finalizers", ()):
         raise Failure(f"{key_of(render)} is already being deleted, and its children with it.")
@@ -94,10 +100,11 @@ async def _until(
         await asyncio.sleep(0.2)
 
 
-async def _orphan(client: Client, render: Object) -> None:
+async def _orphan(client: Client, render: Object, *, even_if_cascading: bool = False) -> None:
     if (live := await _current(client, render)) is None:
         return
-    _refuse_if_cascading(live)
+    if not even_if_cascading:
+        _refuse_if_cascading(live)
     if not is_terminating(live):
         live = await client.delete(RENDERS, live, propagation="Orphan")
     finalizers = live["metadata"].get("finalizers", ())
@@ -130,11 +137,14 @@ async def _delete_history(client: Client, render: Render) -> str | None:
     return None
 
 
-async def _unmark_children(client: Client, stored: Object, *, dry_run: bool = False) -> list[Key]:
+async def _unmark_children(
+    client: Client, stored: Object, *, claims: Claims | None = None, dry_run: bool = False
+) -> list[Key]:
     render = parse_render(stored)
     entries = {key: Entry.of(item) for key, item in render.items.items()}
     entries |= {key: result.entry for key, result in carry_over(render, {}).items()}
-    claims = await _claims(client) if any(entry.shared for entry in entries.values()) else Claims()
+    if claims is None:
+        claims = await _claims(client) if any(entry.shared for entry in entries.values()) else Claims()
     released = []
     for entry in entries.values():
         try:
