@@ -27,6 +27,7 @@ from trimtab.render.claims import Claims
 from trimtab.render.inventory import Entry
 from trimtab.render.model import Render, parse_render
 from trimtab.render.results import carry_over
+from trimtab_cli import helm_return
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target
 
@@ -151,13 +152,19 @@ async def _unmark_children(
             resource = await client.resource(entry.api_version, entry.key.kind)
         except UnknownKind:
             continue  # and so there is no such object
-        if key := await _afresh(partial(_unmark, client, render, resource, entry, claims, dry_run)):
+        if key := await _afresh(partial(_unmark, client, stored, render, resource, entry, claims, dry_run)):
             released.append(key)
     return released
 
 
 async def _unmark(
-    client: Client, render: Render, resource: Resource, entry: Entry, claims: Claims | None, dry_run: bool
+    client: Client,
+    stored: Object,
+    render: Render,
+    resource: Resource,
+    entry: Entry,
+    claims: Claims | None,
+    dry_run: bool,
 ) -> Key | None:
     live = await client.get(resource, entry.key.namespace or render.owner.namespace, entry.key.name)
     if live is None or not marks.is_ours(render.owner, live):
@@ -169,6 +176,7 @@ async def _unmark(
         "labels": {names.MANAGED: None},
         "ownerReferences": marks.without_reference(live, render.owner)["metadata"]["ownerReferences"],
     }
+    metadata = helm_return.returning(metadata, live, stored)
     await _patch_metadata(client, resource, live, metadata, dry_run=dry_run)
     return key_of(live)
 
