@@ -1,10 +1,10 @@
 """The workloads that a WorkloadDefaults will reach. It changes none by being applied, so each is `unchanged`."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from trimtab import names
-from trimtab.admission import parse_defaults
+from trimtab.admission import Context, parse_defaults
 from trimtab.admission.workloads import WORKLOADS
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, key_of
@@ -41,18 +41,33 @@ async def with_reached(world: World, installation: Installation, effects: Sequen
             continue
         before = installation.context_for(workload, namespaces.get(key.namespace), stored)
         after = replace(before, defaults=list(coming.values()))
-        in_pods = Pending.between(*(site_defaults.for_next_pod(workload, it) for it in (before, after)))
-        told = [
-            f"{when}, {words}"
-            for when, pending in (
-                ("at its next rollout", site_defaults.at_next_rollout(workload, after)),
-                ("in its next pods", in_pods),
-            )
-            for words in Pending(*([it for it in side if it.source in given] for side in pending)).in_words()
-        ]
+        told = _in_words(workload, before, after, given)
         if told:
             by_key[key] = replace(own, message="; ".join(filter(None, [own.message, *told])))
     return list(by_key.values())
+
+
+def _in_words(workload: Object, before: Context, after: Context, given: Container[str]) -> list[str]:
+    """Where Trimtab only observes, it says what would happen: that is the time at which people ask."""
+
+    def at_rollout(even_if_observed: bool) -> Pending:
+        return site_defaults.at_next_rollout(workload, after, even_if_observed=even_if_observed)
+
+    def in_pods(even_if_observed: bool) -> Pending:
+        earlier, later = (
+            site_defaults.for_next_pod(workload, context, even_if_observed=even_if_observed)
+            for context in (before, after)
+        )
+        return Pending.between(earlier, later)
+
+    told = []
+    for when, pending in (("at its next rollout", at_rollout), ("in its next pods", in_pods)):
+        if happens := pending(False).of(given).in_words():
+            told += [f"{when}, {words}" for words in happens]
+        else:
+            withheld = pending(True).of(given).in_words()
+            told += [f"once Trimtab does more than observe here, {when}, {words}" for words in withheld]
+    return told
 
 
 async def _workloads(world: World) -> list[Object]:

@@ -1,5 +1,7 @@
 """Finer points of what site defaults fill, with no cluster."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.shared.admission.kit import LATE, container, context, cpu, pod, stamped, stamps, stored
@@ -64,3 +66,76 @@ def test_the_namespace_is_read_only_when_site_defaults_could_apply():
     assert admit_workload(stored(), None, context(cpu("1"))).unread == {Key("", "Namespace", "", "shop")}
     assert admit_workload(stored(), stored(), context(cpu("1"))).unread == set()
     assert admit_workload(stored(), None, context()).unread == set()
+
+
+def admitted_with(defaults, **options):
+    return admit_workload(stored(**options), None, context(defaults))
+
+
+REQUEST = {"container": {"resources": {"requests": {"memory": "64Mi"}}}}
+VARIABLE = {"container": {"env": [{"name": "LOG_LEVEL", "value": "s3cr3t"}]}}
+POOL = {"pod": {"nodeSelector": {"pool": "general"}}}
+GPU_POOL = {
+    "nodeSelectorTerms": [{"matchExpressions": [{"key": "pool", "operator": "In", "values": ["gpu"]}]}]
+}
+
+
+@pytest.mark.parametrize(
+    ("defaults", "own", "said"),
+    [
+        (
+            REQUEST,
+            {"container": {"resources": {"limits": {"memory": "2Gi"}}}},
+            "requests[memory], because the",
+        ),
+        (
+            VARIABLE,
+            {"container": {"envFrom": [{"secretRef": {"name": "any"}}]}},
+            "env[LOG_LEVEL], because it may",
+        ),
+        (VARIABLE, {"container": {"envFrom": [{"prefix": "LOG_", "secretRef": {"name": "any"}}]}}, "envFrom"),
+        (POOL, {"pod": {"nodeName": "one"}}, "nodeSelector[pool], because the pod names its node"),
+        (
+            POOL,
+            {
+                "pod": {
+                    "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": GPU_POOL}}
+                }
+            },
+            "node affinity",
+        ),
+    ],
+)
+def test_a_value_that_would_override_the_authors_is_left_out_with_a_warning(defaults, own, said):
+    admitted = admitted_with(defaults, **own)
+    assert admitted.object == stored(**own)
+    (warning,) = admitted.warnings
+    assert warning.startswith("Deployment/web: WorkloadDefaults/")
+    assert said in warning
+    assert "s3cr3t" not in warning
+
+
+def test_a_variable_that_no_prefix_could_give_is_filled():
+    admitted = admitted_with(
+        VARIABLE, container={"envFrom": [{"prefix": "DB_", "secretRef": {"name": "any"}}]}
+    )
+    assert (container(admitted.object)["env"], admitted.warnings) == (VARIABLE["container"]["env"], [])
+
+
+def test_a_value_that_the_author_has_set_is_passed_over_in_silence():
+    resources = {"requests": {"memory": "1Gi"}, "limits": {"memory": "2Gi"}}
+    assert admitted_with(REQUEST, container={"resources": resources}).warnings == []
+
+
+def test_a_limit_from_other_site_defaults_implies_no_request():
+    workload = filled({"container": {"resources": {"limits": {"memory": "1Gi"}}}}, REQUEST)
+    assert container(workload)["resources"] == {"limits": {"memory": "1Gi"}, "requests": {"memory": "64Mi"}}
+
+
+def test_a_default_pull_secret_does_not_displace_the_service_accounts():
+    account = {Key("", "ServiceAccount", "shop", "default"): {"imagePullSecrets": [{"name": "own"}]}}
+    known = replace(context({"pod": {"imagePullSecrets": [{"name": "site"}]}}), objects=account)
+    workload = admit_workload(stored(), None, known).object
+    assert pod(workload)["imagePullSecrets"] == [{"name": "site"}, {"name": "own"}]
+    assert admit_workload(stamped(workload, RESTART), workload, known).object == stamped(workload, RESTART)
+    assert admit_workload(stamped(workload, RESTART), workload).object == stamped(stored(), RESTART)

@@ -9,7 +9,7 @@ import json
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.admission.site.fillings import Filling, Places, recorded
+from trimtab.admission.site.applied import AppliedDefault, Places, recorded
 from trimtab.admission.writers import is_apply
 from trimtab.fields.digests import digest
 from trimtab.fields.managers import Owners, entries_of
@@ -20,40 +20,40 @@ from trimtab.kinds.template import CONTAINER_LISTS
 
 
 class Applied(NamedTuple):
-    named: list[Filling]
+    named: list[AppliedDefault]
     """The author's for certain."""
 
-    among: list[Filling]
+    among: list[AppliedDefault]
     """In a whole that the author applied. A second call for one write finds its own values here, too."""
 
 
-def note_of(fillings: list[Filling]) -> str | None:
-    return ",".join(sorted(map(_token, fillings))) or None
+def note_of(values: list[AppliedDefault]) -> str | None:
+    return ",".join(sorted(map(_token, values))) or None
 
 
 def applied_by_author(new: Object, old: Object, path: Fields, field_manager: str) -> Applied:
     applied = Applied([], [])
-    if not (fillings := recorded(dig(new, *path))):
+    if not (values := recorded(dig(new, *path))):
         return applied
     sent, last_applied = Places(dig(new, *path)), Places(_last_applied(new, path))
     owners = Owners.of(new, [it for it in entries_of(new) if it.operation == "Apply" and not it.subresource])
     applier = field_manager if is_apply(new, field_manager) else None
     noted = set(annotations_of(old).get(names.APPLIED_DEFAULTS, "").split(","))
-    for filling in filter(sent.holds, fillings):
-        holder = owners.at(*path, *_path(filling.place))
-        member = holder.at(filling.key or Named(str(dig(filling.value, "name"))))
-        if member.naming or last_applied.holds(filling):
-            applied.named.append(filling)
+    for default in filter(sent.holds, values):
+        holder = owners.at(*path, *_path(default.place))
+        member = holder.at(default.key or Named(str(dig(default.value, "name"))))
+        if member.naming or last_applied.holds(default):
+            applied.named.append(default)
             continue
-        any_member = holder.at(filling.key or 0)
+        any_member = holder.at(default.key or 0)
         wholly = {entry.manager for entry in any_member.entries if entry not in any_member.naming}
-        if wholly and (applier in wholly or _token(filling) in noted):
-            applied.among.append(filling)
+        if wholly and (applier in wholly or _token(default) in noted):
+            applied.among.append(default)
     return applied
 
 
-def _token(filling: Filling) -> str:
-    return digest(filling[1:])[:8]
+def _token(default: AppliedDefault) -> str:
+    return digest(default[1:])[:8]
 
 
 def _path(place: Fields) -> list[Segment]:

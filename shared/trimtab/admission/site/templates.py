@@ -1,22 +1,34 @@
 """Which WorkloadDefaults select a workload, and filling them into its pod template."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from trimtab import names
 from trimtab.admission.context import SITE_DEFAULTS, Admission
 from trimtab.admission.reach import is_exempt
+from trimtab.admission.site.applied import (
+    FROM_SERVICE_ACCOUNT,
+    AppliedDefault,
+    Places,
+    less,
+    recorded,
+    with_record,
+    without,
+)
 from trimtab.admission.site.defaults import WorkloadDefaults
-from trimtab.admission.site.fillings import Filling, Places, less, recorded, with_record, without
-from trimtab.admission.site.offers import offers
+from trimtab.admission.site.offers import LeftOut, offers
 from trimtab.admission.site.selectors import matches
 from trimtab.admission.workloads import differs_beyond_stamps, template_path
+from trimtab.fields.changes import name_fields
 from trimtab.fields.managers import Owners
 from trimtab.fields.objects import Key, Object, annotations_of, clone, controller_of, dig, labels_of
 from trimtab.fields.paths import Named, name_of
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.stamps import StampTable
 from trimtab.kinds.template import CONTAINER_LISTS
+
+_MOST_WARNINGS = 8  # the API server cuts the warnings of one request short at 4 KiB
 
 
 def selecting(
@@ -54,23 +66,78 @@ def fill(
     selected: Sequence[WorkloadDefaults],
     admission: Admission,
     path: tuple[str | int, ...],
+    read: Callable[[Key], Object | None] | None = None,
 ) -> Object:
-    """The template with all that it leaves out filled in, and added to its record."""
+    """The template with all that it leaves out filled in, and a warning of each value that it cannot take.
+
+    `read` gives the workload's ServiceAccount, for a caller that knows better than the cluster, as a Render may.
+    """
     if not selected or not isinstance(template.get("spec"), dict):
         return template
+    filled, left_out = filled_in(template, workload, selected, admission, path)
+    if workload["kind"] != "Pod" and not template["spec"].get("imagePullSecrets"):
+        filled = _with_accounts_pull_secrets(filled, workload, read or admission.read)
+    for words in in_words(left_out):
+        text = f"{workload['kind']}/{workload['metadata'].get('name', '')}: {words}"
+        warning = text[:400].encode("unicode_escape").decode()
+        if len(admission.warnings) < _MOST_WARNINGS and warning not in admission.warnings:
+            admission.warnings.append(warning)
+    return filled
+
+
+def filled_in(
+    template: Object,
+    workload: Object,
+    selected: Sequence[WorkloadDefaults],
+    admission: Admission,
+    path: tuple[str | int, ...] = (),
+) -> tuple[Object, list[LeftOut]]:
+    """A copy of the template with the values that it can take, added to its record; and those that it cannot."""
     template = clone(template)
     places = Places(template)
-    fillings = list(filter(places.holds, recorded(template)))
+    applied, left_out = list(filter(places.holds, recorded(template))), []
     injected = _injected(workload, template)
     for defaults in selected:
-        offered = [each for each in offers(defaults, workload, template) if each.place[:3] not in injected]
-        for filling in offered:
-            places.put(filling)
+        offered, refused = offers(defaults, workload, template, applied)
+        offered = [each for each in offered if each.place[:3] not in injected]
+        left_out += [each for each in refused if each.default.place[:3] not in injected]
+        for default in offered:
+            places.put(default)
         if offered:
-            filled = ", ".join(str(filling) for filling in offered if not filling.is_holder)
+            filled = ", ".join(str(default) for default in offered if not default.is_holder)
             admission.step(SITE_DEFAULTS, path, f"WorkloadDefaults/{defaults.name} fills in {filled}")
-        fillings += offered
-    return with_record(template, fillings)
+        applied += offered
+    return with_record(template, applied), left_out
+
+
+def in_words(left_out: Iterable[LeftOut]) -> list[str]:
+    """One sentence for each WorkloadDefaults and reason. It names fields, and never values."""
+    fields = defaultdict(list)
+    for default, reason in left_out:
+        fields[default.source, reason].append(default)
+    return [
+        f"{names.WORKLOAD_DEFAULTS_KIND}/{source} leaves out {name_fields(each)}, because {reason}"
+        for (source, reason), each in fields.items()
+    ]
+
+
+def _with_accounts_pull_secrets(
+    template: Object, workload: Object, read: Callable[[Key], Object | None]
+) -> Object:
+    """A pod gets its ServiceAccount's pull secrets only if it has none, so a default alone would displace them."""
+    spec = template["spec"]
+    if not spec.get("imagePullSecrets"):
+        return template
+    namespace = dig(workload, "metadata", "namespace") or "default"
+    key = Key("", "ServiceAccount", namespace, spec.get("serviceAccountName") or "default")
+    names_there = dict.fromkeys(map(name_of, dig(read(key), "imagePullSecrets") or ()))
+    copies = [
+        AppliedDefault(FROM_SERVICE_ACCOUNT, ("spec", "imagePullSecrets"), None, {"name": name})
+        for name in names_there
+        if name and {"name": name} not in spec["imagePullSecrets"]
+    ]
+    spec["imagePullSecrets"] += [each.value for each in copies]
+    return with_record(template, [*recorded(template), *copies]) if copies else template
 
 
 def _injected(workload: Object, template: Object) -> set[Fields]:
@@ -87,7 +154,7 @@ def _injected(workload: Object, template: Object) -> set[Fields]:
     return {place for place, owned in is_owned.items() if not owned} if any(is_owned.values()) else set()
 
 
-def unfill(template: Object, keep: Sequence[Filling] = ()) -> Object:
+def unfill(template: Object, keep: Sequence[AppliedDefault] = ()) -> Object:
     """The template as it was before site defaults, but for the values to keep."""
     if names.SITE_DEFAULTS not in annotations_of(template):
         return template
@@ -99,21 +166,21 @@ def as_in(running: Object, template: Object) -> Object | None:
 
     What others have added to the running one, such as a sidecar, makes no difference.
     """
-    fillings = list(filter(Places(running).holds, recorded(running)))
-    if not _is_within(without(template, fillings).get("spec"), without(running, fillings).get("spec")):
+    values = list(filter(Places(running).holds, recorded(running)))
+    if not _is_within(without(template, values).get("spec"), without(running, values).get("spec")):
         return None
     template = clone(template)
     places = Places(template)
     kept = []
-    for filling in sorted(fillings, key=lambda each: not each.is_holder):
-        is_in_container = len(filling.place) > 2 and filling.place[1] in CONTAINER_LISTS
-        if is_in_container and places.find(filling.place[:3]) is None:
+    for default in sorted(values, key=lambda each: not each.is_holder):
+        is_in_container = len(default.place) > 2 and default.place[1] in CONTAINER_LISTS
+        if is_in_container and places.find(default.place[:3]) is None:
             continue
-        if not places.holds(filling) and (
-            filling.key is None or filling.key not in (places.find(filling.place) or ())
+        if not places.holds(default) and (
+            default.key is None or default.key not in (places.find(default.place) or ())
         ):
-            places.put(filling)
-        kept.append(filling)
+            places.put(default)
+        kept.append(default)
     return with_record(template, filter(places.holds, kept))
 
 
@@ -132,5 +199,5 @@ def differs_only_in_defaults(template: Object, stored: Object, table: StampTable
         template
     ):
         return False
-    fillings = recorded(stored) + recorded(template)
-    return not differs_beyond_stamps(without(template, fillings), without(stored, fillings), table)
+    values = recorded(stored) + recorded(template)
+    return not differs_beyond_stamps(without(template, values), without(stored, values), table)
