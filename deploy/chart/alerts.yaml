@@ -30,12 +30,12 @@ groups:
           summary: One review in a hundred takes more than half a second.
           description: Every write of a workload waits for it. Give the webhook more CPU or more replicas.
       - alert: TrimtabWriteLoop
-        expr: sum(trimtab_loops) > 0
+        expr: sum by (kind, workload) (trimtab_loop_writes_per_minute)
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Something keeps writing a workload to no effect, or two writers flip one of its fields.
-          description: Run `trimtab loops --all-namespaces` for the objects, writers and fields.
+          summary: "{{ $labels.kind }} {{ $labels.workload }} is written in a loop."
+          description: Run `trimtab loops --all-namespaces` for the writers and the fields.
   - name: trimtab-controller
     rules:
       - alert: TrimtabControllerDown
@@ -53,7 +53,8 @@ groups:
           summary: No replica of {{ $labels.job }} holds its Lease.
           description: That shard's Renders are not kept. Its log says why the Lease cannot be taken.
       - alert: TrimtabQueueBacklog
-        expr: min_over_time(trimtab_queue_depth[15m]) > 100
+        expr: trimtab_queue_depth > 100
+        for: 15m
         labels: {severity: warning}
         annotations:
           summary: Over 100 Renders have been waiting for {{ $labels.job }} throughout 15 minutes.
@@ -65,16 +66,36 @@ groups:
         annotations:
           summary: Passes of {{ $labels.job }} keep failing.
           description: Its log names the Renders and the errors.
+      # The controller names at most 100 Renders. The count stands in where none of a reason is among them.
       - alert: TrimtabRendersStalled
-        expr: sum by (reason) (trimtab_renders{reason=~"Blocked|Failed|Invalid|NotAdmitted"}) > 0
+        expr: |
+          max by (render, reason) (trimtab_render_not_ready{reason=~"Blocked|Failed|Invalid|NotAdmitted|Unapproved"})
+          or on (reason)
+          sum by (reason) (trimtab_renders{reason=~"Blocked|Failed|Invalid|NotAdmitted|Unapproved"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} Renders are {{ $labels.reason }} and need a person."
-          description: Run `trimtab status --all-namespaces` for each cause and remedy.
+          summary: '{{ with $labels.render }}Render {{ . }}{{ else }}A Render{{ end }} is {{ $labels.reason }} and needs a person.'
+          description: Run `trimtab status --all-namespaces` for the cause and the remedy.
       - alert: TrimtabFight
-        expr: sum(increase(trimtab_fights_total[15m])) > 0
+        expr: max by (render) (max_over_time(trimtab_render_not_ready{reason="Contested"}[15m]))
         labels: {severity: warning}
         annotations:
-          summary: Another writer keeps changing a Render's child.
+          summary: Another writer keeps changing a child of Render {{ $labels.render }}.
           description: Run `trimtab status --all-namespaces` for the field and the writer. Stop it, or set trimtab.dev/ignore.
+      # Drift during a pause is what the pause is for.
+      - alert: TrimtabDrift
+        expr: |
+          max by (render) (trimtab_render_not_ready{reason="Drifted"})
+          unless on (render) trimtab_render_pause_end_timestamp_seconds
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A child of Render {{ $labels.render }} has drifted, and Report mode does not repair it.
+          description: Run `trimtab status --all-namespaces` for the fields and their writers.
+      - alert: TrimtabPauseEnding
+        expr: min by (render) (trimtab_render_pause_end_timestamp_seconds) - time() > 0 < 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A pause of Render {{ $labels.render }} ends within 15 minutes.
+          description: Hand edits are then reverted. Put them into the Render, or run `trimtab pause` again.

@@ -33,4 +33,16 @@ metadata:
 spec:
   groups:
     {{- toYaml $groups | nindent 4 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: trimtab-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- /* Grafana's sidecar loads ConfigMaps with this label. */}}
+    {{- merge (fromYaml $labels) (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+data:
+  trimtab.json: |
+    {{- .Files.Get "dashboard.json" | trim | nindent 4 }}
 {{- end }}
