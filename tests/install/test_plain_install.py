@@ -97,13 +97,17 @@ def test_uninstall_removes_trimtab_and_nothing_else(installed):
     assert_released(api, children)
     assert what_is_left(api) == []
     assert [each["metadata"]["name"] for each in api.list("Secret", HOME)] == ["trimtab-registry"]
+
     api.delete(note)
+    assert f"Namespace/{HOME} deleted" in follow(api.plane, "Uninstall").stdout
+    eventually(lambda: api.get("Namespace", HOME) is None)
 
 
 def test_applying_again_leaves_what_the_webhook_injected(installed):
     api, programs = installed
     programs["trimtab-webhook"].process.stop()  # so that nothing could put a lost path back
     before = api.get("MutatingWebhookConfiguration", "trimtab")["webhooks"]
+    follow(api.plane, "Upgrade without Helm")
     for mode in ("--server-side", "--server-side=false", "--server-side=false"):
         api.plane.kubectl("apply", mode, f"--filename={DEPLOY / 'install.yaml'}")
         assert api.get("MutatingWebhookConfiguration", "trimtab")["webhooks"] == before

@@ -296,3 +296,20 @@ def test_an_applied_value_of_another_shape_replaces_the_filled_one(api, site_def
 
     live = api.get(manifest)
     assert (container(live)["env"], pod(live)["securityContext"]) == (env, security)
+
+
+def test_a_pod_keeps_its_service_accounts_pull_secrets_beside_a_default_one(api, site_defaults):
+    site_defaults(pod={"imagePullSecrets": [{"name": "site"}]})
+    api.create(build.service_account("app", imagePullSecrets=[{"name": "own"}]))
+    filled = pod(api.create(build.deployment(pod={"serviceAccountName": "app"}), dry_run=True))
+    assert filled["imagePullSecrets"] == [{"name": "site"}, {"name": "own"}]
+
+
+def test_a_render_is_told_of_a_value_that_its_workload_cannot_take(api, site_defaults):
+    name = site_defaults(**cpu("50m"))
+    limited = build.deployment(container={"resources": {"limits": {"cpu": "1"}}})
+    api.create(build.render("shop", [limited]), dry_run=True)
+    (warning,) = api.warnings
+    assert warning.startswith(
+        f"Deployment/web: WorkloadDefaults/{name} leaves out spec.containers.app.resources"
+    )
