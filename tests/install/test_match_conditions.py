@@ -1,5 +1,6 @@
 """Which writes the fail-closed webhooks are called for. With the webhook down, exactly those fail."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -17,6 +18,10 @@ def annotated(key, value):
 def children_paused(*reasons, until=datetime(2031, 1, 1, tzinfo=UTC)):
     pauses = {Key("apps", "Deployment", "shop", f"web-{n}"): Pause(until, it) for n, it in enumerate(reasons)}
     return annotated(names.PAUSED_CHILDREN, as_annotations(pauses)[names.PAUSED_CHILDREN])
+
+
+def copy_of(render, key=names.LAST_APPLIED):
+    return annotated(key, json.dumps(render))
 
 
 UNREADABLE = [
@@ -37,6 +42,8 @@ WITHOUT_WEBHOOK = [
     annotated(names.PAUSE_UNTIL, "2031-12-31T23:59:59Z"),
     annotated(names.PAUSE_UNTIL, "2031-04-30T00:00:00.5-07:00"),
     annotated(names.PAUSE_UNTIL, "2032-02-29T12:00:00Z"),
+    copy_of(build.render("shop", [build.config_map(data={"key": "x" * 250_000})])),
+    annotated(names.PAUSE_REASON, 'the "Secret" was wrong'),
     children_paused(""),
     children_paused('a "quoted" \\ reason,\non two lines \x1b', "größer 🙂"),
     children_paused(*["x" * 100] * 120),
@@ -44,6 +51,9 @@ WITHOUT_WEBHOOK = [
 ONLY_WITH_WEBHOOK = [
     *UNREADABLE,
     children_paused(*["x" * 200] * 600),
+    copy_of(build.render("shop", [build.secret()])),
+    copy_of(build.render("shop", [build.secret()]), "kapp.k14s.io/original"),
+    copy_of({"spec": {"packedResources": "x" * 250_000}}),
     {"spec": {"resources": []}},
     {"spec": {"resources": [build.config_map(data={"key": "other"})]}},
     {"spec": {"normalized": [build.config_map(data={"key": "forged"})]}},
@@ -80,6 +90,7 @@ def defaults(api):
 
 def test_only_writes_that_admission_has_work_for_need_the_webhook(sandbox, api, defaults):
     render = api.create(build.render("shop", [build.config_map()]))
+    api.patch(render, copy_of(build.render("shop", [build.secret()]), "example.test/unchanged"))
     sandbox.webhook.stop()
 
     assert [patch for patch in WITHOUT_WEBHOOK if needs_webhook(api.patch, render, patch)] == []

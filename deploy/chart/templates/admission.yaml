@@ -131,6 +131,13 @@ webhooks:
           || ['trimtab.dev/restarted-at', 'trimtab.dev/restart-on-change'].exists(key,
                object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
 
+          // kubectl and kapp keep a JSON copy of the Render in an annotation. Secrets in a new copy must be sealed.
+          || object.metadata.?annotations.orValue({}).exists(key,
+               object.metadata.annotations[key].startsWith('{')
+               && object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key]
+               && (object.metadata.annotations[key].contains('"Secret"')
+                   || object.metadata.annotations[key].contains('packedResources')))
+
           // A new pause is not plainly readable, so it may have to be refused.
           || ['trimtab.dev/pause-until'].exists(key,
                object.metadata.?annotations[?key].hasValue()
