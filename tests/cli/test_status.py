@@ -22,11 +22,11 @@ def test_the_tree_names_drifted_and_repaired_fields_and_who_changed_them(api, on
     lines = online("status").out.splitlines()
 
     assert lines[0].startswith(f"Render {api.namespace}/shop  Not ready (only reporting)")
-    assert lines[1].startswith("├── ConfigMap/config  Ready")
-    assert lines[2].startswith("│     repaired 20")
-    assert lines[2].endswith("data.key, changed by [red]editor")
-    assert lines[3].startswith("└── Service/web       Drifted")
-    assert "      drifted: spec.sessionAffinity, changed by patcher" in lines
+    assert lines[1].startswith("├── Service/web       Drifted")
+    assert lines[2] == "│     drifted: spec.sessionAffinity, changed by patcher"
+    assert lines[3].startswith("└── ConfigMap/config  Ready")
+    assert lines[4].startswith("      repaired 20")
+    assert lines[4].endswith("data.key, changed by [red]editor")
     assert online("status", "svc/web").out == online("status", "shop").out
     assert f"Render {api.namespace}/shop" in online("status", "-A").out
 
@@ -79,7 +79,7 @@ def test_nothing_to_show_is_no_error_but_nothing_to_wait_for_is(online):
 def test_watching_prints_each_change(api, sandbox, tmp_path):
     render = wait_ready(api, api.apply(build.render("shop", [build.config_map()])))
     log = tmp_path / "log"
-    command = [sys.executable, "-m", "trimtab_cli", "status", "-w", "-n", api.namespace]
+    command = [sys.executable, "-m", "trimtab_cli", "status", "-w", "--all", "-n", api.namespace]
     with (
         log.open("w") as sink,
         subprocess.Popen([*command, "--kubeconfig", sandbox.kubeconfig], stdout=sink, stderr=sink) as watcher,
@@ -124,7 +124,7 @@ def test_the_resource_that_owns_renders_leads_to_them(api, online):
     online("resume", "cm/owner")
 
     api.apply(build_render("two", [build.service("two")], owner=owner))
-    shown = online("status", "cm/owner", "--wait")
+    shown = online("status", "cm/owner", "--wait", "--all")
     assert [line.split("  ")[0] for line in shown.out.splitlines() if line.startswith("Render")] == [
         f"Render {api.namespace}/{name} of ConfigMap/owner" for name in ("one", "two")
     ]

@@ -15,6 +15,9 @@ def status(
     ] = None,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also list each Render and child that is Ready.")
+    ] = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep showing changes.")] = False,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait until ready. Exit with 1 if that fails.")
@@ -35,14 +38,16 @@ def status(
     if all_namespaces and name is not None:
         raise Failure("a name needs one namespace. Use -n rather than -A.")
 
+    view = follow.View(output, everything)
+
     async def work(client: Client) -> bool:
         selection = await follow.select(client, "" if all_namespaces else namespace or client.namespace, name)
         if wait:
-            return await follow.wait(client, selection, seconds, output)
+            return await follow.wait(client, selection, seconds, view)
         if watch:
-            await follow.watch(client, selection, output)
+            await follow.watch(client, selection, view)
         else:
-            await follow.show_with_pods(client, selection, selection.renders, output)
+            await follow.show_with_pods(client, selection, selection.renders, view)
         return True
 
     if not cluster.run(work, kubeconfig, context):

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from rich.console import Group
 from rich.live import Live
@@ -55,6 +56,13 @@ class Selection:
         return f"no Renders in {f'namespace {self.namespace}' if self.namespace else 'any namespace'}."
 
 
+class View(NamedTuple):
+    output: Format | None
+    """None for the tree."""
+    everything: bool
+    """Whether the tree shows what is Ready too."""
+
+
 async def select(client: Client, namespace: str, name: str | None) -> Selection:
     if name is None:
         return Selection(
@@ -66,44 +74,43 @@ async def select(client: Client, namespace: str, name: str | None) -> Selection:
     return Selection("" if others else first, keys, renders)
 
 
-async def show_with_pods(
-    client: Client, selection: Selection, renders: list[Object], output: Format | None
-) -> None:
+async def show_with_pods(client: Client, selection: Selection, renders: list[Object], view: View) -> None:
     renders, refused = await with_failing_pods(client, renders)
-    show(selection, renders, output)
+    show(selection, renders, view)
     if refused:
         note(f"warning: you may not read {', '.join(sorted(refused))}, so why pods fail may be left out.")
 
 
-def show(selection: Selection, renders: list[Object], output: Format | None) -> None:
-    if output is not None:
-        emit({"renders": [_summary(render) for render in renders]}, output)
+def show(selection: Selection, renders: list[Object], view: View) -> None:
+    if view.output is not None:
+        emit({"renders": [_summary(render) for render in renders]}, view.output)
     elif renders:
-        terminal.show(*draw(renders))
+        terminal.show(*draw(renders, everything=view.everything))
     else:
         note(selection.nothing)
 
 
-async def watch(client: Client, selection: Selection, output: Format | None) -> None:
+async def watch(client: Client, selection: Selection, view: View) -> None:
     """A terminal is redrawn. Anything else gets each Render again when it changes."""
     screen = terminal.console()
     async with aclosing(_snapshots_with_pods(client, selection)) as snapshots:
-        if screen.is_terminal and output is None:
+        if screen.is_terminal and view.output is None:
             with Live(console=screen, auto_refresh=False) as live:
                 async for renders in snapshots:
-                    live.update(Group(*draw(renders) or [terminal.text(selection.nothing)]), refresh=True)
+                    lines = draw(renders, everything=view.everything)
+                    live.update(Group(*lines or [terminal.text(selection.nothing)]), refresh=True)
         before: list[Object] = []
         async for renders in snapshots:
             if changed := [render for render in renders if render not in before]:
-                if output is Format.YAML:
+                if view.output is Format.YAML:
                     print("---")
-                show(selection, changed, output)
+                show(selection, changed, view)
             for gone in {key_of(render) for render in before} - {key_of(render) for render in renders}:
                 note(f"Render {gone.namespace}/{gone.name} was deleted")
             before = renders
 
 
-async def wait(client: Client, selection: Selection, seconds: float, output: Format | None) -> bool:
+async def wait(client: Client, selection: Selection, seconds: float, view: View) -> bool:
     """Whether all became ready. A Render that needs a person ends the wait early."""
     renders, reported = selection.renders, ""
     if not renders:
@@ -123,7 +130,7 @@ async def wait(client: Client, selection: Selection, seconds: float, output: For
                         break
                     if (progress := _progress(renders)) != reported:
                         report(reported := progress)
-    await show_with_pods(client, selection, renders, output)
+    await show_with_pods(client, selection, renders, view)
     unready = [verdict for verdict in map(readiness, renders) if not verdict]
     for hold in _holds(renders):
         note(hold)
