@@ -13,18 +13,9 @@ import typer
 from typer.completion import completion_init  # type: ignore[attr-defined]
 
 from trimtab.errors import InvalidInput
+from trimtab_cli.index import COMMANDS, examples_for_help
 from trimtab_cli.output import Failure, note
 
-# Each command is the function NAME in trimtab_cli.commands.NAME.
-_SECTIONS = {
-    "Work with manifests": ("normalize", "wrap", "diff", "rbac", "review"),
-    "Look at a cluster": ("scan", "status", "explain", "history", "loops", "doctor"),
-    "Act on a Render": ("pause", "resume", "restart", "rollback", "approve", "release"),
-    "Test an operator": ("check",),
-    "Run Trimtab": ("sandbox", "webhook", "controller"),
-    "Set up": ("completion", "uninstall"),
-}
-COMMANDS = {name: section for section, names in _SECTIONS.items() for name in names}
 _GLOBAL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
 
 
@@ -48,13 +39,14 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
+        epilog="trimtab COMMAND --help shows a command's flags and examples.",
         add_completion=False,
         pretty_exceptions_enable=False,  # they would print local variables, Secrets among them
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
         function = getattr(import_module(f"trimtab_cli.commands.{name}"), name)
-        app.command(name, rich_help_panel=COMMANDS[name])(function)
+        app.command(name, rich_help_panel=COMMANDS[name], epilog=examples_for_help(name))(function)
     return app
 
 

@@ -150,4 +150,4 @@ def test_bash_completes_commands_and_flags():
     """
     path = f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, env={"PATH": path})
-    assert done.stdout.splitlines() == ["review resume restart release", "--against"]
+    assert done.stdout.splitlines() == ["restart resume release review", "--against"]

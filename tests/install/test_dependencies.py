@@ -7,7 +7,7 @@ from tests.cli.conftest import online, trimtab
 from tests.support import build, eventually
 from trimtab import build_render
 from trimtab.kube.login import kubeconfig
-from trimtab_cli.main import COMMANDS
+from trimtab_cli.index import COMMANDS
 
 __all__ = ["online", "trimtab"]
 

@@ -15,5 +15,5 @@ class Shell(StrEnum):
 
 
 def completion(shell: Annotated[Shell, typer.Argument(help="The shell to complete in.")]) -> None:
-    """Print a completion script, as in: source <(trimtab completion bash)."""
+    """Print a script that completes commands and flags in a shell."""
     print(get_completion_script(prog_name="trimtab", complete_var="_TRIMTAB_COMPLETE", shell=shell.value))

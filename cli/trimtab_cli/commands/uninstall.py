@@ -18,10 +18,7 @@ def uninstall(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Remove Trimtab from a cluster, and leave every Render's children running.
-
-    Example: trimtab uninstall --dry-run
-    """
+    """Remove Trimtab from a cluster, and leave every Render's children running."""
     from trimtab_cli import cluster, uninstalling
 
     plan = cluster.run(lambda client: uninstalling.survey(client, namespace), kubeconfig, context)
