@@ -3,7 +3,7 @@
 Each command is the function NAME in `trimtab_cli.commands.NAME`.
 """
 
-SECTIONS = {
+SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Find drift, with nothing installed": {
         "scan": ("trimtab scan -A", "trimtab scan -n shop --watch-for 0 -o html > report.html"),
         "check": ("trimtab check -f crd.yaml -f sample.yaml -- ./bin/manager",),

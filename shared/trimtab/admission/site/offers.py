@@ -43,7 +43,7 @@ def offers(
     offered = [*_for_pod(defaults.pod, workload, template, unsuited)]
     for kind in CONTAINER_LISTS:
         for container in spec.get(kind) or ():
-            place = ("spec", kind, container.get("name"))
+            place: Fields = ("spec", kind, container.get("name"))
             if places.find(place) is not container or "." in (container.get("name") or "."):
                 continue  # no name, a bad one or another's: the API server will refuse the workload
             limits = dig(container, "resources", "limits") or ()
