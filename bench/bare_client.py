@@ -1,7 +1,7 @@
 """Trimtab's writes without its controller: nothing is watched, compared or waited for.
 
-For each Render it creates the Render, then as the impersonated built-in identity each child, then an Event for
-each child, and then patches status. All bodies are made before the clock starts.
+For each Render it creates the Render and its revision, then as the impersonated built-in identity each child,
+then an Event for each child, and then patches status. All bodies are made before the clock starts.
 """
 
 from collections.abc import Sequence
@@ -14,15 +14,15 @@ from bench.loading import send_all
 from trimtab import names
 from trimtab.admission import admit_render
 from trimtab.child.drift import new_body
-from trimtab.child.memory import Memory
+from trimtab.child.last_sync import LastSync
 from trimtab.child.model import Owner
 from trimtab.fields.objects import Object, key_of
 from trimtab.fields.times import format_time
 from trimtab.kube import EVENTS, RENDERS, REVISIONS, Client, connect
-from trimtab.render.history import recording
-from trimtab.render.inventory import Entry
 from trimtab.render.model import parse_render
-from trimtab.render.status import status_change, summarize
+from trimtab.render.revisions import Revision, to_store
+from trimtab.render.status import Entry, Release
+from trimtab_controller.status import status_change, summarize
 
 _SOME_UID = "00000000-0000-0000-0000-000000000000"
 
@@ -47,6 +47,8 @@ async def send_plans(author: Client, controller_kubeconfig: Path, plans: Sequenc
 
         async def send(plan: Plan) -> None:
             metadata = (await author.create(RENDERS, plan.render))["metadata"]
+            plan.revision["metadata"]["ownerReferences"][0]["uid"] = metadata["uid"]
+            await controller.create(REVISIONS, plan.revision)
             for child in plan.children:
                 child["metadata"]["ownerReferences"][0]["uid"] = metadata["uid"]
                 await identity.create(await controller.resource(child["apiVersion"], child["kind"]), child)
@@ -60,8 +62,6 @@ async def send_plans(author: Client, controller_kubeconfig: Path, plans: Sequenc
                 await controller.patch(
                     RENDERS, metadata["namespace"], metadata["name"], patch, subresource="status"
                 )
-            plan.revision["metadata"]["ownerReferences"][0]["uid"] = metadata["uid"]
-            await controller.create(REVISIONS, plan.revision)
 
         await send_all(plans, send)
 
@@ -74,7 +74,13 @@ def _plan(render: Object, status_writes: int) -> Plan:
     )
     children = [item.child(owner) for item in parsed.items.values()]
     ready = [
-        Entry(it.form["apiVersion"], it.key, names.State.READY, memory=Memory(_SOME_UID, it.digest))
+        Entry(
+            it.form["apiVersion"],
+            it.key,
+            names.State.READY,
+            last_sync=LastSync(_SOME_UID, it.digest),
+            revision=1,
+        )
         for it in children
     ]
     # Each differs from the one before, or the server would store nothing.
@@ -82,8 +88,10 @@ def _plan(render: Object, status_writes: int) -> Plan:
         [*ready[:-1], ready[-1].now(names.State.PROGRESSING, f"step {step}")]
         for step in range(1, status_writes)
     ]
+    release = Release(1, 1, 1, names.ReleaseType.INSTALL)
     statuses = [
-        status_change(parsed, summarize(parsed, it, {}), it, now).patch[-1]["value"] for it in (*steps, ready)
+        status_change(parsed, summarize(parsed, it, {}, release), release, it, now).patch[-1]["value"]
+        for it in (*steps, ready)
     ]
     events = [
         {
@@ -105,5 +113,5 @@ def _plan(render: Object, status_writes: int) -> Plan:
             "count": 1,
         }
     ]
-    revision = recording(replace(parsed, owner=owner), [], 1, now).write or {}
+    revision = to_store(replace(parsed, owner=owner), Revision.of_target(parsed, 1, 1), release.type, now)
     return Plan(render, [new_body(child) for child in children], events, statuses, revision)

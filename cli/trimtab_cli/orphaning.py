@@ -7,7 +7,7 @@ Two others could delete or re-mark a child meanwhile, and the order of the steps
    but only from kinds that it already watches, and it deletes a dependent that it discovers too late.
 3. The Render is deleted with the `Orphan` policy, which covers whatever step 2 did not know of.
 4. Step 2 is repeated, for a controller that was too far behind to notice step 1.
-5. Its history is deleted, which step 3 has orphaned too, and which may hold Secrets.
+5. Its history is deleted, which step 3 has orphaned too.
 
 Until step 3 the Render still lists its children, so a release that is interrupted can simply be run again.
 """
@@ -22,14 +22,14 @@ from trimtab.child import marks
 from trimtab.child.policy import is_shared
 from trimtab.fields.objects import Key, Object, controller_of, dig, is_terminating, key_of
 from trimtab.kube import RENDERS, REVISIONS, ApiError, Client, Resource, UnknownKind, retrying
-from trimtab.render import history
-from trimtab.render.claims import Claims
-from trimtab.render.inventory import Entry
 from trimtab.render.model import Render, parse_render
-from trimtab.render.results import carry_over
+from trimtab.render.revisions import selector_for
+from trimtab.render.status import Entry
 from trimtab_cli import helm_return
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target
+from trimtab_controller.claims import Claims
+from trimtab_controller.state import inventory
 
 _Result = TypeVar("_Result")
 
@@ -56,7 +56,7 @@ async def release(client: Client, target: Target) -> None:
         say(f"{child} released")
     say(f"{key} deleted; its children keep running")
     if (left := await _delete_history(client, parse_render(render))) and not has_controller:
-        note(f"warning: its history is left, with any Secret in it. A cluster admin can run: {left}")
+        note(f"warning: its history is left. A cluster admin can run: {left}")
     if lingering:
         finalizers = ", ".join(lingering["metadata"].get("finalizers", ()))
         note(f"warning: {key} stays visible until these finalizers are done: {finalizers}.")
@@ -118,7 +118,7 @@ async def _orphan(client: Client, render: Object, *, even_if_cascading: bool = F
 
 async def _delete_history(client: Client, render: Render) -> str | None:
     """If the user may not, which leaves it to the controller: the command that does it."""
-    namespace, selector = render.owner.namespace, history.selector_for(render)
+    namespace, selector = render.owner.namespace, selector_for(render)
 
     async def delete_all() -> None:
         for revision in [
@@ -143,7 +143,7 @@ async def _unmark_children(
 ) -> list[Key]:
     render = parse_render(stored)
     entries = {key: Entry.of(item) for key, item in render.items.items()}
-    entries |= {key: result.entry for key, result in carry_over(render, {}).items()}
+    entries |= {key: result.entry for key, result in inventory(render, {}).items()}
     if claims is None:
         claims = await _claims(client) if any(entry.shared for entry in entries.values()) else Claims()
     released = []

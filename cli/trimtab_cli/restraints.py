@@ -18,7 +18,7 @@ def hold_on(render: Render, time: datetime) -> str | None:
     remedy = f"End that with: trimtab resume {render.owner.name} -n {render.owner.namespace}"
     if render.suspended:
         return f"{render.key} is suspended, so it cannot become Ready. {remedy}"
-    if render.status.observed_generation != render.version.generation or not render.is_active:
+    if not render.is_observed or not render.is_active:
         return None
     for key, entry in render.status.entries.items():
         if entry.state is State.DRIFTED and (why := restraint_on(render, key, time)):

@@ -10,7 +10,6 @@ from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kube import RENDERS, Client, Resource, retrying
 from trimtab.render.model import Render, parse_render
 from trimtab.render.pauses import Pause, as_annotations
-from trimtab.render.status import pause_in, pause_of
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target, owner_warning
 
@@ -44,7 +43,7 @@ async def pause(client: Client, target: Target, duration: timedelta, reason: str
 async def _is_confirmed(client: Client, render: Render) -> bool:
     """The pause and an edit reach the controller by different watches, so a quick edit could overtake it."""
     deadline = time.monotonic() + _CONFIRM_SECONDS
-    while pause_in(render.status) != pause_of(render, datetime.now(UTC)):
+    while render.status.pause != render.pause_message(datetime.now(UTC)):
         await asyncio.sleep(_POLL_SECONDS)
         if time.monotonic() > deadline or not (live := await client.get(RENDERS, *render.key[2:])):
             return False

@@ -1,20 +1,13 @@
-"""Applying one child: read it, ask the library what to do, and do that."""
+"""Applying one child: read it, ask `decide` what to do, and do that."""
 
 import secrets
-import time
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import TypeVar
 
 from trimtab import names
-from trimtab.child import restarts
-from trimtab.child.answers import read_answer
-from trimtab.child.decisions import decide
-from trimtab.child.drift import Comparison
-from trimtab.child.marks import is_ours
-from trimtab.child.model import Child
-from trimtab.child.refusals import Refusal
-from trimtab.child.steps import (
+from trimtab.child import marks, restarts
+from trimtab.child.decide import decide
+from trimtab.child.decisions import (
     Blocked,
     Create,
     Delete,
@@ -26,73 +19,188 @@ from trimtab.child.steps import (
     Wait,
     blocked_by,
 )
+from trimtab.child.drift import Comparison, read_answer, remember
+from trimtab.child.generated import with_generated
+from trimtab.child.model import Child
+from trimtab.child.refusals import Refusal
+from trimtab.errors import InvalidInput
 from trimtab.fields.digests import digest
+from trimtab.fields.encoding import dumps
 from trimtab.fields.objects import Object
+from trimtab.kinds import claim_templates
+from trimtab.kinds.autoscaling import scaled_field
 from trimtab.kube import ApiError, Resource, is_newer
 from trimtab.names import Reason, State
-from trimtab.render import keeping, moves, outcomes
-from trimtab.render.gate import Evidence
 from trimtab.render.item import Item
-from trimtab.render.outcomes import Write
-from trimtab.render.pacing import AFTER_FAILURE, AFTER_REFUSAL, CONFLICT_ATTEMPTS, Fight
-from trimtab.render.preparing import form_in_force, prepared
-from trimtab.render.results import Event, Result
-from trimtab.render.steps import Apply
-from trimtab_controller import metrics
-from trimtab_controller.state import ChildState
-from trimtab_controller.writer import Writer, as_refusal, is_refusal
-
-_Answer = TypeVar("_Answer", bound=Object | Refusal)
+from trimtab.render.status import Entry, report
+from trimtab_controller import gate, outcomes, recreating
+from trimtab_controller.cluster import as_refusal, is_refusal
+from trimtab_controller.outcomes import Write
+from trimtab_controller.pacing import AFTER_FAILURE, AFTER_REFUSAL, CONFLICT_ATTEMPTS, Fight
+from trimtab_controller.plan import Apply
+from trimtab_controller.state import Account, ChildState, Event, Result, Verdict
+from trimtab_controller.turn import Turn
 
 
-async def apply(writer: Writer, resource: Resource, step: Apply, state: ChildState) -> Result:
-    if (child := form_in_force(writer.render, step, writer.store.digest_key)) is None:
-        await protect(
-            writer,
-            resource,
-            step.item,
-            state,
-            writer.store.watches.cached(writer.render.name, resource, step.entry.key),
-        )
-        return outcomes.held_back(Result(step.entry.now(State.PROGRESSING)))
+async def apply(turn: Turn, resource: Resource, step: Apply) -> Result:
     if step.claimed:
-        step = step._replace(claimed=[await writer.store.servers.scaled_field(resource)])
-    result = await _Applying(writer, resource, step, child, state).run()
-    is_superseded = (
-        step.held and child.digest != step.item.child(writer.render.owner, writer.store.digest_key).digest
+        step = step._replace(
+            claimed=[scaled_field(await turn.cluster.definition(resource), resource.api_version)]
+        )
+    if step.target is None:
+        return outcomes.held(await _keep_in_force(turn, resource, step))
+    result = await _move(turn, resource, step, step.target)
+    is_refused = result.entry.state is State.BLOCKED and result.entry.reason != Reason.NOT_OURS
+    has_moved = result.entry.revision == _target_generation(turn)
+    has_other_form = step.in_force and step.in_force.text != step.target.text and not has_moved
+    if is_refused and has_other_form and step.enforcing and not turn.state.is_trial:
+        return await _fall_back(turn, resource, step, result)
+    return result
+
+
+async def _move(turn: Turn, resource: Resource, step: Apply, target: Item) -> Result:
+    """Brings a child to the target. Once it is in sync, the target is its form in force."""
+    state, child = turn.state, _child_of(turn, target)
+    assert state.release is not None
+    if target.run_on is not None:
+        if state.release.type not in target.run_on:
+            return Result(outcomes.not_run(replace(step.entry, revision=state.release.revision)))
+        child = recreating.as_run(child, f"{turn.render.owner.uid}/{state.release.number}")
+    sync = Sync(turn, resource, step, child, state.children[child.key])
+    if target.run_on is not None and not state.moves(target):
+        result = await sync.watch_hook()
+    else:
+        result = await sync.run()
+    entry = result.entry
+    if not (sync.is_in_sync or entry.state is State.DEFERRED):
+        return result
+    if (entry.revision, entry.shared) != (state.release.revision, target.shared):
+        has_grown = step.in_force and claim_templates.has_grown(step.in_force.form, child.form)
+        entry = replace(
+            entry,
+            revision=state.release.revision,
+            shared=target.shared,
+            refused_replacement=None,
+            grows_claims=entry.grows_claims or bool(has_grown),
+        )
+        result = replace(result, entry=entry)
+    if entry.grows_claims and sync.live and step.enforcing:
+        return await recreating.grow_claims(turn, result, sync.live)
+    return result
+
+
+async def _keep_in_force(
+    turn: Turn, resource: Resource, step: Apply, state: ChildState | None = None
+) -> Result:
+    entry, item = step.entry, step.in_force
+    if item and item.run_on is not None:  # a hook is not kept true between its runs
+        return Result(entry)
+    if not step.is_new and (written := await _written_unrecorded(turn, resource, step)):
+        entry, item = (
+            replace(entry, revision=written),
+            turn.state.revisions[written].in_force(entry.key, turn.render),
+        )
+        step = step._replace(entry=entry, in_force=item)
+    if item is None:
+        await protect(turn, resource, entry, turn.cluster.cached(resource, entry.key))
+        return Result(entry.now(State.PROGRESSING))
+    return await Sync(
+        turn, resource, step, _child_of(turn, item), state or turn.state.children[entry.key]
+    ).run()
+
+
+async def _written_unrecorded(turn: Turn, resource: Resource, step: Apply) -> int | None:
+    """The later revision that a child already has, because a crash came between its write and the status.
+
+    Going by status alone would put the earlier form back, and so restart its pods.
+    """
+    entry, revisions = step.entry, turn.state.revisions
+    later = [
+        (generation, item)
+        for generation in sorted(revisions, reverse=True)
+        if generation > entry.revision and (item := revisions[generation].in_force(entry.key, turn.render))
+        if item.run_on is None and not (step.in_force and step.in_force.text == item.text)
+    ]
+    if not later:
+        return None
+    live = turn.cluster.cached(resource, entry.key) or await turn.as_render.get(resource, entry.key)
+    if live is None or not marks.is_ours(turn.render.owner, live):
+        return None
+
+    async def drift_from(item: Item) -> Result:
+        looking = step._replace(enforcing=False, defers_to=None)
+        return await Sync(turn, resource, looking, _child_of(turn, item), ChildState()).run()
+
+    if step.in_force:
+        child = _child_of(turn, step.in_force)
+        found = decide(
+            child, live, Situation(enforcing=False, last_sync=entry.last_sync, claimed=step.claimed)
+        )
+        if isinstance(found, Nothing) and (
+            not found.drift or any("manager" in it for it in report(found.drift, live))
+        ):
+            return None  # it is in sync, or someone else has edited it
+    for generation, item in later:
+        with suppress(InvalidInput):
+            if (await drift_from(item)).entry.state is not State.DRIFTED:
+                return generation
+    return None
+
+
+async def _fall_back(turn: Turn, resource: Resource, step: Apply, refused: Result) -> Result:
+    """The server refuses the child's new form, so the one in force is kept true. Status shows the refusal."""
+    state, blocked = turn.state.children[step.entry.key], refused.entry
+    state.fallback = state.fallback or ChildState()
+    kept = await _keep_in_force(
+        turn, resource, step._replace(entry=blocked, unwritten_config=()), state.fallback
     )
-    return outcomes.held_back(result) if is_superseded else outcomes.with_progress(result, child)
+    entry = kept.entry.now(blocked.state, blocked.message, blocked.reason, blocked.drift)
+    if refused.refusal and kept.wrote and not blocked.last_sync.uid and turn.state.release:
+        # The old object was deleted for this one. That must not happen again at every retry.
+        entry = replace(
+            entry, refused_replacement={"release": turn.state.release.number, "message": blocked.message}
+        )
+    return replace(
+        refused,
+        entry=replace(
+            entry,
+            last_sync=replace(entry.last_sync, stamps=blocked.last_sync.stamps or entry.last_sync.stamps),
+        ),
+        events=[*refused.events, *kept.events],
+        accounts=[*refused.accounts, *kept.accounts],
+        again=kept.again,
+        awaits_status=kept.awaits_status,
+        retry_in=min(filter(None, (refused.retry_in, kept.retry_in)), default=None),
+    )
 
 
-async def protect(
-    writer: Writer, resource: Resource, item: Item, state: ChildState, live: Object | None
-) -> Object | None:
+async def protect(turn: Turn, resource: Resource, entry: Entry, live: Object | None) -> Object | None:
     """Writes the marks that keep a child, if it lacks them. They wait for no pause and no blocked change."""
-    owner = writer.render.owner
-    keep = live is not None and (item.keep or keeping.others_wish(live) is not None)
+    owner, state, now = turn.render.owner, turn.state.children[entry.key], turn.setup.clock()
+    if live is None:
+        return None
+    keep = entry.keep or entry.confirm or gate.keep_annotation(live) is not None
     body = (
-        live
-        and (keep or item.shared)
-        and keeping.release_ownership(live, owner, keep=keep, shared=item.shared)
+        gate.release_ownership(live, owner, keep=keep, shared=entry.shared) if keep or entry.shared else None
     )
-    if not (live and body):
+    if body is None:
         return live
-    state.protected = state.protected or Fight()
-    if state.protected.holds_back([""], time.monotonic()):
+    state.protecting = state.protecting or Fight()
+    if state.protecting.holds_back([""], now):
         return live
-    manager = names.FIELD_MANAGER if is_ours(owner, live) else keeping.SHARER
-    answer = await _unless_refused(writer, resource, body, live, manager)
+    manager = names.FIELD_MANAGER if marks.is_ours(owner, live) else gate.SHARER
+    answer = await _unless_refused(turn, resource, body, live, manager)
     if answer is not live:
-        state.protected.repaired([""], time.monotonic())
+        state.protecting.repaired([""], now)
     return answer
 
 
 async def _unless_refused(
-    writer: Writer, resource: Resource, body: Object, live: Object, manager: str = names.FIELD_MANAGER
+    turn: Turn, resource: Resource, body: Object, live: Object, manager: str = names.FIELD_MANAGER
 ) -> Object:
     """A write on the side. The decision about the child meets the same refusal, and reports it."""
     try:
-        answer = await writer.update(resource, Update(body, ()), live, manager)
+        answer = await turn.update(resource, Update(body, ()), live, manager)
     except ApiError as error:
         if not is_refusal(error, live["metadata"]["name"]):
             raise
@@ -100,23 +208,33 @@ async def _unless_refused(
     return live if isinstance(answer, Blocked) else answer
 
 
-class _Applying:
-    def __init__(
-        self, writer: Writer, resource: Resource, step: Apply, child: Child, state: ChildState
-    ) -> None:
-        self.writer, self.resource, self.step, self.child, self.state = writer, resource, step, child, state
-        self.entry, self.name, self.watches = step.entry, writer.render.name, writer.store.watches
-        self.server = ""
+def _child_of(turn: Turn, item: Item) -> Child:
+    return item.child(turn.render.owner, turn.setup.keyring)
+
+
+def _target_generation(turn: Turn) -> int:
+    return turn.state.release.revision if turn.state.release else 0
+
+
+class Sync:
+    """Brings one live object in line with one form."""
+
+    def __init__(self, turn: Turn, resource: Resource, step: Apply, child: Child, state: ChildState) -> None:
+        self.turn, self.resource, self.step, self.child, self.state = turn, resource, step, child, state
+        self.entry, self.server = step.entry, ""
         self.live: Object | None = None
         self.is_fresh = False  # read from the server in this step, not from the cache
+        self.is_in_sync = False
 
     async def run(self) -> Result:
-        self.server = await self.writer.store.servers.version(self.resource)
+        self.server = await self.turn.cluster.server_version(self.resource)
         await self._read()
         for attempts_left in reversed(range(CONFLICT_ATTEMPTS)):
             try:
-                # Marks on the object as it is would feed a rewriter its own output, so an update goes first.
-                if not (is_rewritten := self.step.enforcing and self.entry.memory.admitted):
+                # Another webhook rewrites this object. Annotating the live copy would send its output through it
+                # again, so do the normal update first.
+                is_rewritten = self.step.enforcing and self.entry.last_sync.admitted
+                if not is_rewritten:
                     await self._protect()
                 result = await self._with_restart(await self._settle())
                 if is_rewritten and not result.wrote:
@@ -128,78 +246,151 @@ class _Applying:
                 await self._read_newer()  # it is not as it was read: decide again, so no restart is lost
         # What is missing and ours to create will come with our label. Anything else may not have it.
         if self.live is not None or not self.step.enforcing:
-            self.watches.saw(self.name, self.resource, self.child.key, self.live)
+            self.turn.cluster.saw(self.resource, self.child.key, self.live)
         return result
 
-    async def _protect(self) -> None:
-        self.live = await protect(self.writer, self.resource, self.step.item, self.state, self.live)
+    async def watch_hook(self) -> Result:
+        """A hook that has been created for this release is only asked how it is doing."""
+        await self._read()
+        self._note_expiry()
+        has_ended = self.entry.last_sync.finished or self.entry.state in (State.READY, State.FAILED)
+        if self.live is None and not has_ended:
+            return await self.run()
+        self.is_in_sync = True
+        if self.live is None:
+            return Result(outcomes.finished(self.entry) if self.entry.last_sync.finished else self.entry)
+        self.turn.cluster.saw(self.resource, self.child.key, self.live)
+        return await self._synced(self.child, Comparison(self.live, []))
 
-    async def _with_restart(self, result: Result) -> Result:
-        """A restart waits for no blocked change. And what is not in sync must still know a new stamp from an old."""
-        child, entry = self.child, result.entry
-        is_blocked = entry.state is State.BLOCKED
-        if not (self.live and is_ours(child.owner, self.live) and (is_blocked or entry.drift)):
-            return result
-        if (
-            is_blocked
-            and self.step.enforcing
-            and (body := restarts.despite_block(child, self.live, entry.memory))
-        ):
-            self.live = await _unless_refused(self.writer, self.resource, body, self.live)
-        memory = restarts.noted(child, self.live, entry.memory, is_blocked=is_blocked)
-        return replace(result, entry=replace(entry, memory=memory))
+    async def _protect(self) -> None:
+        self.live = await protect(self.turn, self.resource, self.entry, self.live)
 
     async def _settle(self) -> Result:
         step, answers = self.step, dict[Trial, Object | Refusal]()
         while True:
-            child, live = prepared(self.writer.render, step, self.child, self.live, _random_text)
-            match decide(child, live, situation := await self._situation(answers)):
+            child, live = self._prepared()
+            match decision := decide(child, live, await self._situation(answers)):
                 case Nothing(drift=()) if self.live is None:
+                    self.is_in_sync = True
                     return Result(outcomes.finished(self.entry))
                 case Nothing(drift=(), admitted=admitted, kept=kept) if self.live:
-                    self.state.cached_result = self.state.retry = None
+                    self.state.verdict = self.state.retry = None
                     found = Comparison(self.live, list(admitted), kept)
-                    entry = outcomes.in_sync(self.entry, child, found, situation)
-                    if not self.is_fresh and entry.memory.kept not in ((), self.entry.memory.kept):
+                    result = await self._synced(child, found)
+                    if not self.is_fresh and result.entry.last_sync.kept not in (
+                        (),
+                        self.entry.last_sync.kept,
+                    ):
                         await self._read_afresh()  # status names others' fields only to one who may read them
                     if self.live and not is_newer(self.live, than=found.body):
-                        return Result(entry)
+                        self.is_in_sync = True
+                        return self._told(result, decision, child)
                 case Wait(message):
-                    return Result(self.entry.now(State.PROGRESSING, message), held=bool(step.behind))
-                case Blocked() as why:
-                    refusal = answers.get(Trial.REPLACEMENT) if live is None else None
-                    return self._blocked(why, refusal if isinstance(refusal, Refusal) else None)
-                case _ if not answers and (cached := self._cached_result()):
-                    return cached
+                    result = Result(
+                        self.entry.now(State.PROGRESSING, message), held=bool(step.unwritten_config)
+                    )
+                    return self._told(result, decision, child)
+                case Blocked():
+                    return self._conclude(decision, child, answers)
+                case _ if not answers and (verdict := self._standing_verdict()):
+                    return self._result_of(verdict, child)
                 case Nothing() if not (answers or self.is_fresh):
                     await self._read_afresh()  # no write will show that the identity still has its rights
-                case Nothing(drift=drift):
-                    return self._conclude(
-                        Result(outcomes.left_alone(self.entry, self.live, drift, step.defers_to))
-                    )
+                case Nothing():
+                    return self._conclude(decision, child, answers)
                 case Create() if not step.enforcing:
                     return Result(outcomes.left_alone(self.entry, None, (), step.defers_to))
                 case DryRun(trial, body):
-                    answers[trial] = self._heeded(await self.writer.dry_run(self.resource, trial, body))
-                case Create() | Update() | Delete() as write:
-                    outcome = (
-                        self._contested(write)
-                        or self._noting_replicas(child, write)
-                        or await self._write(child, write, situation)
-                    )
+                    answers[trial] = await self._dry_run(trial, body)
+                case Create() | Update() | Delete():
+                    outcome = self._put_off(child, decision) or await self._write(child, decision)
                     if isinstance(outcome, Result):
                         return outcome
-                    if isinstance(write, Delete) or write.trial is None:
-                        return self._blocked(blocked_by(outcome, child.form), outcome)
-                    answers[write.trial] = outcome
+                    if isinstance(outcome, Blocked):
+                        return self._conclude(outcome, child, answers)
+                    trial_of_it = None if isinstance(decision, Delete) else decision.trial
+                    is_final = trial_of_it is None or await self._only_a_real_write_is_refused(
+                        decision, outcome
+                    )
+                    answers[trial_of_it or Trial.REPLACEMENT] = outcome
+                    if is_final:
+                        return self._conclude(blocked_by(outcome, child.form), child, answers)
+
+    def _prepared(self) -> tuple[Child, Object | None]:
+        """The child and the live object, with all that the Render as a whole adds to them."""
+        child = with_generated(self.child, self.live, lambda: secrets.token_hex(24))
+        child = gate.with_wishes(child, self.live, self.entry, is_target=self.step.target is not None)
+        return child, recreating.without_parent(self.turn.render, child, self.live)
+
+    async def _situation(self, answers: dict[Trial, Object | Refusal]) -> Situation:
+        self._note_expiry()
+        last_sync = self.entry.last_sync
+        if last_sync.applied and not last_sync.has_applied(self.child):
+            last_sync = replace(last_sync, form=self._previous_form())
+        return Situation(
+            enforcing=self.step.enforcing,
+            last_sync=last_sync,
+            claimed=self.step.claimed,
+            unwritten_config=self.step.unwritten_config,
+            abandoned=await self.turn.is_abandoned(self.live),
+            server=self.server,
+            answers=answers,
+        )
+
+    def _previous_form(self) -> Object | None:
+        """The form that the object was last in sync with. Restart stamps aside, that is its form in force."""
+        if self.step.in_force is None or self.entry.state is State.DEFERRED:
+            return None
+        with suppress(InvalidInput):
+            return _child_of(self.turn, self.step.in_force).form
+        return None
+
+    def _note_expiry(self) -> None:
+        """A Job can finish and remove itself between two passes."""
+        shared = self.turn.state.children[self.entry.key]
+        last_seen, shared.expired = shared.expired, None
+        if last_seen and self.live is None and self.entry.last_sync.knows(last_seen):
+            self.entry = outcomes.expired(self.entry, last_seen)
+
+    async def _synced(self, child: Child, found: Comparison, entry: Entry | None = None) -> Result:
+        last_sync = remember(child, found, self.step.claimed, self.server)
+        entry = outcomes.in_sync(entry or self.entry, child, found, last_sync)
+        if self.step.is_awaited and child.is_custom and entry.state is State.READY:
+            definition = await self.turn.cluster.definition(self.resource)
+            if seconds := outcomes.time_to_report(child, found.body, definition, self.turn.now):
+                return Result(entry.now(State.PROGRESSING, "waiting for its first status"), retry_in=seconds)
+        return Result(entry)
+
+    def _told(self, result: Result, decision: Nothing | Wait | Blocked, child: Child) -> Result:
+        return replace(result, accounts=[Account(decision, self.live, None, child)])
+
+    async def _with_restart(self, result: Result) -> Result:
+        """A restart waits for no blocked change. And what is not in sync must still know a new stamp from an old."""
+        child, entry, before = self.child, result.entry, self.live
+        is_blocked = entry.state is State.BLOCKED
+        if not (before and marks.is_ours(child.owner, before) and (is_blocked or entry.drift)):
+            return result
+        live = before
+        if (
+            is_blocked
+            and self.step.enforcing
+            and (body := restarts.despite_block(child, before, entry.last_sync))
+        ):
+            self.live = live = await _unless_refused(self.turn, self.resource, body, before)
+            result = replace(
+                result, accounts=[*result.accounts, Account(Update(body, ()), before, live, child)]
+            )
+        last_sync = restarts.noted(child, live, entry.last_sync, is_blocked=is_blocked)
+        return replace(result, entry=replace(entry, last_sync=last_sync))
 
     # Reading
 
     async def _read(self) -> None:
         child = self.child
-        self.live = self.watches.cached(self.name, self.resource, child.key)
+        self.live = self.turn.cluster.cached(self.resource, child.key)
         if self.live is None:
-            if self.step.is_new and self.step.enforcing and not (child.owner.adopt or child.policy.shared):
+            is_unshared = not (child.owner.adopt or child.policy.shared)
+            if self.step.is_new and self.step.enforcing and is_unshared and self.turn.state.rehearsed is None:
                 return  # a create is its own test of absence
         elif self._may_use_cache():
             return
@@ -207,135 +398,154 @@ class _Applying:
 
     async def _read_newer(self) -> None:
         """The watch has often brought the write that ours ran into."""
-        cached = self.watches.cached(self.name, self.resource, self.child.key)
+        cached = self.turn.cluster.cached(self.resource, self.child.key)
         if cached and self.live and is_newer(cached, than=self.live) and self._may_use_cache():
             self.live, self.is_fresh = cached, False
         else:
             await self._read_afresh()
 
     def _may_use_cache(self) -> bool:
-        """It was filled with the controller's rights. Comparing it with a guess would tell what it holds."""
-        return self.state.read_as == (self.writer.identity.username, self.child.digest)
+        """The cache was filled with the controller's rights. Comparing it with a guess would tell what it holds."""
+        return self.state.read_as == (self.turn.identity.username, self.child.digest)
 
     async def _read_afresh(self) -> None:
-        self.live, self.is_fresh = await self.writer.client.get(self.resource, *self.child.key[2:]), True
-        self.state.read_as = self.writer.identity.username, self.child.digest
-
-    async def _situation(self, answers: dict[Trial, Object | Refusal]) -> Situation:
-        last_seen, self.state.expired = self.state.expired, None
-        if last_seen and self.live is None and self.entry.memory.knows(last_seen):
-            self.entry = outcomes.expired(self.entry, last_seen)
-        situation = self.step.situation(self.entry, answers)
-        return replace(situation, abandoned=await self.writer.is_abandoned(self.live), server=self.server)
+        self.live, self.is_fresh = await self.turn.as_render.get(self.resource, self.child.key), True
+        dumps(self.live)  # refuses one that is too deep
+        self.state.read_as = self.turn.identity.username, self.child.digest
 
     # Writing
 
-    def _noting_replicas(self, child: Child, write: Write) -> Result | None:
-        """Status must hold the count before a recreate deletes the only other record of it."""
-        if isinstance(write, Delete) and self.live:
-            self.entry = replace(
-                self.entry, replicas=moves.others_replicas(child, self.live, self.step.claimed)
-            )
-            stored = self.writer.render.status.entries.get(child.key)
-            if self.entry.replicas is not None and (stored is None or stored.replicas is None):
-                return Result(
-                    self.entry.now(State.PROGRESSING, "about to be recreated"), retry_in=AFTER_FAILURE.first
-                )
+    def _put_off(self, child: Child, write: Write) -> Result | Blocked | None:
+        """Why a write is not sent now."""
+        if contested := self._contested(write):
+            return contested
+        if not (isinstance(write, Delete) and self.live):
+            return None
+        refused, release = self.entry.refused_replacement, self.turn.state.release
+        if refused and release and refused["release"] == release.number and self.step.target:
+            remedy = "The last form was created again. To try once more, delete the object."
+            return Blocked(Reason.IMMUTABLE, f"{refused['message']} {remedy}", write.drift)
+        # Status must hold the count before a recreate deletes the only other record of it.
+        self.entry = replace(
+            self.entry, replicas=recreating.others_replicas(child, self.live, self.step.claimed)
+        )
+        saved = self.turn.render.status.entries.get(child.key)
+        if self.entry.replicas is not None and (saved is None or saved.replicas is None):
+            return Result(self.entry.now(State.PROGRESSING, "about to be recreated"), awaits_status=True)
         return None
 
-    async def _write(self, child: Child, write: Write, situation: Situation) -> Result | Refusal:
+    async def _write(self, child: Child, write: Write) -> Result | Blocked | Refusal:
+        before = self.live
         try:
-            result = await self._send(child, write, situation)
+            result = await self._send(child, write)
         except ApiError as error:
             if not is_refusal(error, child.key.name):
                 raise
             return self._heeded(as_refusal(error))
         if isinstance(result, Blocked):
-            return self._blocked(result)
-        self.state.cached_result = self.state.retry = None
-        self.state.read_as = self.writer.identity.username, child.digest
+            return result
+        self.is_in_sync = not isinstance(write, Delete)
+        self.state.verdict = self.state.retry = None
+        self.state.read_as = (self.turn.identity.username, child.digest) if self.is_in_sync else None
         if outcomes.is_repair(self.entry, child):
-            metrics.REPAIRS.inc()
+            self.turn.state.tally["repairs"] += 1
             self.state.fight = self.state.fight or Fight()
-            self.state.fight.repaired(_fought_over(write), time.monotonic())
-        return result
+            self.state.fight.repaired(_fought_over(write), self.turn.setup.clock())
+        return replace(result, wrote=True, accounts=[Account(write, before, self.live, child)])
 
-    async def _send(self, child: Child, write: Write, situation: Situation) -> Result | Blocked:
-        writer, before, now, claimed = self.writer, self.live, datetime.now(UTC), self.step.claimed
+    async def _send(self, child: Child, write: Write) -> Result | Blocked:
+        turn, before, claimed = self.turn, self.live, self.step.claimed
         if isinstance(write, Create):
-            self.live = await writer.create(
-                self.resource, moves.with_replicas(write.body, self.entry.replicas, claimed)
+            body = recreating.with_replicas(write.body, self.entry.replicas, claimed)
+            self.live = await turn.as_render.create(self.resource, body)
+            entry, events = outcomes.created(self.entry, child, turn.now)
+            return replace(
+                await self._synced(child, read_answer(child, self.live, claimed), entry), events=events
             )
-            found = read_answer(child, self.live, claimed)
-            return outcomes.created(self.entry, child, found, situation, now)
         assert before is not None
         if isinstance(write, Delete):
-            evidence = Evidence(update=child.policy.update, orphans=moves.leaves_pods(child, before))
-            if isinstance(answer := await writer.delete(self.resource, write, before, evidence), Blocked):
+            evidence = gate.Evidence(
+                update=child.policy.update, orphans=recreating.leaves_pods(child, before)
+            )
+            if isinstance(answer := await turn.delete(self.resource, write, before, evidence), Blocked):
                 return answer
-            return outcomes.deleted(self.entry, write, before, now, left_pods=evidence.orphans)
-        if isinstance(answer := await writer.update(self.resource, write, before), Blocked):
+            return outcomes.deleted(self.entry, write, before, turn.now, left_pods=evidence.orphans)
+        if isinstance(answer := await turn.update(self.resource, write, before), Blocked):
             return answer
         self.live, found = answer, read_answer(child, answer, claimed, write.kept)
-        return outcomes.updated(self.entry, child, write, before, found, situation, now)
+        entry, events = outcomes.updated(self.entry, child, write, before, found, turn.now)
+        return replace(await self._synced(child, found, entry), events=events)
 
-    def _heeded(self, answer: _Answer) -> _Answer:
-        if isinstance(answer, Refusal) and answer.lacks_permission:
+    async def _dry_run(self, trial: Trial, body: Object) -> Object | Refusal:
+        answer = await self.turn.dry_run(self.resource, trial, body, self.live)
+        return self._heeded(answer) if isinstance(answer, Refusal) else answer
+
+    async def _only_a_real_write_is_refused(self, write: Write, refusal: Refusal) -> bool:
+        """A dry run skips some checks, such as a node port's range. What fails only those is invalid, not immutable."""
+        if (
+            not (isinstance(write, Update) and refusal.is_about_fields)
+            or self.turn.state.rehearsed is not None
+        ):
+            return False
+        return not isinstance(await self._dry_run(Trial.UPDATE, write.body), Refusal)
+
+    def _heeded(self, refusal: Refusal) -> Refusal:
+        if refusal.lacks_permission:
             self.state.read_as = None
-        return answer
-
-    # Not asking the same thing twice
-
-    def _blocked(self, why: Blocked, refusal: Refusal | None = None) -> Result:
-        result = Result(outcomes.blocked(self.entry, self.live, why))
-        if why.reason is Reason.IMMUTABLE or (why.reason is Reason.NOT_OURS and not self.child.owner.adopt):
-            return self._conclude(result)
-        # No watch tells when a permission is granted, a quota is raised or another Render lets go.
-        is_invalid = why.reason is Reason.INVALID
-        retry_in = self.state.back_off(time.monotonic(), AFTER_REFUSAL if is_invalid else AFTER_FAILURE)
-        result = replace(result, retry_in=retry_in, refusal=refusal if is_invalid else None)
-        self.state.cached_result = None if why.reason is Reason.NOT_OURS else (self._question(), result)
-        return result
-
-    def _conclude(self, result: Result) -> Result:
-        """This holds until the object or the Render changes."""
-        self.state.cached_result, self.state.retry = (self._question(), result), None
-        return result
-
-    def _cached_result(self) -> Result | None:
-        cached, retry, now = self.state.cached_result, self.state.retry, time.monotonic()
-        if cached is None or cached[0] != self._question() or (retry and now >= retry.due):
-            return None
-        return replace(cached[1], retry_in=retry.due - now if retry else None)
-
-    def _question(self) -> str:
-        live, step = self.live or {"metadata": {}}, self.step
-        metadata = {**live["metadata"], "resourceVersion": None, "managedFields": None}
-        return digest(
-            [
-                {**live, "metadata": metadata, "status": None},
-                step.defers_to,
-                step.enforcing,
-                step.claimed,
-                self.server,
-            ]
-        )
+        return refusal
 
     def _contested(self, write: Write) -> Result | None:
         fight = self.state.fight
-        if fight is None or not (pause := fight.holds_back(_fought_over(write), time.monotonic())):
+        if fight is None or not (pause := fight.holds_back(_fought_over(write), self.turn.setup.clock())):
             return None
         drift = [] if isinstance(write, Create) else [it for it in write.drift if str(it) in fight.contested]
         entry = outcomes.contested(self.entry, self.live, drift)
         if self.entry.state is State.CONTESTED:
             return Result(entry, retry_in=pause)
-        metrics.FIGHTS.inc()
+        self.turn.state.tally["fights"] += 1
         return Result(entry, [Event(Reason.CONTESTED, entry.message, warning=True)], retry_in=pause)
 
+    # Not asking the same thing twice
 
-def _random_text() -> str:
-    """192 bits, in characters that need no quoting anywhere."""
-    return secrets.token_hex(24)
+    def _conclude(
+        self, decision: Nothing | Blocked, child: Child, answers: dict[Trial, Object | Refusal]
+    ) -> Result:
+        """The child stays as it is. That holds until the object or the Render changes, or a retry is due."""
+        reason = decision.reason if isinstance(decision, Blocked) else None
+        refusal = answers.get(Trial.UPDATE) or answers.get(Trial.REPLACEMENT)
+        refusal = refusal if isinstance(refusal, Refusal) and reason is Reason.INVALID else None
+        verdict = Verdict(self._question(decision), decision, refusal)
+        self.state.verdict = None if reason is Reason.NOT_OURS else verdict
+        if reason in (None, Reason.IMMUTABLE) or (reason is Reason.NOT_OURS and not child.owner.adopt):
+            self.state.retry = None
+        else:  # no watch tells when a permission is granted, a quota is raised or another Render lets go
+            self.state.back_off(
+                self.turn.setup.clock(), AFTER_REFUSAL if reason is Reason.INVALID else AFTER_FAILURE
+            )
+        return self._result_of(verdict, child)
+
+    def _result_of(self, verdict: Verdict, child: Child) -> Result:
+        decision, retry = verdict.decision, self.state.retry
+        if isinstance(decision, Blocked):
+            entry = outcomes.blocked(self.entry, self.live, decision)
+        else:
+            entry = outcomes.left_alone(self.entry, self.live, decision.drift, self.step.defers_to)
+        retry_in = retry.due - self.turn.setup.clock() if retry else None
+        return self._told(Result(entry, retry_in=retry_in, refusal=verdict.refusal), decision, child)
+
+    def _standing_verdict(self) -> Verdict | None:
+        verdict, retry = self.state.verdict, self.state.retry
+        if verdict is None or (retry and self.turn.setup.clock() >= retry.due):
+            return None
+        return verdict if verdict.question == self._question(verdict.decision) else None
+
+    def _question(self, decision: Nothing | Blocked) -> str:
+        """A digest of all that was asked. A refusal's cause may lie in the status, as when a claim is not yet bound."""
+        live, step = self.live or {"metadata": {}}, self.step
+        metadata = {**live["metadata"], "resourceVersion": None, "managedFields": None}
+        status = live.get("status") if isinstance(decision, Blocked) else None
+        asked = step.defers_to, step.enforcing, step.claimed, self.server, self.child.digest
+        return digest([{**live, "metadata": metadata, "status": status}, *asked])
 
 
 def _fought_over(write: Write) -> list[str]:

@@ -1,89 +1,222 @@
-"""Recording releases, in the background so that no Render waits for it."""
+"""Stores a Render's spec as a revision before any of it is written, loads those in force, and deletes the rest."""
 
-import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
-from datetime import UTC, datetime
-from itertools import chain, islice, repeat
-from typing import NoReturn
+from collections.abc import Sequence
+from dataclasses import replace
 
-from trimtab.kube import REVISIONS, ApiError, Client, retrying
-from trimtab.render import history
-from trimtab.render.model import Render
-from trimtab_controller import metrics
+from trimtab.fields.objects import Object
+from trimtab.fields.paths import with_value
+from trimtab.kube import REVISIONS, ApiError, UnknownKind
+from trimtab.names import ReleaseType, State
+from trimtab.render import revisions, storage
+from trimtab.render.revisions import CURRENT, Record, Revision
+from trimtab.render.status import Release
+from trimtab_controller.turn import Turn
 
 logger = logging.getLogger(__name__)
 
-_ATTEMPTS = 6
-_AT_ONCE = 8
-_FLUSH_SECONDS = 5
-_TRICKLE_SECONDS = 0.5
+
+async def prepare(turn: Turn) -> None:
+    """Gives the state its target and the revisions in force. At rest, and after a restart, it asks nothing."""
+    state, render = turn.state, turn.render
+    if (state.target and state.target.items is render.items) or (
+        render.deleting and not render.has_finalizer
+    ):
+        return None
+    release = state.release = state.release or render.status.release
+    is_stored = release is not None and release.generation == render.version.generation
+    if release and is_stored:
+        state.revisions[release.revision] = Revision.of_target(render, release.revision, release.number)
+        if all(it.entry.revision in (0, *state.revisions) for it in state.results.values()):
+            return None
+    is_usable = render.resources.admitted and not (render.problem or render.deleting)
+    if not is_usable and state.records is not None:
+        return _load(turn, None)
+    # A new Render has nothing to list. If it has after all, storing its revision conflicts.
+    is_new = render.version.generation == 1 and not render.status.conditions and not state.unstored
+    stored = (
+        []
+        if is_new
+        else await turn.cluster.list(
+            REVISIONS, render.owner.namespace, selector=revisions.selector_for(render)
+        )
+    )
+    _load(turn, stored)
+    if is_stored or not is_usable:
+        return None
+    try:
+        if release is None:
+            stored = await _migrate(turn, stored)
+        await _store(turn, stored)
+    except ApiError as error:
+        state.unstored = str(error)
+        if error.transient or error.status == 409:
+            raise
+    else:
+        state.unstored = ""
+        state.start_over()
 
 
-class History:
-    """A release that has been replaced may be wanted back at once. Any other can wait while `is_busy`."""
-
-    def __init__(self, client: Client, length: int, is_busy: Callable[[], bool]) -> None:
-        self._client, self._length, self._is_busy = client, length, is_busy
-        self._ready: dict[str, Render] = {}
-        self._ended: list[Render] = []
-        self._wake = asyncio.Event()
-
-    def became_ready(self, render: Render) -> None:
-        self._ready[render.name] = render
-        self._wake.set()
-
-    def ended(self, render: Render) -> None:
-        """Its release was replaced, or the Render is gone and its history must go too."""
-        self._ended += filter(None, (self._ready.pop(render.name, None), render))
-        self._wake.set()
-
-    async def run(self) -> NoReturn:
-        while True:
-            await self._wake.wait()
-            if not self._ended and self._is_busy():
-                await asyncio.sleep(_TRICKLE_SECONDS)
-            await self._write_next()
-
-    async def flush(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_FLUSH_SECONDS):
-                while self._wake.is_set():
-                    await self._write_next()
-
-    async def _write_next(self) -> None:
-        ended = self._ended[:_AT_ONCE]
-        batch = ended or [*islice(self._ready.values(), 1 if self._is_busy() else _AT_ONCE)]
-        if not batch:
-            self._wake.clear()
-        earliest = {render.name: render for render in reversed(batch)}
-        await asyncio.gather(*(self._record(render, bool(ended)) for render in earliest.values()))
-
-    async def _record(self, render: Render, has_ended: bool) -> None:
-        # A first release that has just become Ready has no history to read. If it has, the write conflicts.
-        reads = chain([has_ended or render.version.generation > 1 or render.deleting], repeat(True))
+async def trim(turn: Turn) -> None:
+    """Deletes the revisions that are no longer needed. Status must be saved first, since it names those in force."""
+    state, render = turn.state, turn.render
+    if state.records is None or state.target is None:
+        return
+    in_use = {entry.revision for entry in render.status.entries.values() if entry.revision} | {
+        state.target.generation
+    }
+    state.revisions = {generation: it for generation, it in state.revisions.items() if generation in in_use}
+    history = revisions.history_of(state.records, render)
+    for record in revisions.surplus(state.records, history, turn.setup.history, in_use):
         try:
-            if render.deleting or (self._length and not render.reports_only):
-                await retrying(lambda: self._write(render, next(reads)), when=_may_pass, attempts=_ATTEMPTS)
+            await turn.cluster.delete(REVISIONS, {"metadata": record.metadata})
         except ApiError as error:
-            logger.warning("could not record a release: %s", error, extra={"render": render.name})
-        if has_ended:  # only now, so that `flush` finds what a cancelled `run` was writing
-            self._ended.remove(render)
-        elif self._ready.get(render.name) is render:
-            del self._ready[render.name]
-
-    async def _write(self, render: Render, reads: bool) -> None:
-        listing = self._client.list(REVISIONS, render.owner.namespace, selector=history.selector_for(render))
-        revisions, client = [each async for each in listing] if reads else [], self._client.for_metadata()
-        write, delete = history.recording(render, revisions, self._length, datetime.now(UTC))
-        metrics.WRITES.labels("history").inc(bool(write) + len(delete))
-        if write:
-            send = client.update if "resourceVersion" in write["metadata"] else client.create
-            await send(REVISIONS, write)
-        for revision in delete:
-            await client.delete(REVISIONS, revision)
+            if error.transient:
+                raise
+            logger.info("left a revision for the next release: %s", error, extra={"render": render.name})
+        state.records.remove(record)
+    if len(in_use) == 1:
+        state.records = None
 
 
-def _may_pass(error: ApiError) -> bool:
-    return error.transient or (error.status in (404, 409) and bool(error.about))
+def _load(turn: Turn, stored: Sequence[Object] | None) -> None:
+    """Takes in the revisions in force, and those from which children may have been written since the last status."""
+    state, render = turn.state, turn.render
+    if stored is not None:
+        state.records = [Record.of(each) for each in stored]
+    in_force = {result.entry.revision for result in state.results.values()}
+    since = render.status.release.revision if render.status.release else 1
+    for each in stored or ():
+        generation = each["spec"].get("generation")
+        if (
+            generation
+            and generation not in state.revisions
+            and (generation in in_force or generation >= since)
+        ):
+            state.revisions[generation] = Revision.from_stored(each, render)
+    for generation, revision in state.revisions.items():
+        if generation >= since:
+            state.list_also(revision.items.values(), revision.settings.get("pruneLimit"))
+    for key, result in state.results.items():
+        if result.entry.revision and result.entry.revision not in state.revisions:  # someone has deleted it
+            state.results[key] = replace(result, entry=replace(result.entry, revision=0))
+
+
+async def _store(turn: Turn, stored: Sequence[Object]) -> None:
+    state, render = turn.state, turn.render
+    generation, history = render.version.generation, revisions.history_of(map(Record.of, stored), render)
+    last = history[-1] if history else None
+    last_stored = next((it for it in stored if last and it["metadata"]["name"] == _name(last)), None)
+    release_type = last_stored["spec"].get("type", "") if last_stored else None
+    digest = revisions.release_digest(render.items)
+    is_same_release = last is not None and last.digest == digest
+
+    if last and (latest := state.revisions.get(last.generation)) and latest.is_target_of(render):
+        target = Revision.of_target(render, last.generation, last.number)
+    else:
+        # Status goes on counting though someone has deleted the revisions.
+        highest = max(last.number if last else 0, state.release.number if state.release else 0)
+        number = highest if is_same_release else highest + 1
+        target = Revision.of_target(render, generation, number)
+        if not is_same_release:
+            release_type = await _type_of(turn, digest, history, release_type)
+        await _create(turn, revisions.to_store(render, target, release_type or "", turn.now))
+
+    for each in stored:
+        ended = next((it for it in history if _name(it) == each["metadata"]["name"]), None)
+        if ended and ended.number < target.number and each["spec"]["outcome"] == CURRENT:
+            outcome = State.PROGRESSING.value if ended.outcome in (CURRENT, "") else ended.outcome
+            await _update(
+                turn, each, {**each, "spec": each["spec"] | {"outcome": outcome, "message": ended.message}}
+            )
+    was_ready = last is not None and is_same_release and last.was_ready
+    state.release = Release(target.number, target.generation, generation, release_type or "", was_ready)
+    state.revisions[target.generation] = target
+
+
+async def _type_of(turn: Turn, digest: str, history: Sequence[Record], last_type: str | None) -> str:
+    """Which hooks a new release runs."""
+    state, render = turn.state, turn.render
+    good = [record for record in history if record.was_ready]
+    if good and good[-1].digest == digest and _is_all_in_force(turn):
+        return ""  # the releases since have changed nothing, as when the wrong file was applied
+    if render.rolled_back_to == digest:
+        return ReleaseType.ROLLBACK
+    if good or (state.release and state.release.was_ready) or last_type not in (None, ReleaseType.INSTALL):
+        return ReleaseType.UPGRADE
+    is_running = last_type is None and await _exists_already(turn)
+    return ReleaseType.UPGRADE if is_running else ReleaseType.INSTALL
+
+
+def _is_all_in_force(turn: Turn) -> bool:
+    for key in turn.state.results.keys() | turn.render.items.keys():
+        in_force, listed = turn.state.in_force(key), turn.render.items.get(key)
+        is_unrun_hook = in_force is None and listed and listed.run_on is not None
+        if not is_unrun_hook and (in_force and in_force.manifest) != (listed and listed.manifest):
+            return False
+    return True
+
+
+async def _exists_already(turn: Turn) -> bool:
+    """Whether a Render's first release finds its application running, as on an adoption or after a restore."""
+    items = turn.render.items.values()
+    if not any(item.run_on for item in items):
+        return False
+    for item in items:
+        if item.run_on is None and not (item.keep or item.shared or turn.identity.objection(item.key)):
+            try:
+                if await turn.as_render.get(
+                    await turn.cluster.resource(item.api_version, item.key.kind), item.key
+                ):
+                    return True
+            except UnknownKind:
+                continue
+            except ApiError as error:
+                if error.transient:
+                    raise
+    return False
+
+
+async def _migrate(turn: Turn, stored: Sequence[Object]) -> list[Object]:
+    """From format 2, whose revisions hold plain Secrets and no forms, and whose status names no revision."""
+    state, render, keyring = turn.state, turn.render, turn.setup.keyring
+    migrated = []
+    for each in stored:
+        if (sealed := keyring.seal(each, render.owner.namespace)) is not each:
+            items = render.items_of((it, it) for it in storage.manifests_in(sealed))
+            each = await _update(
+                turn, each, with_value(sealed, ("spec", "digest"), revisions.release_digest(items))
+            )
+        migrated.append(each)
+
+    forms, generation = revisions.earlier_forms(render, keyring), render.version.generation
+    holders = {item.text: it.generation for it in state.revisions.values() for item in it.items.values()}
+    holders = {item.text: generation for item in render.items.values()} | holders
+    if earlier := {key: item for key, item in forms.items() if item.text not in holders}:
+        # They may come from several releases, so this revision has no number and is no part of the history.
+        revision = replace(
+            Revision.of_target(render, min([generation, *state.revisions]) - 1, 0), items=earlier
+        )
+        await _create(turn, revisions.to_store(render, revision, "", turn.now))
+        state.revisions[revision.generation] = revision
+        holders |= {item.text: revision.generation for item in earlier.values()}
+    for key in forms.keys() & state.results.keys():
+        result = state.results[key]
+        state.results[key] = replace(result, entry=replace(result.entry, revision=holders[forms[key].text]))
+    return migrated
+
+
+async def _create(turn: Turn, body: Object) -> None:
+    answer = await turn.cluster.create(REVISIONS, body)
+    turn.state.records = [*(turn.state.records or ()), Record.of({**body, "metadata": answer["metadata"]})]
+
+
+async def _update(turn: Turn, before: Object, body: Object) -> Object:
+    after = {**body, "metadata": (await turn.cluster.update(REVISIONS, body, before))["metadata"]}
+    others = (it for it in turn.state.records or () if _name(it) != after["metadata"]["name"])
+    turn.state.records = [*others, Record.of(after)]
+    return after
+
+
+def _name(record: Record) -> str:
+    return str(record.metadata and record.metadata["name"])

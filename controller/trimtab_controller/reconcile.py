@@ -1,162 +1,138 @@
-"""One turn of one Render. It is told a name and which children have changed, never how, and reads the present."""
+"""One turn of one Render. It is told which children have changed, never how, and reads the present."""
 
-import asyncio
 import logging
-import time
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
+from typing import Protocol
 
-from trimtab.fields.objects import Key
+from trimtab import names
+from trimtab.fields.objects import Object
 from trimtab.kube import ApiError
 from trimtab.names import Reason, State
-from trimtab.render.history import is_replaced
-from trimtab.render.pacing import AFTER_FAILURE, FIRST_STATUS_GRACE, Retry
-from trimtab.render.plan import BATCH, Plan, plan
-from trimtab.render.results import Event, in_words
-from trimtab.render.status import entries_of, pause_in, status_change, summarize
-from trimtab.render.steps import Try
-from trimtab_controller import metrics
-from trimtab_controller.state import RenderState
-from trimtab_controller.steps import take_step
-from trimtab_controller.store import Store
-from trimtab_controller.writer import Outdated, Writer
+from trimtab.render.status import Status
+from trimtab_controller import history
+from trimtab_controller.cluster import Cluster, Outdated
+from trimtab_controller.executor import Executor
+from trimtab_controller.pacing import AFTER_FAILURE, FIRST_STATUS_GRACE, Retry
+from trimtab_controller.plan import BATCH, Plan
+from trimtab_controller.state import Event, RenderState, Result
+from trimtab_controller.status import entries_of, status_change, summarize
+from trimtab_controller.turn import Setup, Turn
 
 logger = logging.getLogger(__name__)
 
 _LONGEST_TIMER = 3600
 
 
-async def reconcile(store: Store, name: str) -> float | None:
+class Home(Cluster, Protocol):
+    """A cluster in which the Render itself can be written too."""
+
+    async def patch_render(self, patch: Object | Sequence[Object], status: Status | None = None) -> None: ...
+
+
+async def reconcile(cluster: Home, state: RenderState, setup: Setup, now: datetime) -> float | None:
     """Returns the seconds after which to look again even if nothing changes: at rest, None."""
-    if (state := store.renders.get(name)) is None:
-        return None
-    now, before = datetime.now(UTC), state.render
-    state.begin_turn(state.latest.paused(now), time.monotonic())
-    if is_replaced(before, state.render):
-        store.history.ended(before)
-    writer, events, budget = Writer(store, state), list[tuple[Key, Event]](), BATCH
+    state.begin_turn(state.latest.paused(now), setup.clock())
+    run = _Run(cluster, Turn(cluster, state, setup, now))
     try:
-        while (
-            next_plan := plan(state.render, state.results, store.claims, state.pending, now, state.trials)
-        ).steps:
-            if budget <= 0:
-                return 0  # other Renders come first
-            budget -= len(next_plan.steps)
-            await _carry_out(writer, state, next_plan, events)
-        return await _end_pass(writer, state, next_plan, events, now)
+        await history.prepare(run.turn)
+        last = await run.run()
+        return (
+            0 if last is None else await run.end_pass(last)
+        )  # other Renders come before the rest of a long pass
     except Outdated:
         return AFTER_FAILURE.first
     except ApiError as error:
         if error.status not in (404, 409):  # those only say that the Render has moved on
-            metrics.ERRORS.inc()
-            logger.warning("%s; trying again", error, extra={"render": name})
-        return state.retry.failed(AFTER_FAILURE, time.monotonic(), error.retry_after or 0)
-    finally:
-        _announce(store, state, events)
-        if store.renders.get(name) is not state:  # it went while a step was still following its child
-            store.watches.unfollow(name, *state.children)
+            state.tally["errors"] += 1
+            logger.warning("%s; trying again", error, extra={"render": state.render.name})
+        return state.retry.failed(AFTER_FAILURE, setup.clock(), error.retry_after or 0)
 
 
-async def _carry_out(
-    writer: Writer, state: RenderState, batch: Plan, events: list[tuple[Key, Event]]
-) -> None:
-    if batch.finalizer:
-        await writer.set_finalizer(True)
-    steps, spare = iter(batch.steps), writer.store.spare_workers
+class _Run(Executor):
+    """The executor that does not rehearse: it believes what it finds, and writes the Render's status."""
 
-    async def work() -> None:
-        for step in steps:
-            key = step.entry.key
-            state.pending.add(key)  # until it has a result
-            result = await take_step(writer, state, step)
-            if isinstance(step, Try):
-                state.trials[key] = result
-                continue
-            state.record(key, result, time.monotonic())
-            events.extend((key, event) for event in result.events)
-            if result.gone:
-                writer.store.watches.unfollow(state.render.name, key)
-                writer.store.wake([key])  # another Render may be waiting to adopt it
+    def __init__(self, home: Home, turn: Turn) -> None:
+        super().__init__(turn, BATCH)
+        self._home = home
 
-    async def help_out() -> None:
-        if not spare.locked():
-            async with spare:
-                await work()
+    def expected(self, result: Result) -> Result:
+        return result
 
-    ends = await asyncio.gather(work(), *(help_out() for _ in batch.steps[1:]), return_exceptions=True)
-    for error in filter(None, ends):  # only now, so that no step outlives its turn
-        raise error
+    async def set_finalizer(self, wanted: bool) -> None:
+        render = self.state.render
+        if wanted != render.has_finalizer:
+            others = [name for name in render.finalizers if name != names.FINALIZER]
+            finalizers = [*others, names.FINALIZER] if wanted else others
+            await self._home.patch_render(
+                {"metadata": {"resourceVersion": render.resource_version, "finalizers": finalizers}}
+            )
 
+    async def end_pass(self, last: Plan) -> float | None:
+        self._home.check()
+        state, render, now = self.state, self.state.render, self.turn.setup.clock()
+        timers = state.end_pass(now)
+        if last.finalizer is not None:
+            await self.set_finalizer(last.finalizer)
+        if render.deleting and not last.waiting and last.finalizer is not None:
+            for key in [*state.results]:
+                state.events.append(
+                    (key, Event(Reason.LEFT_BEHIND, state.results.pop(key).entry.message, warning=True))
+                )
+        if render.deleting and not state.render.has_finalizer:
+            return None
 
-async def _end_pass(
-    writer: Writer, state: RenderState, last: Plan, events: list[tuple[Key, Event]], began: datetime
-) -> float | None:
-    writer.check()
-    render, now = state.render, time.monotonic()
-    timers = state.end_pass(now)
-    if last.finalizer is not None:
-        await writer.set_finalizer(last.finalizer)
-    if render.deleting and not last.waiting and last.finalizer is not None:
-        for key in [*state.results]:
-            message = state.results.pop(key).entry.message
-            events.append((key, Event(Reason.LEFT_BEHIND, message, warning=True)))
-    if render.deleting and not writer.render.has_finalizer:
-        return None
+        is_bypassed = not (render.resources.admitted or render.suspended or render.deleting)
+        if is_bypassed:
+            await self._readmit()
+        if grace := self._first_status_grace(last, now):
+            timers.append(grace)
+        else:
+            await self.save(last)
+            await history.trim(self.turn)
+        has_plain_secrets = render.resources.has_plain_secrets and state.target and not render.deleting
+        if has_plain_secrets:
+            await self._readmit()
+        if is_bypassed or has_plain_secrets or state.unstored:
+            timers.append(state.retry.failed(AFTER_FAILURE, now))
+        else:
+            state.retry = Retry()
+        pauses = render.paused(self.turn.now).values()
+        timers += (min((pause.until - self.turn.now).total_seconds(), _LONGEST_TIMER) for pause in pauses)
+        return max(min(timers), 0) if timers else None
 
-    if bypassed := not (render.resources.admitted or render.suspended or render.deleting):
-        timers.append(state.retry.failed(AFTER_FAILURE, now))
-        await _readmit(writer)
-    timers += (
-        min(pause.until.timestamp() - time.time(), _LONGEST_TIMER) for pause in render.paused(began).values()
-    )
-    if grace := await _save(writer, state, last, began):
-        timers.append(grace)
-    if not bypassed:
-        state.retry = Retry()
-    return max(min(timers), 0) if timers else None
+    async def save(self, last: Plan) -> None:
+        """Writes status, if it has changed."""
+        state, render, now = self.state, self.state.render, self.turn.now
+        entries = entries_of(render, state.results, last.waiting, now)
+        summary = summarize(render, entries, last.waiting, state.release)
+        state.reason = summary.reason
+        if summary.ready and state.release and state.target:
+            state.release = state.release._replace(was_ready=True)
+        if (change := status_change(render, summary, state.release, entries, now)).patch:
+            await self._home.patch_render(change.patch, change.status)
+            if change.status.pause != render.status.pause:
+                reason = Reason.PAUSED if change.status.pause else Reason.RESUMED
+                state.events.append((None, Event(reason, change.status.pause or "it is enforced again")))
+            if state.render is render:  # the Render has moved on, and the watch will bring the status with it
+                raise Outdated
 
+    def _first_status_grace(self, last: Plan, now: float) -> float:
+        """A new Render has a moment to become Ready before its first status, which often halves those writes."""
+        state, render = self.state, self.state.render
+        if render.status.conditions:
+            return 0
+        entries = entries_of(render, state.results, last.waiting, self.turn.now)
+        state.reason = summarize(render, entries, last.waiting, state.release).reason
+        state.status_due = state.status_due or now + FIRST_STATUS_GRACE
+        return max(state.status_due - now, 0) if state.reason == State.PROGRESSING else 0
 
-async def _readmit(writer: Writer) -> None:
-    """A Render that got past the webhook is never read as wanting nothing."""
-    try:
-        await writer.patch_render({"spec": {"digest": None}})
-    except ApiError as error:
-        logger.warning("could not send it through admission: %s", error, extra={"render": writer.render.name})
-    writer.check()
-
-
-async def _save(writer: Writer, state: RenderState, last: Plan, now: datetime) -> float | None:
-    """Writes status if it changed, or returns for how long it has put that off."""
-    render = state.render
-    entries = entries_of(render, state.results, last.waiting, now)
-    summary = summarize(render, entries, last.waiting)
-    state.reason = summary.reason
-    if summary.reason == State.PROGRESSING and not render.status.conditions:
-        # A new Render has a moment to become Ready before its first status, which often halves those writes.
-        state.status_due = state.status_due or time.monotonic() + FIRST_STATUS_GRACE
-        if (grace := state.status_due - time.monotonic()) > 0:
-            return grace
-    if not (change := status_change(render, summary, entries, now)).patch:
-        return None
-    try:
-        await writer.patch_render(change.patch, change.status)
-    finally:  # if only the answer was lost, no later pass sees the release become Ready
-        if summary.ready and render.outcome[0] != State.READY and state.recorded != render.version.generation:
-            state.recorded = render.version.generation
-            writer.store.history.became_ready(replace(render, status=change.status))
-    if (pause := pause_in(change.status)) != pause_in(render.status):
-        reason = Reason.PAUSED if pause else Reason.RESUMED
-        writer.store.recorder.record(render.reference, reason, pause or "it is enforced again")
-    return None
-
-
-def _announce(store: Store, state: RenderState, events: Sequence[tuple[Key, Event]]) -> None:
-    for key, event in events:
-        if event.reason is Reason.REPAIRED and key in state.results:
-            message = f"Render {state.render.name} reverted an edit of {event.detail}"
-            store.recorder.record(state.results[key].entry.reference, event.reason, message, warning=True)
-    for reason, message, warning in in_words(events):
-        store.recorder.record(state.render.reference, reason, message, warning=warning)
-        level = logging.WARNING if warning else logging.INFO
-        logger.log(level, "%s %s", reason, message, extra={"render": state.render.name})
+    async def _readmit(self) -> None:
+        """Sends the Render through admission: it got past the webhook, or is from before values were sealed."""
+        try:
+            await self._home.patch_render({"spec": {"digest": None}})
+        except ApiError as error:
+            logger.warning(
+                "could not send it through admission: %s", error, extra={"render": self.state.render.name}
+            )
+        self._home.check()

@@ -5,9 +5,9 @@ import gc
 import logging
 import signal
 import socket
-from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
 from typing import NoReturn
 
 from aiohttp import web
@@ -17,9 +17,10 @@ from trimtab import logs
 from trimtab.errors import InvalidInput
 from trimtab.kube import RENDERS, ApiError, Client, LeaseLost, connect, digest_key, lead, retrying
 from trimtab.kube.definitions import wait_for_definitions
-from trimtab.render.pacing import AFTER_FAILURE
-from trimtab.render.status import pause_in
 from trimtab_controller import metrics
+from trimtab_controller.live import LiveCluster
+from trimtab_controller.news import announce
+from trimtab_controller.pacing import AFTER_FAILURE
 from trimtab_controller.reconcile import reconcile
 from trimtab_controller.settings import Settings
 from trimtab_controller.store import Store
@@ -93,7 +94,7 @@ class _Program:
             metrics.LEADER.set(0)
             ended, self._store = self._store, None
             if ended is not None:
-                await asyncio.gather(ended.recorder.flush(), ended.history.flush())
+                await ended.recorder.flush()
 
     @asynccontextmanager
     async def _serving(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -123,10 +124,7 @@ class _Program:
         store = self._store
         states = [*store.renders.values()] if store else []
         metrics.QUEUE_DEPTH.set(len(store.queue) if store else 0)
-        metrics.PAUSED.set(sum(bool(pause_in(state.render.status)) for state in states))
-        counts = Counter(state.reason for state in states)
-        for reason in metrics.RENDER_REASONS:
-            metrics.RENDERS.labels(reason).set(counts[reason])
+        metrics.describe_renders(states, datetime.now(UTC))
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
@@ -138,11 +136,18 @@ async def _work(store: Store, tasks: asyncio.TaskGroup) -> NoReturn:
 
 
 async def _turn(store: Store, name: str) -> None:
-    try:
-        with metrics.PASSES.time():
-            again_in = await reconcile(store, name)
-    except Exception:
-        metrics.ERRORS.inc()
-        logger.exception("a turn failed", extra={"render": name})
-        again_in = AFTER_FAILURE.longest
+    again_in = None
+    if state := store.renders.get(name):
+        try:
+            with metrics.PASSES.time():
+                again_in = await reconcile(LiveCluster(store, state), state, store.setup, datetime.now(UTC))
+        except Exception:
+            metrics.ERRORS.inc()
+            logger.exception("a turn failed", extra={"render": name})
+            again_in = AFTER_FAILURE.longest
+        announce(store.recorder, state)
+        if store.renders.get(name) is not state:  # it went while a step was still following its child
+            store.watches.unfollow(name, *state.children)
+        elif state.scopes:
+            store.learn_scopes(state)
     store.queue.done(name, again_in)

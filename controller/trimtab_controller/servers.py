@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 from trimtab.fields.digests import digest
 from trimtab.fields.objects import Object, dig
-from trimtab.fields.paths import Path
 from trimtab.fields.times import parse_time
-from trimtab.kinds.autoscaling import scaled_field
+from trimtab.kinds.fields import each
 from trimtab.kube import CRDS, LEASES, Cache, Client, Resource, retrying
 
 _STEADY = (9.9, 11)  # seconds
@@ -18,7 +17,7 @@ class Servers:
 
     def __init__(self, client: Client, on_change: Callable[[str | None], None]) -> None:
         self._client = client
-        self._scaled: dict[Resource, tuple[str, Path]] = {}
+        self._subresources: dict[Resource, tuple[str, Object]] = {}
         self._on_change, self._version = on_change, ""
         self._reading: asyncio.Task[None] | None = None
         self._leases = Cache(
@@ -56,14 +55,18 @@ class Servers:
         if before not in ("", self._version):
             self._on_change(None)
 
-    async def scaled_field(self, resource: Resource) -> Path:
-        """What an autoscaler writes in an object of this kind."""
+    async def definition(self, resource: Resource) -> Object | None:
+        """The subresources in the CRD of a custom kind."""
         name, version = _definition_name(resource), await self.version(resource)
-        if self._scaled.get(resource, ("",))[0] != version:
+        if self._subresources.get(resource, ("",))[0] != version:
             is_custom = self._definitions.get("", name) is not None
-            definition: Object | None = await self._client.get(CRDS, "", name) if is_custom else None
-            self._scaled[resource] = version, scaled_field(definition, resource.api_version)
-        return self._scaled[resource][1]
+            found = await self._client.get(CRDS, "", name) if is_custom else None
+            versions = [
+                {part: it.get(part) for part in ("name", "subresources")}
+                for it in each(found, "spec", "versions")
+            ]
+            self._subresources[resource] = version, {"spec": {"versions": versions}}
+        return self._subresources[resource][1]
 
 
 def _definition_name(resource: Resource) -> str:

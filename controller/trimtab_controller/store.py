@@ -1,6 +1,7 @@
 """Everything that the controller watches, and which children of which Renders each change concerns."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
@@ -10,17 +11,23 @@ from functools import partial
 from trimtab import names
 from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kinds import CLAIMANTS, kind_of
-from trimtab.kube import RENDERS, Cache, Client, Recorder, Resource, retrying
-from trimtab.render.claims import Claims
-from trimtab.render.model import Render, Status, Version, parse_render, rescoped
-from trimtab_controller.history import History
+from trimtab.kube import RENDERS, REVISIONS, ApiError, Cache, Client, Recorder, is_newer, retrying
+from trimtab.kube.cache import identity_only
+from trimtab.render.model import Render, Version, parse_render, rescoped
+from trimtab.render.revisions import selector_for
+from trimtab.render.sealing import Keyring
+from trimtab.render.status import Entry, Status
+from trimtab_controller.claims import Claims
 from trimtab_controller.queue import Queue
 from trimtab_controller.servers import Servers
 from trimtab_controller.settings import Settings
 from trimtab_controller.state import RenderState
-from trimtab_controller.watches import Watches, identity_only
+from trimtab_controller.turn import Setup
+from trimtab_controller.watches import Watches
 
-_BUSY_EDITS, _BUSY_SECONDS = 5, 1.0  # Renders that arrive this fast go before Events and history
+logger = logging.getLogger(__name__)
+
+_BUSY_EDITS, _BUSY_SECONDS = 5, 1.0  # Renders that arrive this fast go before Events
 _SPARE_WORKERS = 7  # shared by all turns: a priority level of the API server may have only 24 seats
 
 
@@ -30,13 +37,19 @@ class Store:
     def __init__(
         self, client: Client, settings: Settings, digest_key: bytes, tasks: asyncio.TaskGroup
     ) -> None:
-        self.client, self.settings, self.digest_key = client, settings, digest_key
+        self.client, self.settings = client, settings
         self.renders: dict[str, RenderState] = {}
         self.claims = Claims()
         self.queue = Queue(per_namespace=settings.workers)
-        self.spare_workers = asyncio.Semaphore(_SPARE_WORKERS)
+        self.setup = Setup(
+            claims=self.claims,
+            keyring=Keyring(digest_key),
+            require_service_account=settings.require_service_account,
+            history=settings.history,
+            spare_workers=asyncio.Semaphore(_SPARE_WORKERS),
+            outlives_bugs=True,
+        )
         self.recorder = Recorder(client, "trimtab-controller", is_busy=self._is_busy)
-        self.history = History(client, settings.history, self._is_busy)
         self.watches = Watches(client, settings.shard, tasks, self._child_changed)
         self.servers = Servers(client, self._server_changed)
         self._tasks = tasks
@@ -56,7 +69,7 @@ class Store:
         for api_version, kind in CLAIMANTS:
             resource = await retrying(partial(self.client.resource, api_version, kind.name))
             caches.append(Cache(self.client, resource, keep=_spec_only, on_change=self._autoscaler_changed))
-        for job in (self.recorder.run(), self.history.run(), *(cache.run() for cache in caches)):
+        for job in (self.recorder.run(), *(cache.run() for cache in caches)):
             self._tasks.create_task(job)
         for cache in caches:
             await cache.synced.wait()
@@ -68,9 +81,10 @@ class Store:
                     state.hints.add(key)
                     self.queue.add(name, urgent=state.reason == names.State.READY)
 
-    def learn_scope(self, state: RenderState, resource: Resource) -> None:
+    def learn_scopes(self, state: RenderState) -> None:
         """Only discovery knows whether a custom kind has namespaces, and so what its objects' keys are."""
-        self._scopes[resource.group, resource.kind] = resource.namespaced
+        self._scopes |= state.scopes
+        state.scopes, state.revisions = {}, {}
         self._set(state, rescoped(state.latest, self._scopes))
         self.queue.add(state.latest.name)
 
@@ -97,7 +111,8 @@ class Store:
                     cache.skip_to(answer)
         finally:
             seen = self._in_flight.pop(name, None)
-            if seen and seen["metadata"]["resourceVersion"] != state.latest.resource_version:
+            # The watch may have brought a write from just before ours. That must not replace our answer.
+            if seen and is_newer(seen, than={"metadata": {"resourceVersion": state.latest.resource_version}}):
                 self._render_seen(name, seen)
 
     def _render_cache(
@@ -129,6 +144,7 @@ class Store:
                 stamps=self.settings.stamps,
                 scopes=self._scopes,
                 earlier=earlier,
+                keyring=self.setup.keyring,
             )
             self._set(self.renders.setdefault(name, RenderState(render, render)), render)
             self._edit_times.append(time.monotonic())
@@ -147,10 +163,25 @@ class Store:
         self._in_flight.pop(name, None)
         state = self.renders.pop(name)
         if state.latest.deleting:
-            self.history.ended(state.latest)
+            self._tasks.create_task(self._delete_history(state.latest))
         self.watches.unfollow(name, *state.children)
         if self.settings.sees_every_render:
             self.wake(self.claims.set_render(name, None))
+
+    async def _delete_history(self, render: Render) -> None:
+        """The garbage collector leaves a Render's revisions if its deletion orphans the children."""
+
+        async def delete() -> None:
+            client, namespace = self.client, render.owner.namespace
+            async for revision in client.list(
+                REVISIONS, namespace, selector=selector_for(render), metadata_only=True
+            ):
+                await client.delete(REVISIONS, revision)
+
+        try:
+            await retrying(delete, attempts=6)
+        except ApiError as error:
+            logger.warning("could not delete its history: %s", error, extra={"render": render.name})
 
     def _autoscaler_changed(self, old: Object | None, new: Object | None) -> None:
         self.wake(self.claims.set_autoscaler(new or old or {}, exists=new is not None))
@@ -179,9 +210,10 @@ def _spec_only(obj: Object) -> Object:
 
 
 def _has_other_rights(before: Status, after: Status | None) -> bool:
-    """A Render's claims rest on what its status says that its identity could read."""
-    return after is not None and any(
-        (old := before.entries.get(key)) is not new
-        and (old is None or (old.memory.uid, old.reason) != (new.memory.uid, new.reason))
-        for key, new in after.entries.items()
-    )
+    """A Render's claims rest on what its status says that its identity could read, and is in force."""
+
+    def basis(entry: Entry | None) -> object:
+        return entry and (entry.last_sync.uid, entry.reason, entry.shared, bool(entry.revision))
+
+    keys = before.entries.keys() | after.entries.keys() if after else ()
+    return any(after and basis(before.entries.get(key)) != basis(after.entries.get(key)) for key in keys)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from trimtab import names
 from trimtab.fields.objects import Key, Object, labels_of
 from trimtab.kube import Cache, Client, Resource
+from trimtab.kube.cache import identity_only
 
 _NAMESPACES_WATCHED_APART = 4  # for each kind
 
@@ -104,10 +105,3 @@ class Watches:
             on_change=lambda old, new: self._on_change(old, new, self._putting),
         )
         self._running[scope] = cache, self._tasks.create_task(cache.run())
-
-
-def identity_only(obj: Object) -> Object:
-    """Other people's annotations can hold anything, a Secret's last applied manifest included."""
-    kept = ("namespace", "name", "uid", "resourceVersion")
-    metadata = {name: value for name, value in obj["metadata"].items() if name in kept}
-    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}

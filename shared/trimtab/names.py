@@ -20,6 +20,7 @@ PAUSE_UNTIL = f"{GROUP}/pause-until"
 PAUSE_REASON = f"{GROUP}/pause-reason"
 PAUSED_CHILDREN = f"{GROUP}/paused-children"
 APPROVED = f"{GROUP}/approved"
+ROLLED_BACK_TO = f"{GROUP}/rolled-back-to"
 ADDED_FIELDS = f"{GROUP}/added-fields"
 WAVE = f"{GROUP}/wave"
 READY_WHEN = f"{GROUP}/ready-when"
@@ -29,7 +30,6 @@ GENERATE = f"{GROUP}/generate"
 RUN_ON = f"{GROUP}/run-on"
 
 # Annotations that `trimtab wrap` writes.
-RELEASE_DIGEST = f"{GROUP}/release-digest"  # on a hook's pods: a changed release runs the hook again
 YIELD_TO_HELM = f"{GROUP}/yield-to-helm"  # on a child: Helm may take it back
 
 # Labels that people write. RESTART_ON_CHANGE is one too, on a namespace.
@@ -52,6 +52,7 @@ OUTDATED = f"{GROUP}/outdated"  # on a ReplicaSet's template, so that its Deploy
 RENDER = f"{GROUP}/render"  # annotation: NAMESPACE/NAME of the Render that it belongs to
 APPLIED = f"{GROUP}/applied"  # annotation: which object was marked, and which keys the Render set on it
 MANAGED = f"{GROUP}/managed"  # label: the shard that watches it
+RUN = f"{GROUP}/run"  # annotation, on a hook: the release that it runs for
 DEFAULT_SHARD = "true"
 
 # On a RenderRevision: a label with the UID of its Render.
@@ -91,6 +92,7 @@ GIVE_WAY = (
 DEFAULT_NAMESPACE = "trimtab-system"
 WEBHOOK_SERVICE = "trimtab-webhook"
 WEBHOOK_CONFIGURATION = "trimtab"
+KEY_SECRET = "trimtab-digest-key"
 TLS_SECRET = "trimtab-webhook-tls"
 # Whom the controller impersonates for a Render that names no ServiceAccount. A user, not a ServiceAccount,
 # so that nobody can mint a token for it.
@@ -143,6 +145,7 @@ class Reason(StrEnum):
     UNKNOWN_KIND = "UnknownKind"
     UNSAFE = "Unsafe"
     UNAPPROVED = "Unapproved"
+    HELD = "Held"
 
     SUSPENDED = "Suspended"
     NOT_ADMITTED = "NotAdmitted"

@@ -9,7 +9,7 @@ import pytest
 from tests.controller.actions import apply, container_of, event_about, set_image, settle
 from tests.support import build, eventually, observed, wait_ready, wait_state
 from trimtab import names
-from trimtab.render.settings import settings_of
+from trimtab.render.model import settings_of
 
 CONFIG, WEB = build.config_map(), build.deployment()
 

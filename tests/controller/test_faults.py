@@ -4,7 +4,7 @@ import pytest
 
 from tests.controller.actions import annotated, apply, container_of, settle, uid_of
 from tests.support import build, entry, eventually, wait_ready, wait_state
-from trimtab.render.pacing import AFTER_FAILURE
+from trimtab_controller.pacing import AFTER_FAILURE
 
 pytestmark = pytest.mark.long
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from trimtab.render.pacing import Fight, Pace, Retry
+from trimtab_controller.pacing import Fight, Pace, Retry
 from trimtab_controller.queue import Queue
 
 

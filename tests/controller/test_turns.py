@@ -7,7 +7,7 @@ import pytest
 from tests.controller.actions import annotated, apply, settle
 from tests.support import build, eventually, observed, wait_ready
 from trimtab import names
-from trimtab.render.plan import BATCH
+from trimtab_controller.plan import BATCH
 
 CONFIG = build.config_map()
 PAUSE = {"metadata": {"annotations": {names.PAUSE_UNTIL: "2099-01-01T00:00:00Z"}}}

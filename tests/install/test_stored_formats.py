@@ -13,8 +13,8 @@ import pytest
 from tests.support.config import freshness
 from trimtab.admission import Context, admit_render, admit_workload, parse_defaults
 from trimtab.admission.config import Freshness, fingerprint
-from trimtab.child.decisions import decide
-from trimtab.child.steps import Nothing, Situation
+from trimtab.child.decide import decide
+from trimtab.child.decisions import Nothing, Situation
 from trimtab.fields.objects import clone, key_of
 from trimtab.render.model import parse_render
 from trimtab.render.storage import is_admitted
@@ -54,6 +54,6 @@ def test_stored_children_need_no_request_and_their_status_reads_back(stored):
     assert [entry.stored() for entry in inventory.values()] == render["status"]["resources"]
     for item in parsed.items.values():
         child = item.child(parsed.owner, key)
-        memory = inventory[child.key].memory
-        decision = decide(child, live.get(child.key), Situation(memory=memory))
-        assert isinstance(decision, Nothing) and memory.applied == child.digest
+        last_sync = inventory[child.key].last_sync
+        decision = decide(child, live.get(child.key), Situation(last_sync=last_sync))
+        assert isinstance(decision, Nothing) and last_sync.applied == child.digest

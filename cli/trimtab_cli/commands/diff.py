@@ -50,10 +50,10 @@ def diff(
         from trimtab_cli import cluster
         from trimtab_cli.diff.comparison import RenderDiff
         from trimtab_cli.diff.followers import with_followers
-        from trimtab_cli.diff.in_cluster import LiveCluster
+        from trimtab_cli.diff.in_cluster import LiveWorld
 
         async def work(client: Client) -> tuple[str, list[Effect]]:
-            world, home = LiveCluster(client), namespace or client.namespace
+            world, home = LiveWorld(client), namespace or client.namespace
             return home, await with_followers(world, await RenderDiff(world, new, home).effects())
 
         home, effects = cluster.run(work, kubeconfig, context)

@@ -1,97 +1,80 @@
-"""One object's effect: the controller's own decision, with every write tried as a dry run."""
+"""The effects on a Render's children: the controller's forecast, in words."""
 
-from collections.abc import Sequence
+import base64
 from dataclasses import replace
+from datetime import UTC, datetime
 
-from trimtab import names
-from trimtab.child import marks, restarts
-from trimtab.child.decisions import decide
-from trimtab.child.model import Child, child_of
-from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Create, Delete, DryRun, Situation, Trial, Update
-from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Object, annotations_of, clone
-from trimtab.kinds.autoscaling import scaled_field
-from trimtab.manifests import parse
-from trimtab.normal import normalize
-from trimtab.normal.custom import definition_of
-from trimtab.render import gate
-from trimtab.render.moves import leaves_pods
-from trimtab_cli.diff.effects import Effect, effect_of, with_restart
-from trimtab_cli.diff.world import World
-
-_INVALID = (400, 422)  # any other refusal may be for want of something that is created along with it
+from trimtab.admission.succession import about_changed_secret, changed_secrets_of_stateful
+from trimtab.fields.objects import Key, Object, dig
+from trimtab.kinds import kind_for
+from trimtab.names import Reason
+from trimtab.render import sealing, storage
+from trimtab.render.model import Render
+from trimtab_cli.diff.effects import Action, Effect, effect_of
+from trimtab_cli.output import Failure
+from trimtab_cli.restraints import restraint_on
+from trimtab_controller.claims import Claims
+from trimtab_controller.cluster import Cluster
+from trimtab_controller.forecast import Forecast, StandIns, forecast
+from trimtab_controller.turn import Setup
 
 
-async def effect_on(world: World, child: Child, live: Object | None, situation: Situation) -> Effect:
-    """A child whose owner has no name is a plain manifest."""
-    is_plain = not child.owner.name
-    if is_plain and live is not None:
-        child, live = _as_if_managed(child, live)
-
-    if situation.claimed and child.is_custom:
-        definitions = await world.list("apiextensions.k8s.io/v1", "CustomResourceDefinition", "")
-        definition = definition_of(child.key.group, child.key.kind, definitions)
-        situation = replace(situation, claimed=[scaled_field(definition, child.form["apiVersion"])])
-
-    async def try_out(trial: Trial, body: Object) -> Object | Refusal:
-        # With marks on it, the webhook would take it for a child and leave out the site's defaults.
-        return await world.try_out(trial, _unmarked(body) if is_plain else body, live)
-
-    answers: dict[Trial, Object | Refusal] = {}
-    while True:
-        decision = decide(child, live, replace(situation, answers=answers))
-        if not isinstance(decision, DryRun | Update) or decision.trial is None or decision.trial in answers:
-            break
-        answers[decision.trial] = await try_out(decision.trial, decision.body)
-    assert not isinstance(decision, DryRun), "decide never asks the same twice"
-
-    if isinstance(decision, Create):
-        answer = await try_out(Trial.REPLACEMENT, decision.body)
-        if isinstance(answer, Refusal) and answer.status in _INVALID:
-            decision = decide(child, None, replace(situation, answers={Trial.REPLACEMENT: answer}))
-            if isinstance(decision, Blocked):
-                return replace(effect_of(child, live, decision, None), refusal=answer)
-            assert isinstance(decision, Create), "it leaves out what the server does not know"
-    if isinstance(decision, Update | Delete) and live is not None and not is_plain:
-        is_delete = isinstance(decision, Delete)
-        claims = await world.list("v1", "PersistentVolumeClaim", child.key.namespace) if is_delete else ()
-        evidence = gate.Evidence(
-            update=child.policy.update, volume_claims=claims, orphans=leaves_pods(child, live)
-        )
-        decision = gate.objection(decision, live, evidence) or decision
-    stored = answers[decision.trial] if isinstance(decision, Update) and decision.trial else None
-    effect = effect_of(child, live, decision, None if isinstance(stored, Refusal) else stored)
-    if (
-        isinstance(decision, Blocked)
-        and live
-        and (body := restarts.despite_block(child, live, situation.memory))
-    ):
-        return with_restart(effect, live, body)
-    return effect
+async def effects_on_children(
+    cluster: Cluster, render: Render, stored: Render | None, claims: Claims, keyring: StandIns
+) -> list[Effect]:
+    now = datetime.now(UTC)
+    actual, unheld = await forecast(cluster, render, stored, Setup(claims=claims, keyring=keyring), now)
+    for entry in (*actual.failed, *unheld.failed):
+        raise Failure(f"{entry.key} cannot be compared: {entry.message.removesuffix('; trying again')}")
+    keys = dict.fromkeys([*render.items, *sorted({*actual.accounts, *unheld.accounts}, reverse=True)])
+    effects = [_effect(key, render, actual, unheld, now) for key in keys]
+    secrets = changed_secrets_of_stateful(render, stored) if stored else {}
+    return [
+        it.saying(about_changed_secret(secrets[it.key])) if it.key in secrets and it.changes else it
+        for it in effects
+        if it.key in render.items or it.action is not Action.UNCHANGED
+    ]
 
 
-def _as_if_managed(child: Child, live: Object) -> tuple[Child, Object]:
-    """No Render owns a plain manifest's object, so ownership is no obstacle.
+def _effect(key: Key, render: Render, actual: Forecast, unheld: Forecast, now: datetime) -> Effect:
+    """A change that has to wait is shown as it will be, with what it waits for."""
+    hold, restraint = actual.waiting.get(key), restraint_on(render, key, now)
+    told = unheld if hold or restraint else actual
+    effect = effect_of(key, told.accounts.get(key, ()), told.entries.get(key))
+    if key not in render.items and key in told.waiting:
+        effect = Effect(key, Action.DROPPED, message=told.waiting[key].message)
+    if effect.action in (Action.BLOCKED, Action.UNCHANGED) and not (hold and actual.restarts(key)):
+        return effect
+    if restraint:
+        return replace(effect, message=f"not while it is {restraint}").saying(effect.message)
+    if hold is None:
+        return effect
+    restarts = actual.restarts(key)
+    effect = replace(effect, message=hold.message if effect.action is not Action.BLOCKED else effect.message)
+    if effect.restarts and not restarts:
+        effect = effect.saying("its pods restart once it goes on")
+    return replace(effect, restarts=restarts, is_held=hold.reason != Reason.UNAPPROVED or key in render.items)
 
-    Where kubectl recorded the last manifest, that tells a label that was removed from one that others added.
+
+async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Render | None) -> StandIns:
+    """What the sealed values of a Render stand for, as far as the user knows without Trimtab's key.
+
+    The user has the values that they send. One that is only stored is taken to be what the live Secret holds.
     """
-    references = live["metadata"].get("ownerReferences")
-    form = {**child.form, "metadata": {**child.form["metadata"], "ownerReferences": references}}
-    child = replace(child, form=form)
-    try:
-        previous: Sequence[Object] = parse(annotations_of(live).get(names.LAST_APPLIED, ""))
-        applied = normalize(previous[0]) if previous else form
-        applied["metadata"] = {**applied["metadata"], "name": child.key.name}
-        earlier = child_of(child.owner, applied, applied, namespaced=bool(child.key.namespace))
-    except InvalidInput:
-        earlier = child
-    return child, marks.marked(live, earlier)
-
-
-def _unmarked(body: Object) -> Object:
-    body = clone(body)
-    for name in (names.RENDER, names.APPLIED):
-        body["metadata"].get("annotations", {}).pop(name, None)
-    body["metadata"].get("labels", {}).pop(names.MANAGED, None)
-    return body
+    keyring = StandIns()
+    for plain, sealed in zip(storage.manifests_in(sent), storage.manifests_in(admitted), strict=True):
+        for (value, field), (token, _) in zip(
+            sealing.values_in(plain), sealing.values_in(sealed), strict=True
+        ):
+            if token != value:
+                keyring.known[token] = sealing.bytes_of(value, field) or b""
+    for key, item in stored.items.items() if stored else ():
+        values = item.form.get("data") or {} if kind_for(*key[:2]).secret else {}
+        if unknown := {
+            name: it for name, it in values.items() if sealing.is_sealed(it) and it not in keyring.known
+        }:
+            live = await cluster.get(await cluster.resource(item.api_version, key.kind), key)
+            keyring.known |= {
+                it: base64.b64decode(dig(live, "data", name) or "") for name, it in unknown.items()
+            }
+    return keyring

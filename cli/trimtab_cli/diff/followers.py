@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from trimtab.admission.config import Scope, fingerprint, used_by
-from trimtab.fields.objects import Key, key_of
-from trimtab_cli.diff.effects import Action, Effect, rolls_by_itself
+from trimtab.fields.objects import Key, dig, key_of
+from trimtab.kinds.rollout import why_held
+from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.reach import DEFAULTS, with_reached
 from trimtab_cli.diff.world import World
 from trimtab_cli.installation import Installation
@@ -38,7 +39,7 @@ async def with_followers(world: World, effects: Sequence[Effect]) -> list[Effect
 
 
 def _is_written(effect: Effect) -> bool:
-    return effect.action not in _UNWRITTEN and not effect.is_vetoed
+    return effect.action not in _UNWRITTEN and not effect.is_held
 
 
 async def _restarted(
@@ -53,7 +54,12 @@ async def _restarted(
     for live in [it for kind in _RESTARTABLE for it in await world.list("apps/v1", kind, name)]:
         own = effects.get(key := key_of(live), Effect(key, Action.UNCHANGED))
         workload = own.after if own.after and _is_written(own) else live
-        if own.action is Action.PRUNED or own.restarts or not rolls_by_itself(workload):
+        if (
+            own.action is Action.PRUNED
+            or own.restarts
+            or why_held(workload)
+            or dig(workload, "spec", "replicas") == 0
+        ):
             continue
         if (scope := installation.followed(workload, namespace)) and (cause := _cause(scope, changed)):
             action = Action.RESTARTED if own.action is Action.UNCHANGED else own.action

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trimtab import names
 from trimtab.admission import admit_render
 from trimtab.child.policy import may_prune
 from trimtab.fields.objects import Object, dig
@@ -22,7 +23,7 @@ async def compare(new: Sequence[Located], old: Sequence[Located], namespace: str
     effects = await RenderDiff(files, new, namespace).effects()
     covered = {effect.key for effect in effects}
     for key, obj in files.objects.items():
-        if key not in covered:
+        if key not in covered and key.kind != names.REVISION_KIND:
             kept = Effect(key, Action.DROPPED, message="it is left in place")
             effects.append(Effect(key, Action.PRUNED, before=obj) if may_prune(obj) else kept)
     return await with_followers(files, effects)

@@ -26,13 +26,6 @@ def applied(manifest: Object, stored: Object | None) -> Object:
     return {**manifest, "metadata": metadata, "spec": kept | spec if isinstance(spec, dict) else spec}
 
 
-def in_place_of(stored: Object | None, admitted: Object) -> Object:
-    """An admitted Render with what the API server would keep of the stored one, and make up for no new one."""
-    kept = {field: dig(stored, "metadata", field) for field in ("uid", "creationTimestamp")}
-    metadata = {**admitted["metadata"], **kept, "uid": kept["uid"] or ""}
-    return {**admitted, "metadata": metadata, "status": dig(stored, "status")}
-
-
 def edited(stored: Object, replacements: Mapping[Key, Object]) -> Object:
     """The Render with other manifests for some of its children."""
 
@@ -57,7 +50,7 @@ def settings(render: Object) -> Object:
         "mode": dig(render, "spec", "mode") or names.Mode.ENFORCE.value,
         "suspend": bool(dig(render, "spec", "suspend")),
         "adopt": bool(dig(render, "spec", "adopt")),
-        "atomic": bool(dig(render, "spec", "atomic")),
+        "atomic": dig(render, "spec", "atomic"),
         "pruneLimit": dig(render, "spec", "pruneLimit"),
         "serviceAccountName": dig(render, "spec", "serviceAccountName") or None,
     }

@@ -1,31 +1,25 @@
 """What a Render's identity may not do. Dry runs are sent as the user, so they cannot tell."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 
-from trimtab.fields.objects import Key, Object, dig, key_of
-from trimtab.normal.custom import definition_of
-from trimtab_cli.diff.effects import Action, Effect
-from trimtab_cli.diff.world import World
+from trimtab.fields.objects import Key, Object, key_of
+from trimtab.kube import ApiError, Client, Resource
+from trimtab_cli.output import note
 from trimtab_cli.rbac import needs
 from trimtab_cli.rbac.needs import Permission, groups_of
+from trimtab_cli.rbac.reviews import Reviews
+from trimtab_controller.cluster import Cluster
+from trimtab_controller.dry_run import FORESEEN
 
-_VERBS = {
-    Action.CREATED: ("create", "get"),
-    Action.UPDATED: ("get", "update"),
-    Action.ADOPTED: ("get", "update"),
-    Action.RECREATED: ("get", "delete", "create"),
-    Action.PRUNED: ("get", "delete"),
-    Action.UNCHANGED: ("get",),
-}
 _RBAC_VERSION = f"{needs.RBAC}/v1"
 
 
 class Rights:
-    def __init__(self, world: World, definitions: Sequence[Object]) -> None:
-        self._world, self._definitions = world, definitions
+    def __init__(self, client: Client, cluster: Cluster) -> None:
+        self._reviews, self._cluster = Reviews(client), cluster
         self._coming: dict[Key, Object] = {}
         self._granted: dict[str, list[Permission]] = {}
+        self._unreviewed: set[str] = set()
 
     def expect(self, key: Key, form: Object) -> None:
         """A role or a binding that is applied along with the rest counts as if it were there."""
@@ -33,34 +27,24 @@ class Rights:
             self._coming[key] = form
             self._granted.clear()
 
-    async def checked(self, user: str, api_version: str, effect: Effect) -> Effect:
-        """The effect on a child, or that it is blocked."""
-        key, verbs = effect.key, _VERBS.get(effect.action, ())
-        if not verbs or (plural := await self._plural(api_version, key)) is None:
-            return effect
-        lacking = await self._first_lacking(user, needs.on_child(key, plural, verbs))
-        if not lacking and effect.after and effect.action is not Action.UNCHANGED:
-            lacking = await self._escalation(user, effect, effect.after)
-        if not lacking:
-            if effect.after:
-                self.expect(key, effect.after)
-            return effect
-        message = f"{user} may not {lacking}. See what the Render needs with: trimtab rbac -f FILE"
-        if effect.action is Action.PRUNED:
-            message = f"it is not pruned: {user} may not {lacking}."
-        return replace(effect, action=Action.BLOCKED, restarts=False, message=message)
+    async def check(
+        self, user: str, verb: str, resource: Resource, key: Key, body: Object | None = None
+    ) -> None:
+        """Raises what the API server would answer this user. With no user, it checks nothing."""
+        if not user:
+            return
+        lacking = await self._first_lacking(user, needs.on_child(key, resource.plural, [verb]))
+        if lacking := lacking or (await self._escalation(user, verb, key, body) if body else None):
+            where = f'in the namespace "{lacking.namespace}"' if lacking.namespace else "at the cluster scope"
+            what = f'resource "{lacking.resource}" in API group "{lacking.group}"'
+            message = f'User "{user}" cannot {lacking.verb.replace("*", "use")} {what} {where}'
+            raise ApiError(f"{verb} {key}", 403, FORESEEN, message, about=key.name)
 
-    async def _plural(self, api_version: str, key: Key) -> str | None:
-        defined = dig(definition_of(key.group, key.kind, self._definitions), "spec", "names", "plural")
-        return await self._world.plural(api_version, key.kind) or defined
-
-    async def _escalation(self, user: str, effect: Effect, form: Object) -> Permission | None:
+    async def _escalation(self, user: str, verb: str, key: Key, form: Object) -> Permission | None:
         """Nobody grants what they do not hold, unless they may `escalate` or `bind`."""
-        key, role = effect.key, form
+        role = form
         if key[:2] in needs.ROLES:
-            waiver = needs.to_escalate(
-                key, key.name if effect.action in (Action.UPDATED, Action.ADOPTED) else ""
-            )
+            waiver = needs.to_escalate(key, key.name if verb == "update" else "")
         elif key[:2] in needs.BINDINGS:
             waiver = needs.to_bind(key, form)
         else:
@@ -72,11 +56,21 @@ class Rights:
         lacking = await self._first_lacking(user, needs.granted_by(role, key.namespace))
         return waiver if lacking and key[:2] in needs.BINDINGS else lacking
 
+    async def _allows(self, user: str, permission: Permission) -> bool | None:
+        answer = await self._reviews.allows(user, permission)
+        if answer is None and user not in self._unreviewed:
+            self._unreviewed.add(user)
+            where = f"in namespace {permission.namespace}" if permission.namespace else "cluster-wide"
+            note(
+                f"warning: you may not ask what {user} may do {where}, so a right that it lacks is not foreseen."
+            )
+        return answer
+
     async def _first_lacking(self, user: str, needed: Iterable[Permission]) -> Permission | None:
         for permission in needed:
             # The answer for any name serves all the children of a kind.
             for asked in dict.fromkeys([permission._replace(name=""), permission]):
-                if await self._world.allows(user, asked) is not False:
+                if await self._allows(user, asked) is not False:
                     break
             else:
                 if not any(needs.covers(held, permission) for held in await self._about_to_hold(user)):
@@ -97,7 +91,9 @@ class Rights:
     async def _role(self, key: Key) -> Object | None:
         if key in self._coming or key[:2] not in needs.ROLES:
             return self._coming.get(key)
-        listed = await self._world.list(_RBAC_VERSION, key.kind, key.namespace)
+        listed = await self._cluster.list(
+            await self._cluster.resource(_RBAC_VERSION, key.kind), key.namespace
+        )
         return next((role for role in listed if key_of(role) == key), None)
 
 

@@ -10,12 +10,11 @@ from trimtab.child.model import Child
 from trimtab.fields.objects import Key, Object, dig, group_of, key_of
 from trimtab.kinds import CLAIMANTS
 from trimtab.normal import is_namespaced
-from trimtab.render.claims import Claims
 from trimtab.render.model import Render, marked_render, parse_render, rescoped
 from trimtab_cli.diff.effects import Action, Effect
-from trimtab_cli.diff.rights import Rights
 from trimtab_cli.diff.world import Stale, World
 from trimtab_cli.output import Failure
+from trimtab_controller.claims import Claims
 
 _Asked = TypeVar("_Asked")
 _Answer = TypeVar("_Answer")
@@ -26,7 +25,6 @@ _ATTEMPTS = 10
 class Survey:
     def __init__(self, world: World, definitions: Sequence[Object]) -> None:
         self.world, self.definitions = world, definitions
-        self.rights = Rights(world, definitions)
         self._holders: dict[Key, Render | None] = {}
 
     async def is_namespaced(self, api_version: str, kind: str) -> bool:

@@ -1,24 +1,20 @@
-"""What a plan needs to know of the place that the manifests would go to."""
+"""What a comparison needs to know of the place that the manifests would go to."""
 
 from collections.abc import Sequence
 from typing import Protocol
 
-from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Trial
 from trimtab.fields.objects import Key, Object
 from trimtab_cli.installation import Installation
-from trimtab_cli.rbac.needs import Permission
+from trimtab_controller.cluster import Cluster
 
 
 class World(Protocol):
+    @property
+    def cluster(self) -> Cluster:
+        """Only dry runs may be sent to it."""
+
     async def is_namespaced(self, api_version: str, kind: str) -> bool | None:
         """None if there is no such kind."""
-
-    async def plural(self, api_version: str, kind: str) -> str | None:
-        """None if it is not known."""
-
-    async def allows(self, user: str, permission: Permission) -> bool | None:
-        """None if it is not known."""
 
     async def get(self, api_version: str, key: Key) -> Object | None: ...
 
@@ -33,9 +29,6 @@ class World(Protocol):
     async def admit(self, render: Object, stored: Object | None) -> Object:
         """The Render as it would be stored."""
 
-    async def try_out(self, trial: Trial, body: Object, live: Object | None) -> Object | Refusal:
-        """The answer to a dry run."""
-
 
 class Stale(Exception):
-    """The object changed between reading it and trying an update."""
+    """The Render changed between reading it and trying its update."""

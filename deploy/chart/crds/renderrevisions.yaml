@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   name: renderrevisions.trimtab.dev
   annotations:
-    trimtab.dev/schema: "2"
+    trimtab.dev/schema: "3"
 spec:
   group: trimtab.dev
   scope: Namespaced
@@ -24,8 +24,8 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            One past release of a Render, for `trimtab history` and `trimtab rollback`. The controller writes
-            it, and it is deleted with its Render.
+            One revision of a Render. The controller stores it before it writes any of it, and keeps it while any
+            of it is in force, and for `trimtab history` and `trimtab rollback`. It is deleted with its Render.
           type: object
           required: [spec]
           properties:
@@ -48,17 +48,30 @@ spec:
                 number:
                   description: Counts the Render's releases, from 1.
                   type: integer
+                generation:
+                  description: The generation of the Render from which it was stored.
+                  type: integer
+                  format: int64
+                type:
+                  description: Whether the release is an install, an upgrade or a rollback.
+                  type: string
+                restartedAt:
+                  description: The Render's trimtab.dev/restarted-at at that time.
+                  type: string
+                packedNormalized:
+                  description: The normalized forms, packed as in a large Render.
+                  type: string
                 digest:
                   description: A digest of the manifests, which tells one release from another.
                   type: string
                 outcome:
-                  description: Ready if it ever was, and otherwise how it stood when it was replaced.
+                  description: Current until it is replaced. Then Ready if it ever was, and otherwise how it stood.
                   type: string
                 message:
                   description: The message of the Ready condition at that time.
                   type: string
                 time:
-                  description: When it became Ready, or was replaced.
+                  description: When it was stored.
                   type: string
                   format: date-time
                 settings:
@@ -66,7 +79,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 resources:
-                  description: The manifests, as their author wrote them.
+                  description: In place of packedResources, in a revision that holds no forms.
                   type: array
                   x-kubernetes-list-type: atomic
                   items:
@@ -74,5 +87,5 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 packedResources:
-                  description: In place of resources, packed as in a large Render.
+                  description: The manifests, packed as in a large Render.
                   type: string

@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   name: renders.trimtab.dev
   annotations:
-    trimtab.dev/schema: "2"
+    trimtab.dev/schema: "3"
 spec:
   group: trimtab.dev
   scope: Namespaced
@@ -66,7 +66,7 @@ spec:
               properties:
                 resources:
                   description: >-
-                    Whole manifests, as their author wrote them. Trimtab never changes this list. A
+                    Whole manifests, as their author wrote them. Only the values of Secrets are changed: they are sealed. A
                     namespaced object that names no namespace goes into the Render's. The annotations
                     under trimtab.dev/ on a manifest say how to treat that object.
                   type: array
@@ -82,12 +82,12 @@ spec:
                     base64. `trimtab wrap` and `build_render` write it when the list would not fit.
                   type: string
                 packedNormalized:
-                  description: In place of normalized and superseded, where they would not fit. The webhook sets this.
+                  description: In place of normalized, where that would not fit. The webhook sets this.
                   type: string
                 superseded:
                   description: >-
-                    Earlier forms of changed resources, which are kept true while their successors are held
-                    back. The webhook sets this.
+                    Forms in force that are not in a RenderRevision yet, after an upgrade from a release that
+                    kept them here. The webhook sets this.
                   type: array
                   x-kubernetes-list-type: atomic
                   items:
@@ -111,8 +111,8 @@ spec:
                   type: string
                 dropped:
                   description: >-
-                    The children that recent writes have dropped, as they were last listed, and under a prune
-                    limit those that still wait. The webhook sets this. Only these, and those in the status, are ever pruned.
+                    The dropped children whose last listing the controller has not seen, as they were listed.
+                    The webhook sets this.
                   type: array
                   x-kubernetes-list-type: atomic
                   items:
@@ -125,6 +125,7 @@ spec:
                       namespace: {description: The child's namespace., type: string}
                       name: {description: The child's name., type: string}
                       keep: {description: It was listed as one to keep., type: boolean}
+                      confirm: {description: Pruning it needs approval., type: boolean}
                       shared: {description: It was listed as shared., type: boolean}
                       wave: {description: The wave that it was in., type: integer}
                       pruneLimit: {description: The limit before that write., type: integer}
@@ -140,11 +141,13 @@ spec:
                   default: false
                 atomic:
                   description: >-
-                    Try each changed child of a new generation by dry run first. If one is refused, write and
-                    prune none, and keep the last release true.
+                    Try a release by dry run first. If a child is refused, write and prune none, and keep the
+                    last release true. If this is absent, only a first release that adopts nothing goes untried.
                   type: boolean
                 pruneLimit:
-                  description: Pruning more children than this waits for `trimtab approve`.
+                  description: >-
+                    A release that prunes more children than this waits for `trimtab approve`. If this is absent,
+                    one waits that prunes more than five and more than half, unless an operator controls the Render.
                   type: integer
                   minimum: 0
                 adopt:
@@ -200,6 +203,21 @@ spec:
                         description: The generation that this condition describes.
                         type: integer
                         format: int64
+                release:
+                  description: The latest release, and the RenderRevision that stores it.
+                  type: object
+                  required: [number, revision, generation, type, wasReady]
+                  properties:
+                    number: {description: "Counts the Render's releases, from 1.", type: integer}
+                    revision: {description: The spec.generation of its RenderRevision., type: integer, format: int64}
+                    generation:
+                      description: The latest generation of the Render that is known to ask for that revision.
+                      type: integer
+                      format: int64
+                    type:
+                      description: Which hooks it runs. It is install, upgrade or rollback, or empty for none.
+                      type: string
+                    wasReady: {description: Whether it has ever been Ready., type: boolean}
                 resources:
                   description: The inventory, with one entry for each child.
                   type: array
@@ -290,8 +308,30 @@ spec:
                         additionalProperties:
                           type: string
                       outline:
-                        description: For the controller. Digests of the parts of the form that it last wrote.
+                        description: Not used. Earlier releases of Trimtab wrote it.
                         type: string
+                      revision:
+                        description: The spec.generation of the RenderRevision that holds the child's form in force.
+                        type: integer
+                        format: int64
+                      pruning:
+                        description: The number of the release that has begun to prune it.
+                        type: integer
+                      refusedReplacement:
+                        description: For the controller. Its replacement was refused, so it is not deleted again.
+                        type: object
+                        properties:
+                          release: {description: The number of that release., type: integer}
+                          message: {description: The API server's reason., type: string}
+                      growsClaims:
+                        description: For the controller. Its claims have yet to follow their grown template.
+                        type: boolean
+                      confirm:
+                        description: The Render lists it as one whose pruning needs approval.
+                        type: boolean
+                      pruneLimit:
+                        description: The Render's pruneLimit when it last listed the child.
+                        type: integer
                       stamps:
                         description: For the controller. Digests of the restarts that it has dealt with.
                         type: string

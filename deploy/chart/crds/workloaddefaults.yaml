@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   name: workloaddefaults.trimtab.dev
   annotations:
-    trimtab.dev/schema: "2"
+    trimtab.dev/schema: "3"
 spec:
   group: trimtab.dev
   scope: Cluster

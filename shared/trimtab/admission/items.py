@@ -1,5 +1,6 @@
 """The items of one version of a Render, as admission works on them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,8 +8,12 @@ from trimtab import names
 from trimtab.admission.config import fingerprint
 from trimtab.child.policy import is_create_only, is_shared
 from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
+from trimtab.fields.paths import with_value
 from trimtab.render.item import is_identified
-from trimtab.render.storage import is_admitted, pairs_in
+from trimtab.render.model import Render
+from trimtab.render.revisions import Revision
+from trimtab.render.sealing import Keyring, Unopened
+from trimtab.render.storage import is_admitted, pairs_in, unpacked
 
 
 class ListedResource(NamedTuple):
@@ -26,19 +31,30 @@ def key_in(render: Object, manifest: Object) -> Key:
 class Contents:
     render: Object
     items: dict[Key, ListedResource]
+    keyring: Keyring = field(default_factory=Keyring)
     _fingerprints: dict[Key, Object] = field(default_factory=dict)
 
     @classmethod
-    def stored_in(cls, render: Object | None) -> "Contents":
+    def stored_in(cls, render: Object | None, keyring: Keyring) -> "Contents":
         """Empty unless the Render's normalized forms can be believed."""
-        if render is None or not is_admitted(render):
+        if render is None or not is_admitted(render := unpacked(render)):
             return cls({}, {})
         items = {
             key_in(render, manifest): ListedResource(manifest, form)
-            for manifest, form in pairs_in(render)
+            for manifest, form in pairs_in(keyring.seal(render, dig(render, "metadata", "namespace") or ""))
             if is_identified(manifest) and is_identified(form)
         }
-        return cls(render, items)
+        return cls(render, items, keyring)
+
+    def in_force(self, revision: Revision, render: Render) -> "Contents":
+        """The contents of an earlier revision of this Render, as the controller keeps them true."""
+        follows = {names.RESTART_ON_CHANGE: revision.settings.get("restartOnChange")}
+        items = filter(None, (revision.in_force(key, render) for key in revision.items))
+        return Contents(
+            with_value(self.render, ("metadata", "annotations"), annotations_of(self.render) | follows),
+            {key_in(self.render, item.manifest): ListedResource(*item.pair) for item in items},
+            self.keyring,
+        )
 
     @property
     def adopts(self) -> bool:
@@ -64,6 +80,8 @@ class Contents:
         return not (is_create_only(form) or is_shared(form) or is_left_open)
 
     def fingerprint(self, config: Key, key: bytes) -> Object | None:
+        """None if the Render does not list it, or its values were sealed with a key that is lost."""
         if config not in self._fingerprints and (form := self.form(config)):
-            self._fingerprints[config] = fingerprint(form, key)
+            with suppress(Unopened):
+                self._fingerprints[config] = fingerprint(self.keyring.open(form, self.place[0] or ""), key)
         return self._fingerprints.get(config)

@@ -3,7 +3,7 @@
 from trimtab import names
 from trimtab.admission.config import Digests, Freshness, Scope, used_by
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission
-from trimtab.admission.items import Contents, key_in
+from trimtab.admission.items import Contents, ListedResource, key_in
 from trimtab.admission.site import templates as site
 from trimtab.admission.template import Stored, settle
 from trimtab.admission.workload import COUNTERS
@@ -24,10 +24,16 @@ _NOT_THE_AUTHORS = dict.fromkeys((*COUNTERS, *DIGESTS, names.CONFIG_IN_RENDER, n
 
 class ListedWorkload:
     def __init__(
-        self, index: int, key: Key, contents: Contents, stored: Contents, admission: Admission
+        self,
+        index: int,
+        key: Key,
+        contents: Contents,
+        stored: Contents,
+        admission: Admission,
+        item: ListedResource | None = None,
     ) -> None:
         self.key, self.contents, self.stored_contents, self.admission = key, contents, stored, admission
-        self.item, self.stored = contents.items[key], stored.items.get(key)
+        self.item, self.stored = item or contents.items[key], stored.items.get(key)
         self.table = admission.context.stamps
         self.fields = template_path(self.item.form)
         self.path: tuple[str | int, ...] = ("spec", "normalized", index, *self.fields)
@@ -89,10 +95,16 @@ class ListedWorkload:
         return stamps
 
     def freshness(self, stored: Stored) -> Freshness:
-        if self.stored is None:
-            # Never compared with the live digest: the answer would say whether a guess at a Secret is right.
-            return Freshness.FRESH if stored.digests.running else Freshness.UNRECORDED
         scope = self._scope(stored.template)
+        if self.stored is None:
+            is_running = self.admission.context.objects.get(self.key) is not None
+            if (
+                scope
+                and is_running
+                and any(self._differs_from_live(source, scope.key) for source in scope.sources)
+            ):
+                return Freshness.CHANGED
+            return Freshness.FRESH if stored.digests.running else Freshness.UNRECORDED
         covers_as_before = _names(scope) == annotations_of(self.stored.form).get(names.CONFIG_IN_RENDER)
         if scope and self._follows_config(self.stored_contents) and (current := self.digest(stored.template)):
             if covers_as_before and scope.covers(stored.digests.running):
@@ -181,16 +193,25 @@ class ListedWorkload:
         return Scope(holder, inside, self.admission.context.key) if inside else None
 
     def _has_changed(self, source: Source, key: bytes) -> bool:
-        if not self.stored_contents.decides(source.object):
-            # Config that only moves into the Render is no change. Config that is new to the cluster is one,
-            # unless it is required: then no pod has started without it.
-            is_new = source.object not in self.stored_contents.items and not self.contents.adopts
-            if not is_new or not source.optional:
-                return False
-        before, after = (
-            each.fingerprint(source.object, key) for each in (self.stored_contents, self.contents)
-        )
-        return used_by(source, before) != used_by(source, after)
+        """Whether this write changes what the pods read from one ConfigMap or Secret."""
+        earlier, config = self.stored_contents, source.object
+        if earlier.decides(config) and (before := earlier.fingerprint(config, key)):
+            return used_by(source, before) != used_by(source, self.contents.fingerprint(config, key))
+        if config not in earlier.items and not self.contents.adopts:
+            # It is new to the cluster. Unless it is optional, no pod has started without it.
+            return source.optional and bool(used_by(source, self.contents.fingerprint(config, key)))
+        return self._differs_from_live(source, key)
+
+    def _differs_from_live(self, source: Source, key: bytes) -> bool:
+        """For config that the Render takes over.
+
+        Only the Render's own namespace is read: elsewhere, the answer would let its author test a guess at a Secret.
+        """
+        if source.object.namespace != self.contents.place[0] or not self.admission.knows(source.object):
+            return False
+        before = used_by(source, self.admission.read(source.object))
+        after = used_by(source, self.contents.fingerprint(source.object, key))
+        return None not in (before, after) and before != after
 
     def _placed(self, form: Object, settled: Stored, before: Stored | None) -> Object:
         template, stamps, digests = settled

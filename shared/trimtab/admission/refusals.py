@@ -8,9 +8,11 @@ from trimtab.admission import shapes
 from trimtab.admission.items import key_in
 from trimtab.admission.limits import check_depth
 from trimtab.errors import InvalidInput
+from trimtab.fields.encoding import dumps
+from trimtab.fields.managers import entries_of
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.times import parse_time
-from trimtab.render.storage import MAX_ITEMS, manifests_in
+from trimtab.render.storage import MAX_ITEMS, check_values, manifests_in
 
 _TIME = shapes.must(parse_time, "be an RFC 3339 time, such as 2026-01-05T10:00:00Z")
 _SWITCH = shapes.must(lambda value: value in ("true", "false"), 'be "true" or "false", in quotes')
@@ -40,7 +42,20 @@ def checked_manifests(render: Object) -> list[Object]:
             check_depth(manifest)
             if _is_itself(manifest, render):
                 raise InvalidInput("a Render cannot hold itself. Apply it as it is, or leave it out.")
+    check_values(dumps(manifests))
     return list(manifests)
+
+
+def check_not_helms(new: Object, manifests: list[Object]) -> None:
+    """A `helm rollback` to a revision of the post-renderer creates its Render, and then deletes all that it lists.
+
+    Helm stops before it deletes anything if that create fails.
+    """
+    if entries_of(new, ["helm"]) and any(names.YIELD_TO_HELM in annotations_of(each) for each in manifests):
+        raise InvalidInput(
+            "Helm's post-renderer made this Render, and Helm would delete the objects that it lists. Roll back to "
+            "a later revision, or upgrade without the post-renderer."
+        )
 
 
 def _check_identity(manifest: object) -> None:

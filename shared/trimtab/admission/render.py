@@ -1,10 +1,10 @@
-"""Admission of a Render: `spec.normalized` and `spec.digest`, whatever the client sent for them."""
+"""Admission of a Render: it seals Secrets' values, and writes `spec.normalized` and `spec.digest`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from trimtab import names
-from trimtab.admission import shapes, strays
+from trimtab.admission import shapes, strays, succession
 from trimtab.admission.context import (
     API_DEFAULTS,
     CANONICAL_FORM,
@@ -17,22 +17,27 @@ from trimtab.admission.context import (
 from trimtab.admission.items import Contents, ListedResource, key_in
 from trimtab.admission.limits import check_size
 from trimtab.admission.listed import ListedWorkload
-from trimtab.admission.refusals import blaming, check_annotations, checked_manifests, place_of
-from trimtab.admission.workloads import replaced, template_of
+from trimtab.admission.refusals import (
+    blaming,
+    check_annotations,
+    check_not_helms,
+    checked_manifests,
+    place_of,
+)
+from trimtab.admission.workloads import template_of
 from trimtab.errors import InvalidInput
 from trimtab.fields.managers import entries_of
 from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, same
+from trimtab.fields.paths import with_value
 from trimtab.fields.times import parse_time
-from trimtab.kinds import kind_of
 from trimtab.normal import normalize
 from trimtab.normal.misspelt import misspelling_warnings
-from trimtab.render import storage, succession
+from trimtab.render import revisions, storage
 from trimtab.render.item import check_form, reported_bytes
-from trimtab.render.model import parse_render
+from trimtab.render.model import Render, parse_render
 from trimtab.render.pauses import pauses_of
-from trimtab.render.warnings import about_write
-
-_SECRETS_NAMED = 5
+from trimtab.render.revisions import Revision
+from trimtab.render.sealing import Keyring, split_sealed
 
 
 def admit_render(new: Object, old: Object | None = None, context: Context = OFFLINE) -> Admitted:
@@ -55,52 +60,51 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
     ):
         shapes.TEXT(annotations_of(new).get(names.PAUSE_UNTIL, ""), f"annotation {names.PAUSE_UNTIL}")
         pauses_of(new)
-    plain, sent = storage.unpacked(new), storage.without_computed(new)
-    manifests = checked_manifests(plain)
-    admission.warnings += strays.about_render(plain, manifests)
+    keyring, namespace = Keyring(context.key), dig(new, "metadata", "namespace") or ""
+    checked_manifests(storage.unpacked(new))
+    sent = keyring.seal(storage.without_computed(new), namespace)
+    admitted = storage.without_computed(storage.unpacked(sent))
+    manifests = storage.manifests_in(admitted)
+    if old is None:
+        check_not_helms(new, manifests)
+    admission.warnings += strays.about_render(admitted, manifests)
     allowance = storage.status_allowance(len(manifests), sum(map(reported_bytes, manifests)))
     check_size(sent, manifests, allowance)  # before the work, if the manifests alone are too much
 
-    admitted = storage.without_computed(plain)
-    admitted["spec"]["normalized"] = _normalized(plain, manifests, Contents.stored_in(old), admission)
+    stored = Contents.stored_in(old, keyring)
+    backup = Contents.stored_in(None if stored.render else new, keyring)
+    forms = _normalized(Contents(admitted, {}, keyring), stored, backup, admission)
+    admitted["spec"]["normalized"] = forms
     admitted["spec"]["digest"] = storage.render_digest(admitted)
     admission.step(
         CANONICAL_FORM, ("spec", "normalized"), "spec.resources, as the API server will store them"
     )
     admission.step(STAMPS, ("spec", "digest"), "ties spec.normalized to what it was made from")
-    if (
-        old is not None
-        and admitted["spec"]["digest"] == dig(old, "spec", "digest")
-        and storage.is_admitted(old)
-    ):
-        return admission.result(storage.with_computed_of(old, sent))
     if old is not None:
-        admitted = _succeeding(admitted, old, admission)
+        is_same = stored.render and admitted["spec"]["digest"] == dig(old, "spec", "digest")
+        if is_same and keyring.seal(old, namespace) is old:
+            return admission.result(storage.with_computed_of(old, sent))
+        admitted = _succeeding(admitted, old, keyring, admission)
     admitted = storage.packed(admitted, sent, allowance)
     check_size(admitted, manifests, allowance)
     return admission.result(admitted)
 
 
-def _succeeding(admitted: Object, old: Object, admission: Admission) -> Object:
+def _succeeding(admitted: Object, old: Object, keyring: Keyring, admission: Admission) -> Object:
     """The Render with what the controller must still know of the version that it replaces."""
-    after, before = parse_render(admitted), parse_render(old)
+    after, before = parse_render(admitted), parse_render(old, keyring=keyring)
     # There is no clock here, but the server has already noted the time of this write.
     written = max(filter(None, (parse_time(entry.time) for entry in entries_of(admitted))), default=None)
-    admission.warnings += about_write(after, before, written)
-    for field, records, reason in (
-        ("dropped", succession.dropped_by(after, before), "the evidence for pruning them"),
-        (
-            "superseded",
-            succession.superseded_by(after, before, admission.context.key),
-            "in force until replaced",
-        ),
-    ):
-        if records:
-            admitted = replaced(admitted, ("spec", field), records)
-            admission.step(STAMPS, ("spec", field), reason)
+    admission.warnings += succession.about_write(after, before, written)
+    if dropped := succession.dropped_by(after, before):
+        admitted = with_value(admitted, ("spec", "dropped"), dropped)
+        admission.step(STAMPS, ("spec", "dropped"), "how they were last listed")
+    if before.status.release is None and (earlier := succession.unstored_forms(after, before, keyring)):
+        admitted = with_value(admitted, ("spec", "superseded"), earlier)
+        admission.step(STAMPS, ("spec", "superseded"), "in force, and not yet in a revision")
     if succession.has_new_wish(after, before) and not (after.has_finalizer or before.deleting):
         admission.step(STAMPS, ("metadata", "finalizers"), "until the wish to keep a child has reached it")
-        admitted = replaced(admitted, ("metadata", "finalizers"), [*after.finalizers, names.FINALIZER])
+        admitted = with_value(admitted, ("metadata", "finalizers"), [*after.finalizers, names.FINALIZER])
     return admitted
 
 
@@ -111,62 +115,101 @@ def _without_pruning_if_orphaned(new: Object, old: Object, admission: Admission)
     if not was_orphaning or names.ORPHAN_FINALIZER in finalizers or names.FINALIZER not in finalizers:
         return new
     admission.step(STAMPS, ("metadata", "finalizers"), "an orphaning delete prunes nothing")
-    return replaced(new, ("metadata", "finalizers"), [each for each in finalizers if each != names.FINALIZER])
+    return with_value(
+        new, ("metadata", "finalizers"), [each for each in finalizers if each != names.FINALIZER]
+    )
 
 
-def _normalized(
-    render: Object, manifests: Sequence[Object], stored: Contents, admission: Admission
-) -> list[Object]:
+def _normalized(contents: Contents, stored: Contents, backup: Contents, admission: Admission) -> list[Object]:
+    """`stored` is the Render before this write. `backup` holds the forms that a restored Render arrives with."""
+    render, manifests = contents.render, storage.manifests_in(contents.render)
     own = [manifest for manifest in manifests if manifest["kind"] == "CustomResourceDefinition"]
     admission.context = replace(admission.context, definitions=[*own, *admission.context.definitions])
 
-    contents = Contents(render, {})
     indexes: dict[Key, int] = {}
-    secrets, changed = [], []
+    changed = []
     for index, manifest in enumerate(manifests):
         with blaming(index, manifest):
             item = stored.items.get(key_in(render, manifest))
             if item is None or not same(item.manifest, manifest):
-                item = _fresh(index, manifest, render, admission)
-                changed.append((place_of(index, manifest), manifest))
-                secrets += [place_of(index, manifest)] if kind_of(manifest).secret else []
+                item = _fresh(manifest, render, admission)
+                place = place_of(index, manifest)
+                admission.step(API_DEFAULTS, ("spec", "normalized", index), f"{place} is new or changed")
+                changed.append((place, manifest))
             # By its normal form: there, a cluster-scoped object has lost the namespace that it was given.
             if (first := indexes.setdefault(key_in(render, item.form), index)) != index:
                 raise InvalidInput(f"is a duplicate of spec.resources[{first}]. Remove one of the two.")
             contents.items[key_in(render, manifest)] = item
     admission.warnings += misspelling_warnings(changed)
-    _warn_of_secrets(secrets, admission)
 
     # Workloads come second: their stamps depend on the config among the other items.
-    backup = Contents.stored_in(None if stored.render else render)
-    forms = []
+    forms, in_force = [], _FormsInForce(stored, admission)
     for index, (key, item) in enumerate(contents.items.items()):
         with blaming(index, item.manifest):
-            is_workload = dig(template_of(item.form), "spec")
-            forms.append(
-                ListedWorkload(index, key, contents, stored, admission).form(backup)
-                if is_workload
-                else item.form
-            )
+            form = item.form
+            if dig(template_of(form), "spec"):
+                form = ListedWorkload(index, key, contents, stored, admission).form(backup)
+                if template_of(form) != template_of(stored.form(key)):
+                    form = in_force.unrolled(index, key, contents) or form
+            forms.append(form)
     return forms
 
 
-def _fresh(index: int, manifest: Object, render: Object, admission: Admission) -> ListedResource:
-    namespace = dig(render, "metadata", "namespace")
-    form = normalize(manifest, namespace=namespace, definitions=admission.context.definitions)
+class _FormsInForce:
+    """Reads the revisions that are in force while the stored Render's release waits."""
+
+    def __init__(self, stored: Contents, admission: Admission) -> None:
+        self._stored, self._admission = stored, admission
+        self._read: dict[int, Contents] = {}
+
+    @cached_property
+    def _render(self) -> Render:
+        return parse_render(self._stored.render)
+
+    def unrolled(self, index: int, key: Key, contents: Contents) -> Object | None:
+        """The workload's new form, if this write returns to the pod template that is in force.
+
+        Judged against a release that never ran, going back would be an edit. It would bring today's site defaults
+        and a config digest along, and so replace pods that nothing has touched.
+        """
+        earlier = self._contents_for(key)
+        if earlier is None or (running := template_of(earlier.form(key))) is None:
+            return None
+        scratch, item = Admission(self._admission.context), contents.items[key]
+        workload = ListedWorkload(
+            index, key, contents, earlier, scratch, _fresh(item.manifest, contents.render, scratch)
+        )
+        form = workload.form(Contents({}, {}))
+        self._admission.unread |= scratch.unread
+        return form if template_of(form) == running and not self._has_moved_on(key, running) else None
+
+    def _contents_for(self, key: Key) -> Contents | None:
+        if not dig(self._stored.render, "status", "release"):
+            return None
+        render = self._render
+        release, entry = render.status.release, render.status.entries.get(key)
+        if not (release and entry and entry.revision):
+            return None
+        if (entry.revision, render.version.generation) == (release.revision, release.generation):
+            return None  # the stored Render's own form is in force
+        if entry.revision not in self._read:
+            if (found := self._admission.read(revisions.key_for(render, entry.revision))) is None:
+                return None
+            self._read[entry.revision] = self._stored.in_force(Revision.from_stored(found, render), render)
+        return self._read[entry.revision]
+
+    def _has_moved_on(self, key: Key, running: Object) -> bool:
+        """Whether the pods have a later release's config already. Status trails the controller's writes."""
+        live = self._admission.read(key) if key.namespace == self._render.owner.namespace else None
+        stamps = (annotations_of(it).get(names.CONFIG_DIGEST) for it in (template_of(live), running))
+        return live is not None and next(stamps) not in (None, next(stamps))
+
+
+def _fresh(manifest: Object, render: Object, admission: Admission) -> ListedResource:
+    namespace, (rest, sealed) = dig(render, "metadata", "namespace"), split_sealed(manifest)
+    form = normalize(rest, namespace=namespace, definitions=admission.context.definitions)
+    if sealed:
+        form["data"] = form.get("data", {}) | sealed
     check_annotations(form)
     check_form(form)
-    admission.step(
-        API_DEFAULTS, ("spec", "normalized", index), f"{place_of(index, manifest)} is new or changed"
-    )
     return ListedResource(manifest, form)
-
-
-def _warn_of_secrets(places: Sequence[str], admission: Admission) -> None:
-    if len(places) > _SECRETS_NAMED:
-        places = [f"each of {len(places)} Secrets in spec.resources"]
-    admission.warnings += (
-        f"{place} is stored in the Render, outside Secret encryption, and whoever can read the Render can read "
-        "it. Prefer a Secret made by other means."
-        for place in places
-    )

@@ -1,86 +1,128 @@
-"""What to do about one child, given the live object. Pure: where the server must be asked, that is the decision."""
+"""What `decide` is told, and the decisions that it can come to."""
 
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TypeAlias
 
-from trimtab.child import marks, policy, restarts
-from trimtab.child.drift import compare, new_body
-from trimtab.child.memory import Memory, outside_settled_templates, unexplained
-from trimtab.child.model import Child
-from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Create, Decision, Nothing, Situation, Trial, Update, Wait, blocked_by
-from trimtab.child.traces import taken_over
-from trimtab.child.trials import Differing, unwritten_in
-from trimtab.fields.changes import Change, diff
-from trimtab.fields.managers import without_managed_fields
-from trimtab.fields.objects import Key, Object, dig, is_terminating
-from trimtab.kinds.sources import sources_of
-from trimtab.names import Reason, UpdatePolicy
+from trimtab.child.last_sync import LastSync
+from trimtab.child.refusals import Refusal, describe
+from trimtab.child.traces import Kept
+from trimtab.fields.changes import Change
+from trimtab.fields.objects import Key, Object
+from trimtab.fields.paths import Path
+from trimtab.names import Reason
 
 
-def decide(child: Child, live: Object | None, situation: Situation) -> Decision:
-    """`live` is None only if the server said NotFound. A caller that is not enforcing gets no write but `Create`."""
-    memory = situation.memory
-    if live is None:
-        return Nothing() if memory.finished and memory.has_applied(child) else _create(child, situation)
-    if is_terminating(live):
-        if child.kind.expires(live) and memory.recalls(child, live):
-            return Nothing()
-        return Wait("it is being deleted, and will be created anew once it is gone")
-    obstacle = marks.obstacle(child, live, abandoned=situation.abandoned)
-    if obstacle and situation.enforcing:
-        return Blocked(Reason.NOT_OURS, obstacle)
+class Trial(Enum):
+    """A question that only the API server can answer."""
 
-    is_create_only = child.policy.update is UpdatePolicy.CREATE_ONLY
-    return _restart_only(child, live, situation) if is_create_only else _update(child, live, situation)
+    UPDATE = auto()
+    """Would it take the update, and what would it store?"""
+    TWIN = auto()
+    """What would it make of a new object of this form? Asked under another name."""
+    NARROW_UPDATE = auto()
+    """Would it take an update that leaves alone what admission added when the object was created?"""
+    REPLACEMENT = auto()
+    """Would it take the object anew, once the old one is gone?"""
+    LEAN_UPDATE = auto()
+    """Would it take the update without what it objects to, of all that the author did not write?"""
 
-
-def _create(child: Child, situation: Situation) -> Create | Blocked:
-    body = new_body(child)
-    if not isinstance(refusal := situation.answers.get(Trial.REPLACEMENT), Refusal):
-        return Create(body, Trial.REPLACEMENT)
-    lean = unwritten_in(refusal, child, body) if refusal.unknown_fields else body
-    return blocked_by(refusal, body) if lean is body else Create(lean)
+    @property
+    def creates(self) -> bool:
+        return self in (Trial.TWIN, Trial.REPLACEMENT)
 
 
-def _restart_only(child: Child, live: Object, situation: Situation) -> Decision:
-    if (body := restarts.alone(child, live, situation.memory)) is None:
-        return Differing(child, live, situation, live, [], ()).in_sync()
-    drift = diff(without_managed_fields(live), body)
-    return Update(marks.marked(body, child), drift) if situation.enforcing else Nothing(drift)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Situation:
+    """All that a decision rests on, apart from the child and the live object."""
+
+    enforcing: bool = True
+    """False to find drift and write nothing."""
+    last_sync: LastSync = field(default_factory=LastSync)
+    claimed: Sequence[Path] = ()
+    """Fields that another object, such as an autoscaler, has taken over."""
+    unwritten_config: Collection[Key] = ()
+    """The Render's ConfigMaps and Secrets whose new form is not written yet."""
+    abandoned: bool = False
+    """The live object is marked by another Render, which is gone or no longer lists it."""
+    server: str = ""
+    """Changes with the server's version or the kind's definition. What was admitted is then asked again."""
+    answers: Mapping[Trial, Object | Refusal] = field(default_factory=dict, repr=False)
+    """What the server said to each `DryRun` so far."""
 
 
-def _update(child: Child, live: Object, situation: Situation) -> Decision:
-    if policy.is_create_only(live):  # it counted as in sync without being compared
-        memory = situation.memory
-        situation = replace(situation, memory=Memory(memory.uid, stamps=memory.stamps))
-    body, changes, kept = compare(child, live, situation.claimed, situation.memory)
-    drift = _drift_in(changes, child, live, situation)
-    is_new_form = situation.enforcing and not situation.memory.recalls(child, live)
-    if drift and is_new_form and (awaited := _awaited(child, situation)):
-        return Wait(f"waiting for {awaited}, or its new pods would start with the old config")
-    if changes:
-        body = marks.marked(body, child, taken_over(child, kept))
-    return Differing(child, live, situation, body, changes, kept).decide(drift)
+@dataclass(frozen=True, slots=True)
+class Nothing:
+    """Write nothing. There is `drift` only if the caller is not enforcing."""
+
+    drift: Sequence[Change] = ()
+    admitted: Sequence[Change] = ()
+    """Differences that are the server's own doing, and so in sync."""
+    kept: Sequence[Kept] = field(default=(), repr=False)
+    """Differences that are left to other writers."""
 
 
-def _drift_in(changes: list[Change], child: Child, live: Object, situation: Situation) -> list[Change]:
-    """Less what the server is remembered to have made of this form, or of its pod templates."""
-    memory = situation.memory
-    if not memory.knows(live):
-        return changes
-    excuse = unexplained if memory.has_applied(child) else outside_settled_templates
-    drift = excuse(child, changes, memory.admitted)
-    is_fixed = child.kind.runs_once or child.key[:2] == ("", "Pod")  # a new field would have them run again
-    if is_fixed or not (memory.server and situation.server) or memory.server == situation.server:
-        return drift
-    # Another server may store what that one dropped.
-    paths = {change.path for change in drift}
-    return [change for change in changes if change.path in paths or change.before is None]
+@dataclass(frozen=True, slots=True)
+class Create:
+    """POST `body`. A refusal is the answer to `trial`, if it has one."""
+
+    body: Object = field(repr=False)
+    trial: Trial | None = field(default=None, repr=False)
 
 
-def _awaited(child: Child, situation: Situation) -> Key | None:
-    """Config that the child's pods use, and that is not yet as the Render has it."""
-    if not (situation.behind and child.kind.template):
-        return None
-    sources = sources_of(dig(child.form, *child.kind.template), child.key.namespace)
-    return next((source.object for source in sources if source.object in situation.behind), None)
+@dataclass(frozen=True, slots=True)
+class Update:
+    """PUT `body`, which carries the live resourceVersion. A refusal is the answer to `trial`, if it has one."""
+
+    body: Object = field(repr=False)
+    drift: Sequence[Change]
+    trial: Trial | None = None
+    kept: Sequence[Kept] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    """Delete the live object, on the conditions of its UID and resourceVersion."""
+
+    drift: Sequence[Change] = ()
+    body: Object | None = field(default=None, repr=False, compare=False)
+    """If it is to be recreated: what it will be then."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Blocked:
+    """A person is needed. The message says why, and what to do."""
+
+    reason: Reason
+    message: str
+    drift: Sequence[Change] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class DryRun:
+    """Send `body` as a dry run, a POST if `trial.creates` and else a PUT, and decide again with the answer."""
+
+    trial: Trial
+    body: Object = field(repr=False)
+
+
+Decision: TypeAlias = Nothing | Create | Update | Delete | Wait | Blocked | DryRun
+
+
+def blocked_by(refusal: Refusal, sent: Object | None, drift: Sequence[Change] = ()) -> Blocked:
+    why = describe(refusal.message, refusal.causes, sent)
+    if refusal.lacks_permission:
+        remedy = "Grant that, or set spec.serviceAccountName to a ServiceAccount that has it."
+        return Blocked(Reason.FORBIDDEN, f"{why}. {remedy}")
+    remedy = (
+        "Correct the manifest."
+        if refusal.status == 400 or refusal.is_about_fields
+        else "It will be tried again."
+    )
+    return Blocked(Reason.INVALID, f"the API server refuses it: {why}. {remedy}", drift)

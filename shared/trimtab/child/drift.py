@@ -6,11 +6,12 @@ comparison and the repair, so a repair always ends the drift that it was made fo
 """
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.child import marks, merging, restarts
-from trimtab.child.memory import Memory
+from trimtab.child import marks, ownership, restarts, traces
+from trimtab.child.last_sync import LastSync, admit, ending_of
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.child.traces import Kept
 from trimtab.errors import InvalidInput
@@ -18,10 +19,13 @@ from trimtab.fields.changes import Change, diff
 from trimtab.fields.managers import without_managed_fields
 from trimtab.fields.objects import Object, annotations_of, clone, dig, ensure, labels_of
 from trimtab.fields.paths import Path, graft, value_at
+from trimtab.kinds.fields import REPLICAS
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab.names import UpdatePolicy
 
-_NOTHING_KNOWN = Memory()
+_NOTHING_KNOWN = LastSync()
+_MOST_SHOWN = 5
+_LONGEST_PATH = 120
 
 
 class Comparison(NamedTuple):
@@ -37,11 +41,11 @@ def compare(
     child: Child,
     live: Object,
     claimed: Sequence[Path] = (),
-    memory: Memory = _NOTHING_KNOWN,
+    last_sync: LastSync = _NOTHING_KNOWN,
     refused: Collection[Path] = (),
 ) -> Comparison:
     """`claimed` fields are an autoscaler's. `refused` are additions of others that the server will not take."""
-    bare, offered = without_managed_fields(live), restarts.pending(child, live, memory)
+    bare, offered = without_managed_fields(live), restarts.pending(child, live, last_sync)
     body = clone(child.form)
     child.kind.allocated(body, live)
     body["metadata"] = _metadata(body, live)
@@ -49,12 +53,12 @@ def compare(
         _keep_template_annotations(body, live, child.kind.template)
     if "status" in live:
         body["status"] = live["status"]  # a kind with no status subresource would lose it
-    body = graft(body, live, *_left_open(child, live, claimed, memory))
+    body = graft(body, live, *_left_open(child, live, claimed, last_sync))
     body = restarts.as_live(body, child, live, offered)
-    if not ((changes := diff(bare, body)) and merging.is_needed(child, changes)):
+    if not ((changes := diff(bare, body)) and ownership.needs_merge(child, changes)):
         return Comparison(body, changes)
 
-    body, kept = merging.merge(child, body, live, memory, refused)
+    body, kept = ownership.merge(child, body, live, last_sync, refused)
     body = restarts.as_live(without_managed_fields(body), child, live, offered)
     return Comparison(body, diff(bare, body), kept)
 
@@ -93,19 +97,19 @@ def hand_edits(old: Object, new: Object, stamps: StampTable = RESTART_STAMPS) ->
         template = ensure(child.form, *child.kind.template)
         set_by_render = _only(annotations_of(template), marks.keys_once_set(old, "template"))
         _put(template.get("metadata", {}), "annotations", set_by_render)
-    memory = Memory(new["metadata"].get("uid", ""), stamps=Memory.of_stamps(child))
-    return [Change(each.path, each.after, each.before) for each in compare(child, new, (), memory).changes]
+    last_sync = LastSync(new["metadata"].get("uid", ""), stamps=LastSync.of_stamps(child))
+    return [Change(each.path, each.after, each.before) for each in compare(child, new, (), last_sync).changes]
 
 
-def _left_open(child: Child, live: Object, claimed: Sequence[Path], memory: Memory) -> list[Path]:
+def _left_open(child: Child, live: Object, claimed: Sequence[Path], last_sync: LastSync) -> list[Path]:
     """An autoscaler neither goes to zero nor leaves it, so the author's step to or from zero is written."""
     paths = [*child.unasked, *claimed]
-    if not memory.knows(live) or memory.has_applied(child):
+    if not last_sync.knows(live) or last_sync.has_applied(child):
         return paths
 
     def is_authors(path: Path) -> bool:
         wanted = value_at(child.form, *path)
-        if memory.stopped:
+        if last_sync.stopped:
             return bool(wanted) and not value_at(live, *path)
         return bool(wanted == 0)
 
@@ -159,3 +163,31 @@ def _put(metadata: Object, name: str, value: object) -> None:
         metadata[name] = value
     else:
         metadata.pop(name, None)
+
+
+def read_answer(
+    child: Child, answer: Object, claimed: Sequence[Path] = (), kept: Sequence[Kept] = ()
+) -> Comparison:
+    """Compares the server's answer to a write with the form. `kept` is what the write carried for others."""
+    if child.policy.update is UpdatePolicy.CREATE_ONLY:
+        return Comparison(answer, [])  # an update of it sends no form
+    uid, others = answer["metadata"].get("uid", ""), traces.carried(child, kept)
+    last_sync = LastSync(uid, child.digest, stamps=LastSync.of_stamps(child), others=others)
+    return compare(child, answer, claimed, last_sync)._replace(body=answer)
+
+
+def remember(child: Child, found: Comparison, claimed: Sequence[Path] = (), server: str = "") -> LastSync:
+    """The record of an object, `found.body`, that is in sync. Whatever still differs is the server's doing."""
+    live, admitted, kept = found
+    shown = islice((each for each in kept if each.is_news), _MOST_SHOWN)
+    return LastSync(
+        uid=live["metadata"].get("uid", ""),
+        applied=child.digest,
+        admitted=admit(child, admitted),
+        finished=ending_of(live),
+        stamps=LastSync.of_stamps(child),
+        server=server if any(change.before is None for change in admitted) else "",
+        stopped=any(value_at(child.form, *path) == 0 for path in claimed or [REPLICAS]),
+        kept=[{"path": str(each)[:_LONGEST_PATH], "manager": each.manager} for each in shown] or (),
+        others=traces.others_of(child, live, kept),
+    )

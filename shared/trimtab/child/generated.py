@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from trimtab import names
 from trimtab.child.model import Child
+from trimtab.child.policy import AddedFields, policy_of
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.paths import with_value
 from trimtab.kinds import kind_of
 from trimtab.names import UpdatePolicy
 
@@ -39,15 +41,26 @@ def generated_keys(form: Object) -> list[str]:
 
 
 def with_generated(child: Child, live: Object | None, new_value: Callable[[], str]) -> Child:
-    """The child as if its manifest held the values that the live Secret has, and new ones where it has none."""
-    if not (keys := generated_keys(child.form)):
+    """The child as if its manifest held the generated values that the live Secret has, and new ones for the rest.
+
+    A value that was generated once stays though the manifest stops asking for it, since a rollback could not
+    bring it back. The live annotation goes on naming such keys.
+    """
+    keys = list(dict.fromkeys([*generated_keys(child.form), *_generated_earlier(child, live)]))
+    if not keys:
         return child
     values = {key: dig(live, "data", key) or base64.b64encode(new_value().encode()).decode() for key in keys}
-    # Deleting it would lose them, so it is updated wherever it can be.
-    update = (
-        UpdatePolicy.RECREATE_IF_IMMUTABLE
-        if child.policy.update is UpdatePolicy.RECREATE
-        else child.policy.update
-    )
     form = {**child.form, "data": {**child.form.get("data", {}), **values}}
-    return replace(child, form=form, policy=replace(child.policy, update=update))
+    if keys != generated_keys(child.form):
+        form = with_value(form, ("metadata", "annotations", names.GENERATE), "\n".join(keys))
+    policy = policy_of(form)
+    if policy.update is UpdatePolicy.RECREATE:  # deleting it would lose the values
+        policy = replace(policy, update=UpdatePolicy.RECREATE_IF_IMMUTABLE)
+    return replace(child, form=form, policy=policy)
+
+
+def _generated_earlier(child: Child, live: Object | None) -> list[str]:
+    if not child.kind.secret or child.policy.added_fields is AddedFields.REMOVE:
+        return []
+    named = map(str.strip, annotations_of(live).get(names.GENERATE, "").splitlines())
+    return [key for key in named if dig(live, "data", key) and not dig(child.form, "data", key)]

@@ -68,10 +68,7 @@ def obstacle(child: Child, live: Object, *, abandoned: bool) -> str | None:
             "Give this one another name, or remove it from one of the two."
         )
     if policy.is_back_with_helm(child.form, live):
-        return (
-            "Helm has taken it back. Finish that rollback or upgrade, or upgrade with Trimtab's post-renderer, "
-            "which says how to hand it over again."
-        )
+        return "Helm has taken it back. Run trimtab release on this Render."
     holder = None if (is_copied := is_copy(live)) else holder_of(live)
     is_shared = holder and child.policy.shared and policy.is_shared(live)
     if is_shared or (is_ours(child.owner, live) and not is_copied):

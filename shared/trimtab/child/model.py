@@ -76,11 +76,6 @@ class Child:
         has_other_owner = bool(self.form["metadata"].get("ownerReferences"))
         return self.in_reach and self.policy.prune and not (self.policy.shared or has_other_owner)
 
-    @property
-    def needs_finalizer(self) -> bool:
-        """Whether only the controller can remove it when its Render goes."""
-        return self.policy.prune and not self.is_dependent
-
     def stamps_on(self, workload: Object) -> Stamps:
         """The stamps on the pod template that a form can have: restarts, and the digest of its config."""
         if self.kind.template is None:

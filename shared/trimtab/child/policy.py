@@ -12,6 +12,8 @@ from trimtab.names import UpdatePolicy
 
 ANNOTATIONS = (names.UPDATE, names.SHARED, names.PRUNE, names.YIELD_TO_HELM, names.IGNORE, names.ADDED_FIELDS)
 
+CONFIRM = "confirm"
+
 _MANAGER = "manager:"
 _IDENTITY = {("apiVersion",), ("kind",), ("metadata",), ("metadata", "name"), ("metadata", "namespace")}
 
@@ -28,6 +30,9 @@ class Policy:
     update: UpdatePolicy
     shared: bool
     prune: bool
+    """Whether it goes with its Render."""
+    confirms_prune: bool
+    """It stays when its Render goes, and is pruned only once someone has approved that."""
     ignored_paths: tuple[Path, ...]
     ignored_managers: frozenset[str]
     added_fields: AddedFields | None = None
@@ -38,10 +43,12 @@ def policy_of(manifest: Object) -> Policy:
     """Raises InvalidInput for a value that it does not know: a misspelt `prune` must not read as yes."""
     annotations = annotations_of(manifest)
     lines = [line.strip() for line in _text(annotations, names.IGNORE, "").splitlines() if line.strip()]
+    prune = _choice(annotations, names.PRUNE, ("true", "false", CONFIRM), _default_prune(manifest))
     return Policy(
         update=UpdatePolicy(_choice(annotations, names.UPDATE, tuple(UpdatePolicy), UpdatePolicy.IN_PLACE)),
         shared=_choice(annotations, names.SHARED, ("true", "false"), "false") == "true",
-        prune=_choice(annotations, names.PRUNE, ("true", "false"), _default_prune(manifest)) == "true",
+        prune=prune == "true",
+        confirms_prune=prune == CONFIRM,
         ignored_paths=tuple(_ignored_path(line) for line in lines if not line.startswith(_MANAGER)),
         ignored_managers=frozenset(_ignored_manager(line) for line in lines if line.startswith(_MANAGER)),
         added_fields=_added_fields(annotations),
@@ -74,7 +81,8 @@ def _added_fields(annotations: Object) -> AddedFields | None:
 
 
 def _default_prune(obj: Object) -> str:
-    return "false" if kind_of(obj).precious else "true"
+    """What exists nowhere else is kept: the content of a volume, or a generated password."""
+    return "false" if kind_of(obj).precious or names.GENERATE in annotations_of(obj) else "true"
 
 
 def _text(annotations: Object, key: str, default: str) -> str:

@@ -10,7 +10,7 @@ import orjson
 
 from trimtab import names
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Object, annotations_of, clone, is_terminating
+from trimtab.fields.objects import Object, annotations_of, clone, dig, is_terminating
 from trimtab.fields.paths import Every, Named, Path, Segment, format_path, parse_path
 from trimtab.kinds import kind_of
 from trimtab.kinds.health import Health, health
@@ -66,6 +66,11 @@ def health_by(criteria: Criteria, live: Object) -> Health:
     if left_out := _report(criteria, live)[1]:
         return Health(verdict.state, "; ".join(filter(None, (verdict.message, left_out[0]))))
     return verdict
+
+
+def is_queued(form: Object, live: Object) -> bool:
+    """Whether someone else has suspended a Job, as a queue does until it has room. Such a Job has not run."""
+    return kind_of(live).runs_once and bool(dig(live, "spec", "suspend")) and not dig(form, "spec", "suspend")
 
 
 def reported(criteria: Criteria, live: Object) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Restart stamps on a child. Each one in the form is a request, and is offered to the workload once.
 
-No update policy and no `ignore` stands in its way. And since memory holds those that have been dealt with, a
+No update policy and no `ignore` stands in its way. Status records those that have been dealt with, so a
 change of policy replays none.
 """
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from trimtab import names
 from trimtab.child import marks, policy
-from trimtab.child.memory import Memory, stamp_mark
+from trimtab.child.last_sync import LastSync, stamp_mark
 from trimtab.child.model import Child, digest_of
 from trimtab.fields.managers import Owners, without_managed_fields
 from trimtab.fields.objects import Object, dig
@@ -17,7 +17,7 @@ from trimtab.fields.times import newest, parse_time
 from trimtab.kinds.stamps import Stamps, stamped
 
 
-def pending(child: Child, live: Object, memory: Memory) -> Stamps:
+def pending(child: Child, live: Object, last_sync: LastSync) -> Stamps:
     """The form's stamps that have yet to reach the workload."""
     if not (wanted := child.stamps_on(child.form)):
         return {}
@@ -29,9 +29,9 @@ def pending(child: Child, live: Object, memory: Memory) -> Stamps:
         ahead = {name: stamp for name, stamp in ahead.items() if not _is_shielded(child, name)}
     if policy.is_create_only(child.form):
         ahead.pop(names.CONFIG_DIGEST, None)  # it also changes with the template, which is not written
-    if seen := memory.about(live).stamps:
+    if seen := last_sync.for_object(live).stamps:
         return {name: stamp for name, stamp in ahead.items() if stamp_mark(name, stamp) not in seen.split()}
-    return {name: stamp for name, stamp in ahead.items() if _is_surely_new(child, live, memory, name)}
+    return {name: stamp for name, stamp in ahead.items() if _is_surely_new(child, live, last_sync, name)}
 
 
 def as_live(body: Object, child: Child, live: Object, offered: Stamps) -> Object:
@@ -44,34 +44,36 @@ def as_live(body: Object, child: Child, live: Object, offered: Stamps) -> Object
     return with_value(body, child.kind.template, stamped(template, stamps))
 
 
-def alone(child: Child, live: Object, memory: Memory) -> Object | None:
+def alone(child: Child, live: Object, last_sync: LastSync) -> Object | None:
     """The body of an update that restarts the workload and changes nothing else, if a restart is due."""
-    offered = pending(child, live, memory)
+    offered = pending(child, live, last_sync)
     offered.pop(names.CONFIG_DIGEST, None)
     return as_live(without_managed_fields(live), child, live, offered) if offered else None
 
 
-def despite_block(child: Child, live: Object, memory: Memory) -> Object | None:
+def despite_block(child: Child, live: Object, last_sync: LastSync) -> Object | None:
     """The same for a workload whose update is blocked. A stamp of unknown age waits with that update."""
     is_due = (
-        child.kind.rolls and memory.about(live).stamps and not marks.obstacle(child, live, abandoned=False)
+        child.kind.rolls
+        and last_sync.for_object(live).stamps
+        and not marks.obstacle(child, live, abandoned=False)
     )
-    return alone(child, live, memory) if is_due else None
+    return alone(child, live, last_sync) if is_due else None
 
 
-def noted(child: Child, live: Object, memory: Memory, *, is_blocked: bool = False) -> Memory:
-    """The memory of a workload that is not in sync. From here on, a new stamp is known to be new."""
-    due = pending(child, live, memory)
-    if is_blocked and not memory.about(live).stamps:
+def noted(child: Child, live: Object, last_sync: LastSync, *, is_blocked: bool = False) -> LastSync:
+    """The record of a workload that is not in sync. From here on, a new stamp is known to be new."""
+    due = pending(child, live, last_sync)
+    if is_blocked and not last_sync.for_object(live).stamps:
         due = {name: stamp for name, stamp in due.items() if name == names.CONFIG_DIGEST}  # of unknown age
-    return replace(memory.about(live), stamps=Memory.of_stamps(child, but=due))
+    return replace(last_sync.for_object(live), stamps=LastSync.of_stamps(child, but=due))
 
 
-def _is_surely_new(child: Child, live: Object, memory: Memory, name: str) -> bool:
+def _is_surely_new(child: Child, live: Object, last_sync: LastSync, name: str) -> bool:
     """With no record of stamps, as after a restore. One may have been in the form all along, and held back."""
-    if memory.recalls(child, live):
+    if last_sync.recalls(child, live):
         return False
-    if memory.knows(live) and memory.applied == digest_of(as_live(child.form, child, live, {}), None):
+    if last_sync.knows(live) and last_sync.applied == digest_of(as_live(child.form, child, live, {}), None):
         return True  # nothing but stamps has changed
     if _is_shielded(child, name) or policy.is_create_only(live):
         return False

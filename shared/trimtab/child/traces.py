@@ -1,12 +1,10 @@
-"""What managedFields cannot tell, kept as short digests in a child's memory.
+"""The record of which fields were left to which writer, as short digests in a child's status entry.
 
-The server tracks many lists and maps only as a whole, so whoever writes one last seems to have written all of
-it. And a program that made an object goes on holding the fields that a Render has since adopted. Two records
-settle both: which fields were left to whom, and an outline of the form, which shows what its author has edited.
+managedFields alone cannot tell. The server tracks many lists and maps only as a whole, so whoever writes one last
+seems to have written all of it.
 """
 
-from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,13 +12,11 @@ from typing import Any
 from trimtab.child.model import Child
 from trimtab.fields.digests import digest
 from trimtab.fields.managers import ManagerEntry, content_held, entries_of, is_person
-from trimtab.fields.objects import Object, annotations_of, labels_of
+from trimtab.fields.objects import Object
 from trimtab.fields.pairing import leaves
-from trimtab.fields.paths import Every, Named, Path, Segment, format_path, name_of
+from trimtab.fields.paths import Every, Named, Path, format_path, name_of
 
 _LENGTH = 8
-_MOST_IN_OUTLINE = 32
-_MOST_WITH_IGNORED_MANAGERS = 80  # they may change any field, however deep
 _MOST_KEPT = 48
 _MOST_MANAGERS = 8
 _OVERRIDDEN = "\0"
@@ -31,7 +27,7 @@ def is_zero(value: Any) -> bool:
     return all(not leaf for _, leaf in leaves(value)) if isinstance(value, dict) else not value
 
 
-def is_hollow(value: Any) -> bool:
+def is_empty_struct(value: Any) -> bool:
     """Whether it is only empty maps, as a typed client writes for a struct that nobody has set."""
     return isinstance(value, dict) and all(
         leaf in (None, {}) and all(isinstance(segment, str) for segment in path)
@@ -52,13 +48,13 @@ class Kept:
     value: Any = field(repr=False)
     is_named: bool = field(repr=False)
     """Whether managedFields names this very field as the manager's."""
-    is_stranded: bool = field(default=False, repr=False)
+    parent_missing: bool = field(default=False, repr=False)
     """Whether it was added to something that the form lacks."""
 
     @property
     def is_news(self) -> bool:
         """False for an empty value that a typed client has added or dropped."""
-        return not (self.wanted is None and is_hollow(self.value)) and bool(
+        return not (self.wanted is None and is_empty_struct(self.value)) and bool(
             self.value is not None or not is_zero(self.wanted)
         )
 
@@ -67,10 +63,10 @@ class Kept:
 
 
 class Traces:
-    """Reads the two records."""
+    """Reads the record."""
 
-    def __init__(self, child: Child, others: dict[str, str], outline: str) -> None:
-        self._child, self._others, self._outline = child, others, set(_split(outline))
+    def __init__(self, child: Child, others: dict[str, str]) -> None:
+        self._child, self._others = child, others
 
     @cached_property
     def _managers(self) -> dict[str, str]:
@@ -79,10 +75,6 @@ class Traces:
     @property
     def has_others(self) -> bool:
         return bool(self._others)
-
-    @property
-    def has_outline(self) -> bool:
-        return bool(self._outline)
 
     def left_to(self, place: Path, wanted: Any, value: Any, naming: Collection[str]) -> str | None:
         """To whom this difference was left. `naming` are the managers that name the field."""
@@ -101,37 +93,6 @@ class Traces:
     def holds_as_before(self, entry: ManagerEntry) -> bool:
         """Whether a manager holds just what it did, so that all it has added is on record."""
         return _of_entry(self._child, entry) in self._managers
-
-    def had(self, place: Path, value: Any) -> bool:
-        """Whether the earlier form is known to have had this value here."""
-        return self.has_outline and _of_place(self._child, place, value) in self._outline
-
-    def shows(self, place: Path) -> bool:
-        """Whether the outline goes deep enough for `had` to be sure."""
-        return self.has_outline and not any(
-            _closed(place[:length]) in self._outline for length in range(len(place) + 1)
-        )
-
-
-def outline_of(child: Child) -> str:
-    """A digest for each part of the form, from the top down for as far as there is room."""
-    metadata = {"labels": labels_of(child.form), "annotations": annotations_of(child.form)}
-    content = {name: value for name, value in child.form.items() if name not in ("apiVersion", "kind")}
-    pending: deque[tuple[Path, Any]] = deque([((), content | {"metadata": metadata})])
-    marks, room = [], _MOST_WITH_IGNORED_MANAGERS if child.policy.ignored_managers else _MOST_IN_OUTLINE
-    while pending:
-        place, value = pending.popleft()
-        members = dict(_members(value))
-        cost = sum(2 if _has_members(member) else 1 for member in members.values()) - 1
-        if cost > room:
-            marks.append(_closed(place))
-            continue
-        room -= cost
-        for segment, member in members.items():
-            marks.append(_of_place(child, (*place, segment), member))
-            if _has_members(member):
-                pending.append(((*place, segment), member))
-    return "".join(marks)
 
 
 def segments_of(items: Sequence[Any]) -> list[Named | int]:
@@ -209,24 +170,10 @@ def _of_entry(child: Child, entry: ManagerEntry) -> str:
     return digest([entry.manager, entry.operation, content_held(entry), ignored])[:_LENGTH]
 
 
-def _closed(place: Path) -> str:
-    return digest(format_path(place))[:_LENGTH]
-
-
 def _patterns(place: Path) -> tuple[Path, Path]:
     """The same field in every item, and every field beside it."""
     pattern = tuple(segment if isinstance(segment, str) else Every.ITEM for segment in place)
     return pattern, (*pattern[:-1], Every.ITEM, Every.ITEM)
-
-
-def _members(value: Any) -> Iterator[tuple[Segment, Any]]:
-    if isinstance(value, dict):
-        return iter(sorted(value.items()))
-    return zip(segments_of(value), value, strict=True)
-
-
-def _has_members(value: Any) -> bool:
-    return bool(value) and isinstance(value, dict | list)
 
 
 def _split(marks: str) -> list[str]:

@@ -83,9 +83,6 @@ def clone(value: _Json) -> _Json:
 
 def same(first: object, second: object) -> bool:
     """Whether two JSON values are equal. Python's `==` alone takes true for 1, at any depth."""
-    try:
-        if first is second or first != second:
-            return first is second
-    except RecursionError:
-        pass  # too deep for `==`, but not for their texts
+    if first is second or first != second:
+        return first is second
     return dumps(first, sort_keys=True) == dumps(second, sort_keys=True)

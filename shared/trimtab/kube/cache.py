@@ -13,11 +13,11 @@ import logging
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from enum import Enum, auto
 from typing import NamedTuple, NoReturn, TypeAlias
 
-from trimtab.fields.encoding import dumps, loads
+from trimtab.fields.encoding import TooDeep, dumps, loads
 from trimtab.fields.objects import Object, clone
 from trimtab.kube.client import Client
 from trimtab.kube.errors import NO_ANSWER, ApiError
@@ -34,6 +34,7 @@ _Place: TypeAlias = tuple[str, str]
 class _Entry(NamedTuple):
     version: int
     data: bytes  # JSON: a fifth of the memory of the dicts, and nobody can change it by accident
+    is_whole: bool = True  # of an object that is too deep to hold, only the changes are reported
 
 
 class _Trust(Enum):
@@ -90,10 +91,10 @@ class Cache:
     def get(self, namespace: str, name: str) -> Object | None:
         """A copy that the caller may change."""
         entry = self._entries.get((namespace, name))
-        return None if entry is None else loads(entry.data)
+        return loads(entry.data) if entry and entry.is_whole else None
 
     def values(self) -> Iterator[Object]:
-        return (loads(entry.data) for entry in list(self._entries.values()))
+        return (loads(entry.data) for entry in list(self._entries.values()) if entry.is_whole)
 
     def put(self, obj: Object) -> None:
         """Takes in a server's answer ahead of the watch, so that a writer reads its own writes.
@@ -106,7 +107,8 @@ class Cache:
         if _version(obj) > version_number(self._position):
             if self._metadata_only:
                 obj = {field: obj[field] for field in ("apiVersion", "kind", "metadata")}
-            self._store(clone(obj))
+            with suppress(TooDeep):
+                self._store(clone(obj))
 
     def skip_to(self, obj: Object) -> None:
         """The caller knows this version of an object that is held here, so none up to it is reported."""
@@ -207,9 +209,13 @@ class Cache:
             self._tell(self._on_version, obj)
         if self._keep:
             obj = self._keep(obj)
-        # Copied, because orjson hands out its whole buffer, which can be several times the text.
-        data = bytes(memoryview(dumps(obj)))
-        self._entries[place] = _Entry(version, data)
+        try:
+            # Copied, because orjson hands out its whole buffer, which can be several times the text.
+            data, is_whole = bytes(memoryview(dumps(obj))), True
+        except TooDeep:
+            obj = identity_only(obj)
+            data, is_whole = dumps(obj), False
+        self._entries[place] = _Entry(version, data, is_whole)
         if old is None or old.data != data:
             self._report(old, obj)
 
@@ -243,6 +249,13 @@ async def _pause(failures: int, error: ApiError | None = None) -> None:
     if error:
         logger.log(logging.INFO if error.status == 410 else logging.WARNING, "%s; trying again", error)
     await asyncio.sleep(backoff(failures, error))
+
+
+def identity_only(obj: Object) -> Object:
+    """A `keep` that holds nothing of an object. Its annotations can hold anything, a Secret's values included."""
+    kept = ("namespace", "name", "uid", "resourceVersion")
+    metadata = {name: value for name, value in obj["metadata"].items() if name in kept}
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
 
 
 def is_newer(obj: Object, *, than: Object) -> bool:

@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 3
 
-NEEDED_SCHEMA = 2
+NEEDED_SCHEMA = 3
 """Raised with each change to the CRDs' fields. A later one serves too, since fields are only ever added."""
 APPLY_THEM = "Run `kubectl apply --server-side --force-conflicts -f deploy/chart/crds` from this release."
 

@@ -1,4 +1,4 @@
-"""The key of digests over Secrets."""
+"""The key of digests over Secrets, from which the key that seals their values is derived too."""
 
 import base64
 import secrets
@@ -8,8 +8,7 @@ from trimtab.fields.objects import Object, dig
 from trimtab.kube.client import Client
 from trimtab.kube.resources import SECRETS
 from trimtab.kube.retries import retrying
-
-SECRET_NAME = "trimtab-digest-key"
+from trimtab.names import KEY_SECRET
 
 
 async def digest_key(client: Client, namespace: str) -> bytes:
@@ -19,17 +18,17 @@ async def digest_key(client: Client, namespace: str) -> bytes:
         body = {
             "apiVersion": SECRETS.api_version,
             "kind": SECRETS.kind,
-            "metadata": {"namespace": namespace, "name": SECRET_NAME},
+            "metadata": {"namespace": namespace, "name": KEY_SECRET},
             "immutable": True,
             "data": {"key": base64.b64encode(secrets.token_bytes(32)).decode()},
         }
-        return await client.get(SECRETS, namespace, SECRET_NAME) or await client.create(SECRETS, body)
+        return await client.get(SECRETS, namespace, KEY_SECRET) or await client.create(SECRETS, body)
 
     secret = await retrying(
         read_or_create, when=lambda error: error.status == 409
     )  # another replica was first
     if not (key := dig(secret, "data", "key")):
         raise InvalidInput(
-            f"Secret {namespace}/{SECRET_NAME} has no data.key. Restore it, or delete it to get a new one."
+            f"Secret {namespace}/{KEY_SECRET} has no data.key. Restore it, or delete it to get a new one."
         )
     return base64.b64decode(key)

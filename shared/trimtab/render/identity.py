@@ -1,4 +1,4 @@
-"""Whom the controller acts as. It never reads or writes a child on a Render's behalf under its own name."""
+"""Whom the controller acts as. It never writes a child, or reports on one, with its own rights."""
 
 import re
 from typing import NamedTuple

@@ -1,39 +1,49 @@
 """A stored Render as a value. Nothing else reads its dict, but `storage` for the manifests."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple, TypeAlias
-
-import orjson
 
 from trimtab import names
 from trimtab.child.marks import holder_of
 from trimtab.child.model import Owner
 from trimtab.errors import InvalidInput
+from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import (
     Key,
     Object,
     annotations_of,
+    clone,
     controller_of,
     dig,
+    ensure,
     is_terminating,
     key_of,
     labels_of,
 )
-from trimtab.fields.paths import Path
 from trimtab.kinds.kind import Stage
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab.normal import is_namespaced
 from trimtab.render import storage
-from trimtab.render.inventory import Entry
 from trimtab.render.item import Item, is_identified, item_of, reported_bytes
 from trimtab.render.pauses import Pause, pauses_of
-from trimtab.render.settings import settings_of
+from trimtab.render.sealing import Keyring
+from trimtab.render.status import Entry, Status, identified
 
 Scopes: TypeAlias = Mapping[tuple[str, str], bool]
 """Whether a kind has namespaces, by group and kind, as far as discovery has told."""
 _Pairs: TypeAlias = Iterable[tuple[Object, Object]]
+
+FREELY_PRUNED = 5
+"""With no `pruneLimit`, a release may prune this many children, or half of them, without approval."""
+_NO_KEY = Keyring()
+_SETTINGS = {
+    "atomic": ("spec", "atomic"),
+    "pruneLimit": ("spec", "pruneLimit"),
+    "serviceAccountName": ("spec", "serviceAccountName"),
+    "restartOnChange": ("metadata", "annotations", names.RESTART_ON_CHANGE),
+}
 
 
 class Version(NamedTuple):
@@ -81,24 +91,13 @@ class Resources:
     needs_finalizer: bool = False
     defines: bool = False
     """It holds a definition, which may be that of another item's kind."""
-    scaled: Mapping[Key, Sequence[Path]] = field(default_factory=dict)
-    """The fields that its own autoscalers take over."""
-    superseded: Mapping[Key, Sequence[Item]] = field(default_factory=dict)
-    """Earlier forms, of which one may still be in force."""
+    superseded: Sequence[Item] = ()
+    """Format 2 kept earlier forms in the Render. The controller moves those in force to a revision."""
+    has_plain_secrets: bool = False
+    """It was stored before values were sealed. Its items are sealed all the same."""
     reported_bytes: int = 0
     order: Sequence[Key] = ()
     """The author's."""
-
-
-@dataclass(frozen=True, slots=True)
-class Status:
-    """What is stored under `status`."""
-
-    observed_generation: int = -1
-    conditions: Sequence[Object] = ()
-    entries: Mapping[Key, Entry] = field(default_factory=dict)
-    size: int = 0
-    """The bytes of the entries."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -111,16 +110,21 @@ class Render:
     controller: str
     """The UID of the object that controls the Render, if any."""
     resources: Resources
+    scopes: Scopes
     dropped: Sequence[tuple[int, Entry]]
-    """What admission saw dropped and status does not reflect yet, each with the generation that dropped it."""
+    """Dropped children whose last listing only admission saw, each with the generation that dropped it."""
     reports_only: bool
     suspended: bool
     pauses: Mapping[Key | None, Pause]
-    atomic: bool
+    atomic: bool | None
+    """None: atomic wherever there is a last release to protect."""
     prune_limit: int | None
     service_account: str
     settings: Object
     """As `settings_of` gives them."""
+    restarted_at: str | None
+    rolled_back_to: str | None
+    """The digest of the release that `trimtab rollback` last returned to."""
     deleting: bool
     finalizers: Sequence[str]
     problem: str
@@ -161,16 +165,36 @@ class Render:
         return [self.items[key].manifest for key in self.resources.order]
 
     @property
-    def outcome(self) -> tuple[str, str]:
-        """The reason and the message of the Ready condition, if that describes this generation."""
-        ready = next((each for each in self.status.conditions if each.get("type") == "Ready"), None)
-        if ready is None or self.status.observed_generation != self.version.generation:
-            return "Unobserved", "The controller has not seen this generation."
-        return ready.get("reason", ""), ready.get("message", "")
+    def is_observed(self) -> bool:
+        return self.status.observed_generation == self.version.generation
+
+    def items_of(self, pairs: _Pairs) -> dict[Key, Item]:
+        """The items of other manifests and forms, such as a revision's, as if this Render listed them."""
+        placing = _Placing(self.owner.namespace, self.scopes, self.status.entries)
+        return dict(_placed(pairs, (), placing).items)
+
+    def approval_needed(self, dropped: Sequence[Entry], children: int) -> str | None:
+        """Why pruning these must wait for `trimtab approve`. `children` is how many the Render had with them."""
+        pruned = [entry for entry in dropped if not entry.keep]
+        # The wrong file takes the limit away along with the children, so they keep the one that they had.
+        limits = [entry.prune_limit for entry in pruned if entry.prune_limit is not None]
+        limit = min(limits, default=None) if self.prune_limit is None else self.prune_limit
+        if limit is not None and len(pruned) > limit:
+            return f"pruning {len(pruned)} children is over the pruneLimit of {limit}"
+        # An operator has no one to ask, and drops children because its own resource says so.
+        if limit is None and not self.controller and len(pruned) > max(FREELY_PRUNED, children // 2):
+            return f"the release would prune {len(pruned)} of {children} children"
+        if confirming := [entry.key for entry in pruned if entry.confirm]:
+            return f"pruning {name_fields(confirming)} needs confirmation"
+        return None
 
     def paused(self, now: datetime) -> dict[Key | None, Pause]:
         """The pauses that are running, by child, with None for the whole Render."""
         return {key: pause for key, pause in self.pauses.items() if pause.until > now}
+
+    def pause_message(self, now: datetime) -> str:
+        """What the Paused condition says once the controller has seen the Render."""
+        return name_fields([f"{key or ''} {pause}".strip() for key, pause in self.paused(now).items()])
 
     def restraint(self, now: datetime) -> str | None:
         """Why it writes no child, in words that follow "it is"."""
@@ -192,6 +216,7 @@ def parse_render(
     stamps: StampTable = RESTART_STAMPS,
     scopes: Scopes | None = None,
     earlier: Render | None = None,
+    keyring: Keyring = _NO_KEY,
 ) -> Render:
     """Never fails: what is wrong becomes its `problem`. The items of `earlier` are used again if they hold."""
     metadata, spec, version = obj["metadata"], obj.get("spec") or {}, Version.of(obj)
@@ -203,10 +228,10 @@ def parse_render(
         shard,
         stamps,
     )
-    status = _status_of(obj)
+    status = Status.of(obj)
     placing = _Placing(owner.namespace, scopes or {}, status.entries)
     is_read = earlier is not None and earlier.version[:3] == version[:3]
-    resources = earlier.resources if earlier and is_read else _resources_of(obj, placing)
+    resources = earlier.resources if earlier and is_read else _resources_of(obj, placing, keyring)
     pauses, problem = {}, resources.problem
     try:
         pauses = pauses_of(obj)
@@ -220,18 +245,17 @@ def parse_render(
         labels=labels_of(obj),
         controller=dig(controller_of(obj), "uid") or "",
         resources=resources,
-        dropped=[
-            (generation, replace(entry, key=placing(entry.key)))
-            for stored, entry in _entries(spec.get("dropped"))
-            if (generation := stored.get("generation", 0)) > status.observed_generation
-        ],
+        scopes=placing.scopes,
+        dropped=_dropped(spec, status, placing),
         reports_only=spec.get("mode") == names.Mode.REPORT,
         suspended=bool(spec.get("suspend")),
         pauses=pauses,
-        atomic=bool(spec.get("atomic")),
-        prune_limit=_prune_limit(spec),
+        atomic=spec.get("atomic"),
+        prune_limit=spec.get("pruneLimit"),
         service_account=spec.get("serviceAccountName") or "",
         settings=settings_of(obj),
+        restarted_at=annotations_of(obj).get(names.RESTARTED_AT),
+        rolled_back_to=annotations_of(obj).get(names.ROLLED_BACK_TO),
         deleting=is_terminating(obj),
         finalizers=metadata.get("finalizers") or (),
         problem=problem,
@@ -242,17 +266,36 @@ def parse_render(
 def rescoped(render: Render, scopes: Scopes) -> Render:
     """The Render with the keys that its children have by these scopes."""
     placing, resources = _Placing(render.owner.namespace, scopes, render.status.entries), render.resources
-    pairs = ((item.manifest, item.form) for item in map(render.items.__getitem__, resources.order))
-    earlier = ((item.manifest, item.form) for items in resources.superseded.values() for item in items)
+    pairs = (render.items[key].pair for key in resources.order)
+    placed = _placed(pairs, (item.pair for item in resources.superseded), placing)
     return replace(
         render,
         resources=replace(
-            _placed(pairs, earlier, placing), admitted=resources.admitted, problem=resources.problem
+            resources,
+            items=placed.items,
+            order=placed.order,
+            superseded=placed.superseded,
+            needs_finalizer=placed.needs_finalizer,
         ),
+        scopes=scopes,
         dropped=[
             (generation, replace(entry, key=placing(entry.key))) for generation, entry in render.dropped
         ],
     )
+
+
+def settings_of(render: Object) -> Object:
+    """The Render's own settings that belong to a release. The wrong file takes them away with the manifests."""
+    return {name: value for name, place in _SETTINGS.items() if (value := dig(render, *place)) is not None}
+
+
+def with_lost_settings(render: Object, earlier: Object) -> Object:
+    """The Render with those of the earlier settings that it lacks. Its own stay: someone may have narrowed them."""
+    restored = clone(render)
+    for name in _SETTINGS.keys() & earlier.keys() - settings_of(render).keys():
+        *parents, field = _SETTINGS[name]
+        ensure(restored, *parents)[field] = earlier[name]
+    return restored
 
 
 def marked_render(live: Object) -> Key | None:
@@ -276,66 +319,58 @@ class _Placing(NamedTuple):
         return key._replace(namespace=key.namespace or self.home) if namespaced else cluster_wide
 
 
-def _resources_of(obj: Object, placing: _Placing) -> Resources:
+def _resources_of(stored: Object, placing: _Placing, keyring: Keyring) -> Resources:
     try:
-        obj = storage.unpacked(obj)
-    except InvalidInput as error:
+        plain = storage.unpacked(stored)
+        admitted, obj = storage.is_admitted(plain), keyring.seal(plain, placing.home)
+        manifests, problem = storage.manifests_in(obj), ""
+        manifests = manifests if isinstance(manifests, list) else []
+        pairs = storage.pairs_in(obj) if admitted and manifests else []
+        if admitted and (len(manifests) != len(pairs) or not all(is_identified(form) for _, form in pairs)):
+            problem = "spec.normalized was not written by the webhook. Remove it and apply the Render again."
+        if problem or not admitted:
+            pairs = [(manifest, manifest) for manifest in manifests if is_identified(manifest)]
+        earlier = [
+            (dig(it, "manifest") or {}, dig(it, "form")) for it in dig(obj, "spec", "superseded") or ()
+        ]
+        resources = _placed(pairs, earlier, placing)
+    except (InvalidInput, RecursionError) as error:
         return Resources({}, admitted=True, problem=str(error))
-    manifests, admitted, problem = storage.manifests_in(obj), storage.is_admitted(obj), ""
-    manifests = manifests if isinstance(manifests, list) else []
-    pairs = storage.pairs_in(obj) if admitted and manifests else []
-    if admitted and (len(manifests) != len(pairs) or not all(is_identified(form) for _, form in pairs)):
-        problem = "spec.normalized was not written by the webhook. Remove it and apply the Render again."
-    if problem or not admitted:
-        pairs = [(manifest, manifest) for manifest in manifests if is_identified(manifest)]
-    earlier = [(dig(it, "manifest") or {}, dig(it, "form")) for it in dig(obj, "spec", "superseded") or ()]
-    return replace(_placed(pairs, earlier, placing), admitted=admitted, problem=problem)
+    return replace(resources, admitted=admitted, problem=problem, has_plain_secrets=obj is not plain)
 
 
 def _placed(pairs: _Pairs, earlier: _Pairs, placing: _Placing) -> Resources:
+    def item_for(manifest: Object, form: Object) -> Item:
+        return item_of(placing(key_of(form)), manifest, form, placing.home)
+
     items: dict[Key, Item] = {}
     reported = 0
     for manifest, form in pairs:
-        item = item_of(key := placing(key_of(form)), manifest, form, placing.home)
-        items[key] = replace(item, problem="it is listed twice. Remove one.") if key in items else item
+        item = item_for(manifest, form)
+        is_twice = item.key in items
+        items[item.key] = replace(item, problem="it is listed twice. Remove one.") if is_twice else item
         reported += reported_bytes(form)
-    superseded: dict[Key, list[Item]] = {}
-    for manifest, form in earlier:
-        if is_identified(form):
-            item = item_of(key := placing(key_of(form)), manifest, form, placing.home)
-            superseded.setdefault(key, []).append(item)
     ordered = sorted(items.values(), key=lambda item: item.rank)
-    scaled: dict[Key, list[Path]] = {}
-    for target, path in (claim for item in ordered for claim in item.scales):
-        scaled.setdefault(target, []).append(path)
     has_waves = bool(ordered) and ordered[0].rank.wave != ordered[-1].rank.wave
     return Resources(
         {item.key: item for item in ordered},
         admitted=True,
         needs_finalizer=has_waves or any(item.needs_finalizer for item in ordered),
         defines=any(item.rank.stage == Stage.DEFINITION for item in ordered),
-        scaled=scaled,
-        superseded=superseded,
+        superseded=[item_for(manifest, form) for manifest, form in earlier if is_identified(form)],
         reported_bytes=reported,
         order=tuple(items),
     )
 
 
-def _prune_limit(spec: Object) -> int | None:
-    """The wrong file takes the limit away along with the children, so a drop keeps the one that it was made under."""
-    limits = (each.get("pruneLimit") for each in (spec, *(spec.get("dropped") or ())))
-    return next((limit for limit in limits if type(limit) is int), None)
-
-
-def _status_of(obj: Object) -> Status:
-    status = obj.get("status") or {}
-    stored = status.get("resources") or []
-    entries = {entry.key: entry for _, entry in _entries(stored)}
-    size = len(orjson.dumps(stored)) if len(entries) == len(stored) else 0  # 0: it must be written whole
-    return Status(status.get("observedGeneration", -1), status.get("conditions") or (), entries, size)
-
-
-def _entries(stored: Iterable[Object] | None) -> Iterator[tuple[Object, Entry]]:
-    for each in stored or ():
-        if all(each.get(name) for name in ("apiVersion", "kind", "name")):
-            yield each, Entry.from_stored(each)
+def _dropped(spec: Object, status: Status, placing: _Placing) -> list[tuple[int, Entry]]:
+    records = []
+    for stored in identified(spec.get("dropped")):
+        entry, generation = Entry.from_stored(stored), stored.get("generation", 0)
+        entry = replace(entry, key=placing(entry.key))
+        # A status of format 2 lacks the prune limit, so there the record counts for as long as the child waits.
+        if generation > status.observed_generation or (
+            status.release is None and entry.key in status.entries
+        ):
+            records.append((generation, entry))
+    return records

@@ -5,6 +5,9 @@
 
 import base64
 import lzma
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from trimtab import names
@@ -15,16 +18,20 @@ from trimtab.fields.objects import Object, annotations_of, dig
 
 MAX_ITEMS = 1000
 MAX_MANIFEST_BYTES = 5 * 2**20
+MAX_VALUES = 300_000
+"""In the manifests, packed or plain. Parsed, a value costs up to 200 bytes, however short its text."""
 ETCD_LIMIT = 1536 * 1024
 
 PACKED_RESOURCES, PACKED_FORMS = "packedResources", "packedNormalized"
 COMPUTED = ("normalized", PACKED_FORMS, "superseded", "dropped", "digest")
-"""The fields of the spec that admission writes, whatever a client sends."""
+"""The fields of the spec that admission writes, whatever a client sends. `superseded` is of format 2."""
 
 _FORMS = ("normalized", "superseded")
 _MAX_FORM_BYTES = 4 * MAX_MANIFEST_BYTES
+_LIMITS = {PACKED_RESOURCES: MAX_MANIFEST_BYTES, PACKED_FORMS: _MAX_FORM_BYTES}
 _SERVER_METADATA = 4 * 1024  # the UID and the like, and the managedFields entries still to come
 _LINE_SEPARATORS = ("\u2028".encode(), "\u2029".encode())
+_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _SPLIT = "Split it into several Renders."
 
 
@@ -42,7 +49,7 @@ def manifests_in(render: Object) -> Any:
         raise InvalidInput(
             f"spec has both resources and {PACKED_RESOURCES}. Remove the one that is outdated."
         )
-    return _unpack(text, PACKED_RESOURCES, MAX_MANIFEST_BYTES)
+    return _unpack(text, PACKED_RESOURCES)
 
 
 def with_manifests(render: Object, manifests: list[Any]) -> Object:
@@ -62,7 +69,7 @@ def unpacked(render: Object) -> Object:
         return render
     plain = {name: value for name, value in spec.items() if name not in (PACKED_RESOURCES, PACKED_FORMS)}
     try:
-        forms = _unpack(spec[PACKED_FORMS], PACKED_FORMS, _MAX_FORM_BYTES) if PACKED_FORMS in spec else {}
+        forms = _unpack(spec[PACKED_FORMS], PACKED_FORMS) if PACKED_FORMS in spec else {}
     except InvalidInput:
         forms = {}  # so it is not admitted, and admission writes them anew
     plain |= {name: value for name in _FORMS if isinstance(value := dig(forms, name), list)}
@@ -85,6 +92,49 @@ def pairs_in(render: Object) -> list[tuple[Object, Object]]:
     """Each manifest of an admitted Render with its form."""
     plain = unpacked(render)
     return list(zip(manifests_in(plain), dig(plain, "spec", "normalized") or (), strict=False))
+
+
+def packed_pairs(pairs: Sequence[tuple[Object, Object]]) -> Object:
+    """The two fields of a spec from which `pairs_in` reads these manifests and forms."""
+    return {
+        PACKED_RESOURCES: _pack([manifest for manifest, _ in pairs], MAX_MANIFEST_BYTES),
+        PACKED_FORMS: _pack({"normalized": [form for _, form in pairs]}, _MAX_FORM_BYTES),
+    }
+
+
+def with_each_manifest(render: Object, convert: Callable[[Any], Any]) -> Object:
+    """A Render or revision with each manifest and form converted. Only what changes is packed anew."""
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, list):
+            return [converted(item) for item in value]
+        if isinstance(value, dict) and "kind" not in value:  # what holds the forms, or a superseded pair
+            return {name: converted(member) for name, member in value.items()}
+        return convert(value)
+
+    if not isinstance(render.get("spec"), dict):
+        return render
+    spec = dict(render["spec"])
+    for name in spec.keys() & {"resources", *_FORMS}:
+        spec[name] = converted(spec[name])
+    for name in spec.keys() & _LIMITS.keys():
+        before = None
+        with suppress(InvalidInput):  # whoever reads the field reports that
+            before = _unpack(spec[name], name)
+        if (after := converted(before)) != before:
+            spec[name] = _pack(after, _LIMITS[name])
+    return {**render, "spec": spec}
+
+
+def check_values(text: bytes, most: int = MAX_VALUES) -> None:
+    """Refuses JSON with too many values, before any memory is spent on them."""
+
+    def count(part: bytes) -> int:
+        return sum(map(part.count, (b",", b"[", b"{")))
+
+    # A ConfigMap can hold any number of commas, so a text that seems too full is counted again without its strings.
+    if count(text) > most and count(_STRING.sub(b"", text, 2 * most)) > most:
+        raise InvalidInput(f"the Render is too large: it holds more than {most:,} values. {_SPLIT}")
 
 
 def without_computed(render: Object) -> Object:
@@ -136,21 +186,25 @@ def _pack(value: object, limit: int) -> str:
         raise InvalidInput(
             f"the Render is too large: it holds {len(text) // 1024} KiB, of at most {limit // 1024}. {_SPLIT}"
         )
-    return base64.b64encode(lzma.compress(text, preset=1)).decode()
+    # Setting up a dictionary costs more than packing a small text, so it is no larger than the text needs.
+    filters = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": min(max(len(text), 4096), 2**20)}]
+    return base64.b64encode(lzma.compress(text, filters=filters)).decode()
 
 
-def _unpack(text: Any, field: str, limit: int) -> Any:
-    reader = lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=80 * 2**20)
+def _unpack(text: Any, field: str) -> Any:
+    limit, reader = _LIMITS[field], lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=80 * 2**20)
     try:
         data = reader.decompress(base64.b64decode(text), limit + 1)
-        if len(data) <= limit and reader.eof and not reader.unused_data:
-            return loads(data)
     except (ValueError, TypeError, lzma.LZMAError):
         data = b""
     if len(data) > limit:
         raise InvalidInput(
             f"the Render is too large: spec.{field} unpacks to over {limit // 2**20} MiB. {_SPLIT}"
         )
+    check_values(data, MAX_VALUES if field == PACKED_RESOURCES else 2 * MAX_VALUES)  # forms have defaults too
+    if reader.eof and not reader.unused_data:
+        with suppress(ValueError):
+            return loads(data)
     raise InvalidInput(
         f"spec.{field} is not JSON, packed with xz and then base64. Make it with trimtab wrap."
     )

@@ -1,16 +1,16 @@
 """Carries out the library's decisions about one child on a real API server, with no controller between."""
 
 import json
+from dataclasses import replace
 
 from tests.support import Refused
 from trimtab import names
-from trimtab.child.answers import read_answer, remember
-from trimtab.child.decisions import decide
-from trimtab.child.drift import Comparison
-from trimtab.child.memory import Memory
+from trimtab.child.decide import decide
+from trimtab.child.decisions import Create, DryRun, Nothing, Situation, Update
+from trimtab.child.drift import Comparison, read_answer, remember
+from trimtab.child.last_sync import LastSync
 from trimtab.child.model import Owner, child_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Create, DryRun, Nothing, Situation, Update
 from trimtab.normal import normalize
 
 
@@ -18,7 +18,7 @@ class Keeper:
     def __init__(self, api, definitions=(), manager=names.FIELD_MANAGER, uid="render-uid"):
         self.api, self.definitions, self.manager = api, definitions, manager
         self.owner = Owner(api.namespace, "app", uid, adopt=True)
-        self.memory, self.child = Memory(), None
+        self.last_sync, self.child, self.in_force = LastSync(), None, None
         self.writes = self.dry_runs = 0
 
     @property
@@ -43,7 +43,9 @@ class Keeper:
         child, live, answers = self.child, self.live, {}
         self.writes = self.dry_runs = 0
         while True:
-            known = Situation(memory=self.memory, answers=answers, **situation)
+            known = Situation(
+                last_sync=replace(self.last_sync, form=self.in_force), answers=answers, **situation
+            )
             match step := decide(child, live, known):
                 case Nothing(drift=()):
                     return self._in_sync(live, step.admitted, step.kept, known)
@@ -67,13 +69,16 @@ class Keeper:
                     return step
 
     def assert_at_rest(self, **situation):
-        memory = self.memory
+        last_sync = self.last_sync
         self.keep(**situation)
-        assert (self.writes, self.dry_runs, self.memory) == (0, 0, memory)
+        assert (self.writes, self.dry_runs, self.last_sync) == (0, 0, last_sync)
 
     def _in_sync(self, live, admitted, kept, situation):
-        stored = remember(self.child, Comparison(live, admitted, kept), situation).stored()
-        self.memory = Memory.from_stored(json.loads(json.dumps(stored)))
+        stored = remember(
+            self.child, Comparison(live, admitted, kept), situation.claimed, situation.server
+        ).stored()
+        self.last_sync = LastSync.from_stored(json.loads(json.dumps(stored)))
+        self.in_force = self.child.form
         return live
 
     def _send(self, body, creates, dry_run=False):

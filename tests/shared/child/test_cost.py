@@ -8,11 +8,10 @@ import pytest
 from tests.support import build
 from tests.support.build import template_of
 from trimtab import names
-from trimtab.child.answers import remember
-from trimtab.child.decisions import decide
-from trimtab.child.drift import Comparison, hand_edits, new_body
+from trimtab.child.decide import decide
+from trimtab.child.decisions import DryRun, Nothing, Situation, Update
+from trimtab.child.drift import Comparison, hand_edits, new_body, remember
 from trimtab.child.model import Owner, child_of
-from trimtab.child.steps import DryRun, Nothing, Situation, Update
 from trimtab.fields.objects import clone
 from trimtab.normal import normalize
 
@@ -32,19 +31,19 @@ def written(live, manager, fields):
     live["metadata"]["managedFields"] = [{"manager": manager, "operation": "Update", "fieldsV1": fields}]
 
 
-def settle(child, live, memory):
+def settle(child, live, last_sync):
     answers = {}
-    while isinstance(step := decide(child, live, Situation(memory=memory, answers=answers)), DryRun):
+    while isinstance(step := decide(child, live, Situation(last_sync=last_sync, answers=answers)), DryRun):
         answers[step.trial] = step.body
     remember(child, Comparison(live, [], step.kept), Situation())
     return step
 
 
 def added_keys(size):
-    child, live, memory = in_sync(build.config_map(annotations={names.IGNORE: "manager:filler"}))
+    child, live, last_sync = in_sync(build.config_map(annotations={names.IGNORE: "manager:filler"}))
     live["data"] |= {f"k{n}": "v" for n in range(size)}
     written(live, "filler", {"f:data": {f"f:k{n}": {} for n in range(size)}})
-    return lambda: settle(child, live, memory)
+    return lambda: settle(child, live, last_sync)
 
 
 def edited_variables(size):
@@ -54,30 +53,30 @@ def edited_variables(size):
     template_of(live)["spec"]["containers"][0]["env"] = [each | {"value": "b"} for each in env]
     held = {"f:env": {f'k:{{"name":"E{n}"}}': {"f:value": {}} for n in range(0, size, 2)}}
     written(live, "x", {"f:spec": {"f:template": {"f:spec": {"f:containers": {'k:{"name":"app"}': held}}}}})
-    return lambda: (hand_edits(old, live), settle(child, live, Situation().memory))
+    return lambda: (hand_edits(old, live), settle(child, live, Situation().last_sync))
 
 
 def reordered_rules(size):
     rules = [{"host": f"h{n}", "port": 80} for n in range(size)]
-    _, live, memory = in_sync(widget({"rules": rules}))
+    _, live, last_sync = in_sync(widget({"rules": rules}))
     live["spec"]["rules"] = [rule | {"id": n} for n, rule in enumerate(rules)]
     written(live, "provider", {"f:spec": {"f:rules": {}}})
     child = in_sync(widget({"rules": rules[::-1]}))[0]
-    return lambda: settle(child, live, memory)
+    return lambda: settle(child, live, last_sync)
 
 
 def ignored_paths(size):
     entries = "\n".join(f"data.k{n}" for n in range(size))
-    child, live, memory = in_sync(build.config_map(annotations={names.IGNORE: entries}))
+    child, live, last_sync = in_sync(build.config_map(annotations={names.IGNORE: entries}))
     live["data"] |= {f"k{n}": "v" for n in range(size)}
-    return lambda: settle(child, live, memory)
+    return lambda: settle(child, live, last_sync)
 
 
 def node_ports(size):
     ports = [{"name": f"p{n}", "port": n + 1} for n in range(size)]
-    child, live, memory = in_sync(build.service(spec={"type": "NodePort", "ports": ports}))
+    child, live, last_sync = in_sync(build.service(spec={"type": "NodePort", "ports": ports}))
     live["spec"]["ports"] = [port | {"nodePort": 30000 + port["port"]} for port in live["spec"]["ports"]]
-    return lambda: settle(child, live, memory)
+    return lambda: settle(child, live, last_sync)
 
 
 def calls(work):
@@ -95,10 +94,10 @@ def test_the_work_grows_in_line_with_the_child(case):
 @pytest.mark.parametrize("wrap", [lambda value: {"n": value}, lambda value: [value]])
 @pytest.mark.parametrize("depth", [300, 5000])
 def test_an_addition_of_any_depth_is_decided(manager, step, wrap, depth):
-    child, live, memory = in_sync(widget({"a": 1}))
+    child, live, last_sync = in_sync(widget({"a": 1}))
     deep = 1
     for _ in range(depth):
         deep = wrap(deep)
     live["spec"]["deep"] = deep
     written(live, manager, {"f:spec": {"f:deep": {}}})
-    assert isinstance(settle(child, live, memory), step)
+    assert isinstance(settle(child, live, last_sync), step)

@@ -4,14 +4,13 @@ import pytest
 
 from tests.support import build
 from trimtab import names
-from trimtab.child.answers import read_answer, remember
-from trimtab.child.decisions import decide
-from trimtab.child.drift import Comparison, compare, hand_edits
-from trimtab.child.memory import Memory
+from trimtab.child.decide import decide
+from trimtab.child.decisions import Blocked, Delete, DryRun, Nothing, Situation, Trial, Update, Wait
+from trimtab.child.drift import Comparison, compare, hand_edits, read_answer, remember
+from trimtab.child.last_sync import LastSync
 from trimtab.child.model import Owner, child_of
 from trimtab.child.policy import policy_of
 from trimtab.child.refusals import Refusal
-from trimtab.child.steps import Blocked, Delete, DryRun, Nothing, Situation, Trial, Update, Wait
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import clone
 from trimtab.normal import normalize
@@ -42,7 +41,7 @@ def test_what_was_just_created_needs_nothing():
 def test_only_drift_on_an_unknown_object_needs_a_dry_run():
     wanted = child(build.config_map())
     live = created(wanted, data={"key": "edited"})
-    step = decide(wanted, live, Situation(memory=remember(wanted, Comparison(live, []))))
+    step = decide(wanted, live, Situation(last_sync=remember(wanted, Comparison(live, []))))
     assert isinstance(step, Update)
     assert (step.body["data"], step.body["metadata"]["resourceVersion"]) == ({"key": "value"}, "7")
     assert decide(wanted, live, Situation()) == DryRun(Trial.UPDATE, step.body)
@@ -60,7 +59,7 @@ def test_an_object_that_leaves_create_only_is_asked_about_whatever_is_remembered
     live = created(left, data={"key": "other"})
     body, changes, _ = compare(enforced, live)
     for admitted in ([], changes):
-        step = decide(enforced, live, Situation(memory=remember(left, Comparison(live, admitted))))
+        step = decide(enforced, live, Situation(last_sync=remember(left, Comparison(live, admitted))))
         assert (type(step), step.body["data"]) == (DryRun, body["data"])
 
 
@@ -81,9 +80,9 @@ def test_a_delete_comes_only_after_the_server_has_passed_the_replacement():
 def test_what_the_server_changed_excuses_no_other_difference(count):
     wanted = child(build.config_map())
     live = created(wanted, data={"key": "value"} | {f"added-{n}": "1" for n in range(count)})
-    situation = Situation(memory=remember(wanted, Comparison(live, compare(wanted, live)[1])))
+    situation = Situation(last_sync=remember(wanted, Comparison(live, compare(wanted, live)[1])))
     assert isinstance(decide(wanted, live, situation), Nothing)
-    assert len(situation.memory.admitted) < 250
+    assert len(situation.last_sync.admitted) < 250
 
     edited = live | {"data": live["data"] | {"added-0": "2"}}
     assert isinstance(decide(wanted, edited, situation), Update if count == 1 else DryRun)
@@ -101,7 +100,7 @@ def test_a_terminating_object_is_waited_for():
     wanted = child(build.config_map())
     live = created(wanted)
     live["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
-    assert isinstance(decide(wanted, live, Situation(memory=Memory())), Wait)
+    assert isinstance(decide(wanted, live, Situation(last_sync=LastSync())), Wait)
 
 
 @pytest.mark.parametrize(

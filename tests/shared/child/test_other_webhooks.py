@@ -7,7 +7,7 @@ import pytest
 from tests.support import build
 from tests.support.build import template_of
 from trimtab import names
-from trimtab.child.memory import Memory
+from trimtab.child.last_sync import LastSync
 
 WORKLOADS = ["deployments", "jobs", "pods"]
 
@@ -43,7 +43,7 @@ def test_a_tag_that_has_moved_changes_no_pod(keeper, registry, kind, remembers):
     policy = {names.UPDATE: "RecreateIfImmutable"}
     pinned = container_of(keeper.keep(workload(kind, annotations=policy)))["image"]
     registry["digest"] = "b"
-    keeper.memory = keeper.memory if remembers else Memory()
+    keeper.last_sync = keeper.last_sync if remembers else LastSync()
 
     live = keeper.keep(workload(kind, annotations=policy, labels={"chart": "2"}))
 

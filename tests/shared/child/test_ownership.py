@@ -6,8 +6,8 @@ from tests.shared.child.keeper import Keeper
 from tests.support import build, eventually
 from tests.support.build import template_of
 from trimtab import names
-from trimtab.child.memory import Memory
-from trimtab.child.steps import Blocked
+from trimtab.child.decisions import Blocked
+from trimtab.child.last_sync import LastSync
 from trimtab.fields.managers import is_person
 
 FILLED = {"tls.crt": "Y2VydA==", "tls.key": "a2V5"}
@@ -56,7 +56,7 @@ def test_a_key_that_the_author_empties_is_emptied(keeper):
 def test_adoption_keeps_what_a_program_added(keeper, server):
     server.create(build.config_map(data={"key": "old", "state": "1"}), manager="server")
     assert keeper.keep(build.config_map())["data"] == {"key": "value", "state": "1"}
-    assert keeper.memory.kept == [{"path": "data.state", "manager": "server"}]
+    assert keeper.last_sync.kept == [{"path": "data.state", "manager": "server"}]
 
 
 @pytest.mark.parametrize("count", [2, 300])
@@ -79,7 +79,7 @@ def test_more_additions_than_status_can_list_outlast_the_authors_edit(keeper, se
 
     keeper.assert_at_rest()
     assert keeper.live["spec"]["rules"] == [{"host": "new"}, *resolved]
-    assert len(str(keeper.memory.stored())) < 800
+    assert len(str(keeper.last_sync.stored())) < 800
 
 
 def test_an_addition_in_a_list_that_the_render_has_since_written_outlasts_a_loss_of_status(
@@ -88,7 +88,7 @@ def test_an_addition_in_a_list_that_the_render_has_since_written_outlasts_a_loss
     keeper.keep(widget({"rules": [{"host": "a", "port": 1}]}))
     server.patch(widget({}), {"spec": {"rules": [{"host": "a", "port": 1, "id": 7}]}}, manager="provider")
     keeper.keep(widget({"rules": [{"host": "a", "port": 2}]}))
-    keeper.memory = Memory()
+    keeper.last_sync = LastSync()
     assert (keeper.keep()["spec"]["rules"], keeper.writes) == ([{"host": "a", "port": 2, "id": 7}], 0)
 
 
@@ -125,7 +125,7 @@ def test_a_typed_clients_round_trip_is_no_change(keeper, server, widget):
     keeper.keep(thing)
     typed = {"log": {}, "resources": {"limits": {}}, "rules": [{"host": "a", "tls": {}}]}
     server.edit(thing, lambda live: live.update(spec=typed), manager="operator")
-    assert (keeper.keep()["spec"], keeper.writes, keeper.memory.kept) == (typed, 0, ())
+    assert (keeper.keep()["spec"], keeper.writes, keeper.last_sync.kept) == (typed, 0, ())
 
 
 def test_an_empty_map_that_a_typed_client_adds_rolls_no_pod(keeper, server):
@@ -210,7 +210,7 @@ def test_an_addition_in_the_way_of_an_edit_never_causes_a_delete(keeper, server)
 def test_a_program_that_calls_the_library_can_drop_its_own_fields(server):
     keeper = Keeper(server, manager="my-operator", uid="")
     keeper.keep(build.config_map(data={"a": "1", "b": "2"}))
-    keeper.memory = Memory()
+    keeper.last_sync = LastSync()
     assert keeper.keep(build.config_map(data={"a": "1"}))["data"] == {"a": "1"}
 
 
@@ -332,7 +332,7 @@ def test_the_zero_divisor_that_the_server_writes_is_no_change(keeper, server):
     variable = {"name": "CPU", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}
     live = keeper.keep(build.deployment(container={"env": [variable]}))
     assert container_of(live)["env"][0]["valueFrom"]["resourceFieldRef"]["divisor"] == "0"
-    assert keeper.memory.admitted == ""
+    assert keeper.last_sync.admitted == ""
 
 
 def test_a_drivers_protected_annotation_survives_an_edit_of_the_claim(keeper, server, mutators):

@@ -7,12 +7,11 @@ import pytest
 from tests.support import build
 from tests.support.build import template_of
 from trimtab import names
-from trimtab.child.answers import remember
-from trimtab.child.decisions import decide
-from trimtab.child.drift import Comparison, hand_edits, new_body
-from trimtab.child.memory import Memory
+from trimtab.child.decide import decide
+from trimtab.child.decisions import DryRun, Nothing, Situation, Update
+from trimtab.child.drift import Comparison, hand_edits, new_body, remember
+from trimtab.child.last_sync import LastSync
 from trimtab.child.model import Owner, child_of
-from trimtab.child.steps import DryRun, Nothing, Situation, Update
 from trimtab.fields.objects import clone
 from trimtab.kinds.stamps import RESTART_STAMPS, stamped
 from trimtab.normal import normalize
@@ -38,10 +37,10 @@ def created(wanted, stamps=None):
     return live
 
 
-def stamps_after(wanted, live, memory):
+def stamps_after(wanted, live, last_sync):
     """With a server that stores what it is sent."""
     answers = {}
-    while isinstance(step := decide(wanted, live, Situation(memory=memory, answers=answers)), DryRun):
+    while isinstance(step := decide(wanted, live, Situation(last_sync=last_sync, answers=answers)), DryRun):
         answers[step.trial] = step.body
     assert isinstance(step, Nothing | Update)
     return RESTART_STAMPS.on(template_of(step.body if isinstance(step, Update) else live))
@@ -52,25 +51,25 @@ def stamps_after(wanted, live, memory):
 @pytest.mark.parametrize("has_record", [True, False])
 def test_a_new_stamp_arrives_by_an_update(policy, before, after, has_record):
     live = created(first := child(policy, before))
-    memory = remember(first, Comparison(live, []))
-    memory = memory if has_record else replace(memory, stamps="")
-    assert stamps_after(child(policy, after), live, memory) == {names.RESTARTED_AT: after}
+    last_sync = remember(first, Comparison(live, []))
+    last_sync = last_sync if has_record else replace(last_sync, stamps="")
+    assert stamps_after(child(policy, after), live, last_sync) == {names.RESTARTED_AT: after}
 
 
 @pytest.mark.parametrize("policy", [CREATE_ONLY, IGNORING])
 def test_a_stamp_that_an_earlier_release_held_back_is_never_replayed(policy):
     stale, live = child(policy, EARLY), created(child(policy))
-    assert stamps_after(stale, live, Memory("child-uid", stale.digest)) == {}
-    assert stamps_after(stale, live, Memory()) == {}
+    assert stamps_after(stale, live, LastSync("child-uid", stale.digest)) == {}
+    assert stamps_after(stale, live, LastSync()) == {}
     assert stamps_after(child(PLAIN, EARLY), live, remember(stale, Comparison(live, []))) == {}
 
 
 def test_the_authors_counter_yields_to_a_restart_until_it_changes():
     first = child(PLAIN, "1")
     live = created(first, {names.RESTARTED_AT: LATE})
-    memory = remember(first, Comparison(live, []))
-    assert stamps_after(child(PLAIN, "1", labels={"new": "1"}), live, memory) == {names.RESTARTED_AT: LATE}
-    assert stamps_after(child(PLAIN, "2"), live, memory) == {names.RESTARTED_AT: "2"}
+    last_sync = remember(first, Comparison(live, []))
+    assert stamps_after(child(PLAIN, "1", labels={"new": "1"}), live, last_sync) == {names.RESTARTED_AT: LATE}
+    assert stamps_after(child(PLAIN, "2"), live, last_sync) == {names.RESTARTED_AT: "2"}
 
 
 @pytest.mark.parametrize("name", ["env:app/STAKATER_CONFIG", "keel.sh/update-time"])

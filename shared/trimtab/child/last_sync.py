@@ -1,4 +1,4 @@
-"""What is known of a child from earlier passes, and the safety net: what the API server made of our last write.
+"""What is known of a child from the last time that it was in sync.
 
 No table knows every server version, CRD or third-party mutator. So wherever the server's answer differs from
 the normalized form, that difference is remembered and no longer counts as drift. Only digests are kept: they
@@ -23,8 +23,8 @@ MOST_SINGLY = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Memory:
-    """It is stored in the child's entry in status, under these names."""
+class LastSync:
+    """All but `form` is stored in the child's entry in status, under these names."""
 
     uid: str = ""
     applied: str = ""
@@ -42,20 +42,21 @@ class Memory:
     kept: Sequence[Object] = ()
     """For people: the first fields that are left to others, each with its `path` and `manager`."""
     others: dict[str, str] = field(default_factory=dict)
-    outline: str = ""
-    """These two are described in `traces`."""
+    """Which fields are left to which writer: see `traces`."""
+    form: Object | None = field(default=None, repr=False, compare=False)
+    """The form that `applied` is the digest of, if the caller has it."""
 
     @classmethod
-    def from_stored(cls, entry: Object) -> "Memory":
+    def from_stored(cls, entry: Object) -> "LastSync":
         """Its part of a child's entry in status."""
         return cls(**{name: entry[name] for name in _NAMES if name in entry})
 
     def stored(self) -> Object:
         return {name: value for name in _NAMES if (value := getattr(self, name))}
 
-    def brief(self) -> "Memory":
+    def brief(self) -> "LastSync":
         """For a status that is short of room. The object's own marks stand in for `others`."""
-        return replace(self, kept=(), others={}, outline="")
+        return replace(self, kept=(), others={})
 
     @staticmethod
     def of_stamps(child: Child, but: Collection[str] = ()) -> str:
@@ -67,10 +68,10 @@ class Memory:
         """Whether this very object has been in sync, with whatever form."""
         return bool(self.applied) and self.uid == live["metadata"].get("uid")
 
-    def about(self, live: Object) -> "Memory":
-        """What of it concerns this very object."""
+    def for_object(self, live: Object) -> "LastSync":
+        """This record if the UID matches. Otherwise an empty one, since the object was recreated."""
         uid = live["metadata"].get("uid", "")
-        return self if self.uid == uid else Memory(uid)
+        return self if self.uid == uid else LastSync(uid)
 
     def recalls(self, child: Child, live: Object) -> bool:
         """Whether it has been in sync with the present form, so that any new difference is someone's edit."""
@@ -81,7 +82,7 @@ class Memory:
         return self.applied.partition(".")[0] == child.digest.partition(".")[0]
 
 
-_NAMES = tuple(each.name for each in fields(Memory))
+_NAMES = tuple(each.name for each in fields(LastSync) if each.name != "form")
 
 
 def stamp_mark(name: str, stamp: str) -> str:

@@ -8,7 +8,6 @@ from trimtab.fields.paths import Path
 from trimtab.kinds import kind_of
 from trimtab.names import Reason
 from trimtab.render.identity import Identity, identity_of
-from trimtab.render.item import Item
 from trimtab.render.model import Render
 
 _Claim = TypeVar("_Claim", bound=Hashable)
@@ -23,7 +22,7 @@ class Listing(NamedTuple):
     adopts: bool
     active: bool
     refused: bool
-    """Its identity lacks the right just now."""
+    """It cannot write the object just now: its identity lacks the right, or it has no form in force yet."""
     has_read: bool
     """Its identity once had the right. Without that, listing an object must give no hold on it."""
     identity: Identity
@@ -40,10 +39,14 @@ class Claims:
         listings: list[tuple[Key, Listing]] = []
         scaled: list[tuple[Key, Path]] = []
         if render and not render.deleting:
-            for item in render.items.values():
-                if item.shared or render.owner.adopt:
-                    listings.append((item.key, _listing(render, item)))
-                if item.scales and _listing(render, item).has_read:
+            items, entries = render.items, render.status.entries
+            # A shared form that is in force counts, though a release that waits would drop it.
+            shared = {key for key, entry in entries.items() if entry.shared and entry.revision}
+            shared |= {key for key, item in items.items() if item.shared}
+            for key in shared.union(items if render.owner.adopt else ()):
+                listings.append((key, _listing(render, key, shared=key in shared)))
+            for key, item in items.items():
+                if item.scales and key in entries and entries[key].last_sync.uid:
                     scaled += item.scales  # a listed autoscaler holds even while it is absent
         return self._listings.replace(name, listings) | self._scaled.replace(name, scaled)
 
@@ -63,32 +66,28 @@ class Claims:
             for listing in self.others(render, key)
         )
 
-    def enforcer(self, render: Render, item: Item) -> str | None:
+    def enforcer(self, render: Render, key: Key) -> str | None:
         """The older Render that enforces a shared object. A paused one counts, or its hot fix would be undone."""
-        if not item.shared:
-            return None
-        contenders = (
-            it for it in self.others(render, item.key) if it.shared and it.active and not it.refused
-        )
+        contenders = (it for it in self.others(render, key) if it.shared and it.active and not it.refused)
         oldest = min(contenders, default=None)
         return oldest.render if oldest and oldest[:2] < (render.created, render.name) else None
 
-    def scaled(self, key: Key, render: Render | None = None) -> list[Path]:
-        """The fields that autoscalers have taken over. The Render's own count from the moment it lists them."""
-        own = render.resources.scaled.get(key, ()) if render else ()
-        return list(dict.fromkeys([*own, *self._scaled.get(key)]))
+    def scaled(self, key: Key) -> list[Path]:
+        """The fields of an object that autoscalers have taken over."""
+        return self._scaled.get(key)
 
 
-def _listing(render: Render, item: Item) -> Listing:
-    entry, identity = render.status.entries.get(item.key), identity_of(render)
+def _listing(render: Render, key: Key, *, shared: bool) -> Listing:
+    entry, identity = render.status.entries.get(key), identity_of(render)
+    is_unwritten = entry and not entry.revision and entry.reason in (Reason.HELD, Reason.INVALID)
     return Listing(
         created=render.created,
         render=render.name,
-        shared=item.shared,
-        adopts=render.owner.adopt,
+        shared=shared,
+        adopts=render.owner.adopt and key in render.items,
         active=render.is_active,
-        refused=bool(identity.objection(item.key) or (entry and entry.reason == Reason.FORBIDDEN)),
-        has_read=bool(entry and entry.memory.uid),
+        refused=bool(identity.objection(key) or is_unwritten or (entry and entry.reason == Reason.FORBIDDEN)),
+        has_read=bool(entry and entry.last_sync.uid),
         identity=identity,
     )
 

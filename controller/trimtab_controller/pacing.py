@@ -9,6 +9,8 @@ LASTING_FAILURES = 5  # in a row, which takes about six seconds
 FIGHT_REPAIRS = 5
 FIGHT_WINDOW = 60.0
 FIRST_STATUS_GRACE = 1.0
+FIRST_REPORT_SECONDS = 30
+"""How long a later wave or a prune waits for the first status of a new custom resource."""
 
 
 class Pace(NamedTuple):

@@ -1,6 +1,7 @@
-"""A live object that seems to differ from its form: which questions to put to the server, and what follows.
+"""What to do about one child, given the live object.
 
-A prediction alone may lead to an update, which the server checks. It never leads to a delete.
+This is pure. Where only the API server can tell, the decision is a `DryRun`, and the caller asks again with the
+answer. A prediction alone may lead to an update, which the server checks. It never leads to a delete.
 """
 
 from collections.abc import Sequence
@@ -8,15 +9,10 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from trimtab import names
-from trimtab.child import marks, restarts
-from trimtab.child.answers import read_answer
-from trimtab.child.drift import compare, new_body
-from trimtab.child.memory import MOST_SINGLY, is_sticky, unexplained
-from trimtab.child.model import BOOKKEEPING, Child
-from trimtab.child.policy import AddedFields
-from trimtab.child.refusals import Refusal
-from trimtab.child.steps import (
+from trimtab.child import marks, policy, restarts
+from trimtab.child.decisions import (
     Blocked,
+    Create,
     Decision,
     Delete,
     DryRun,
@@ -24,18 +20,94 @@ from trimtab.child.steps import (
     Situation,
     Trial,
     Update,
+    Wait,
     blocked_by,
 )
+from trimtab.child.drift import compare, new_body, read_answer
+from trimtab.child.last_sync import MOST_SINGLY, LastSync, is_sticky, outside_settled_templates, unexplained
+from trimtab.child.model import BOOKKEEPING, Child
+from trimtab.child.policy import AddedFields
+from trimtab.child.refusals import Refusal
 from trimtab.child.traces import Kept, taken_over
 from trimtab.fields.changes import Change, diff, name_fields, without
 from trimtab.fields.managers import Owners, without_managed_fields
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Key, Object, dig, is_terminating
 from trimtab.fields.paths import Named, graft, overlaps, value_at, without_fields
 from trimtab.kinds.fields import REPLICAS
+from trimtab.kinds.sources import sources_of
 from trimtab.names import Reason, UpdatePolicy
 
 _BOOKKEEPING_PATHS = {("metadata", "annotations", name) for name in BOOKKEEPING}
 _DATA = ("data", "binaryData")
+
+
+def decide(child: Child, live: Object | None, situation: Situation) -> Decision:
+    """`live` is None only if the server said NotFound. A caller that is not enforcing gets no write but `Create`."""
+    last_sync = situation.last_sync
+    if live is None:
+        return Nothing() if last_sync.finished and last_sync.has_applied(child) else _create(child, situation)
+    if is_terminating(live):
+        if child.kind.expires(live) and last_sync.recalls(child, live):
+            return Nothing()
+        return Wait("it is being deleted, and will be created anew once it is gone")
+    obstacle = marks.obstacle(child, live, abandoned=situation.abandoned)
+    if obstacle and situation.enforcing:
+        return Blocked(Reason.NOT_OURS, obstacle)
+
+    is_create_only = child.policy.update is UpdatePolicy.CREATE_ONLY
+    return _restart_only(child, live, situation) if is_create_only else _update(child, live, situation)
+
+
+def _create(child: Child, situation: Situation) -> Create | Blocked:
+    body = new_body(child)
+    if not isinstance(refusal := situation.answers.get(Trial.REPLACEMENT), Refusal):
+        return Create(body, Trial.REPLACEMENT)
+    lean = unwritten_in(refusal, child, body) if refusal.unknown_fields else body
+    return blocked_by(refusal, body) if lean is body else Create(lean)
+
+
+def _restart_only(child: Child, live: Object, situation: Situation) -> Decision:
+    if (body := restarts.alone(child, live, situation.last_sync)) is None:
+        return DriftCheck(child, live, situation, live, [], ()).in_sync()
+    drift = diff(without_managed_fields(live), body)
+    return Update(marks.marked(body, child), drift) if situation.enforcing else Nothing(drift)
+
+
+def _update(child: Child, live: Object, situation: Situation) -> Decision:
+    if policy.is_create_only(live):  # it counted as in sync without being compared
+        last_sync = situation.last_sync
+        situation = replace(situation, last_sync=LastSync(last_sync.uid, stamps=last_sync.stamps))
+    body, changes, kept = compare(child, live, situation.claimed, situation.last_sync)
+    drift = _drift_in(changes, child, live, situation)
+    is_new_form = situation.enforcing and not situation.last_sync.recalls(child, live)
+    if drift and is_new_form and (awaited := _awaited(child, situation)):
+        return Wait(f"waiting for {awaited}, or its new pods would start with the old config")
+    if changes:
+        body = marks.marked(body, child, taken_over(child, kept))
+    return DriftCheck(child, live, situation, body, changes, kept).decide(drift)
+
+
+def _drift_in(changes: list[Change], child: Child, live: Object, situation: Situation) -> list[Change]:
+    """Less what the server is remembered to have made of this form, or of its pod templates."""
+    last_sync = situation.last_sync
+    if not last_sync.knows(live):
+        return changes
+    excuse = unexplained if last_sync.has_applied(child) else outside_settled_templates
+    drift = excuse(child, changes, last_sync.admitted)
+    is_fixed = child.kind.runs_once or child.key[:2] == ("", "Pod")  # a new field would have them run again
+    if is_fixed or not (last_sync.server and situation.server) or last_sync.server == situation.server:
+        return drift
+    # Another server may store what that one dropped.
+    paths = {change.path for change in drift}
+    return [change for change in changes if change.path in paths or change.before is None]
+
+
+def _awaited(child: Child, situation: Situation) -> Key | None:
+    """The first ConfigMap or Secret that the child's pods use, and whose new form is not written yet."""
+    if not (situation.unwritten_config and child.kind.template):
+        return None
+    sources = sources_of(dig(child.form, *child.kind.template), child.key.namespace)
+    return next((source.object for source in sources if source.object in situation.unwritten_config), None)
 
 
 def unwritten_in(refusal: Refusal, child: Child, body: Object) -> Object:
@@ -50,8 +122,12 @@ def unwritten_in(refusal: Refusal, child: Child, body: Object) -> Object:
 
 
 @dataclass(frozen=True, slots=True)
-class Differing:
-    """Each method is one step further from an easy answer. `drift` is what of `changes` is not yet excused."""
+class DriftCheck:
+    """Tells real drift from what the API server and other webhooks change, by dry runs.
+
+    `changes` is all that differs between `body` and the live object. Each method takes `drift`, the part of that
+    which is not yet known to be the server's doing.
+    """
 
     child: Child
     live: Object
@@ -66,11 +142,11 @@ class Differing:
             return self.in_sync()
         answer = situation.answers.get(Trial.UPDATE)
         if isinstance(answer, Refusal):
-            return self.giving_way(drift, answer) or self.after_refusal(drift, answer)
+            return self.without_what_is_refused(drift, answer) or self.after_refusal(drift, answer)
         if answer is not None:
             return self.after_acceptance(drift, answer)
         is_doubtful = self.may_be_admissions(drift)
-        if not (situation.enforcing or is_doubtful) and situation.memory.recalls(self.child, self.live):
+        if not (situation.enforcing or is_doubtful) and situation.last_sync.recalls(self.child, self.live):
             return Nothing(drift)
         needs_care = is_doubtful or self.recreates_for(drift) or any(is_sticky(self.child, c) for c in drift)
         if situation.enforcing and not needs_care and (update := self.update(drift)):
@@ -78,7 +154,7 @@ class Differing:
         return DryRun(Trial.UPDATE, self.body)
 
     def in_sync(self) -> Decision:
-        """Marks go on the object as it is, so that adopting it restarts no pod."""
+        """No content differs. Missing marks go on the object as it is, so that adopting it restarts no pod."""
         if not (marking := self.marking()):
             return Nothing(admitted=self.changes, kept=self.kept)
         update = self.update(marking) if self.changes else None
@@ -108,8 +184,11 @@ class Differing:
             return self.replace(drift, name_fields(ignored))
         return self.update(drift) or Update(self.body, drift, Trial.UPDATE, self.kept)
 
-    def giving_way(self, drift: list[Change], refusal: Refusal) -> Decision | None:
-        """What the author did not write gives way to what they did. None if that is not the trouble."""
+    def without_what_is_refused(self, drift: list[Change], refusal: Refusal) -> Decision | None:
+        """Tries a refused update again without the defaults and others' additions that the server objects to.
+
+        The author's values outrank both. None if the server refuses the update even so.
+        """
         child, situation = self.child, self.situation
         additions = [
             each
@@ -119,10 +198,10 @@ class Differing:
             and each.manager not in child.policy.ignored_managers
         ]
         blamed = [
-            each for each in additions if each.is_stranded or not each.is_news or refusal.blames(each.path)
+            each for each in additions if each.parent_missing or not each.is_news or refusal.blames(each.path)
         ]
         refused = {each.path for each in blamed or additions}
-        body, changes, kept = compare(child, self.live, situation.claimed, situation.memory, refused)
+        body, changes, kept = compare(child, self.live, situation.claimed, situation.last_sync, refused)
         lean = unwritten_in(refusal, child, body)
         if lean is body and not refused:
             return None
@@ -141,7 +220,9 @@ class Differing:
             return Blocked(Reason.INVALID, f"{why}It is valid but for this: {culprit}. {remedy}", drift)
         situation = replace(situation, answers={**situation.answers, Trial.UPDATE: answer})
         drift = without(changes, without(self.changes, drift))
-        decision = Differing(child, self.live, situation, body, changes, kept).after_acceptance(drift, answer)
+        decision = DriftCheck(child, self.live, situation, body, changes, kept).after_acceptance(
+            drift, answer
+        )
         is_plain = isinstance(decision, Update) and decision.trial is Trial.UPDATE
         return replace(cast(Update, decision), trial=Trial.LEAN_UPDATE) if is_plain else decision
 
@@ -165,7 +246,10 @@ class Differing:
         return self.replace(drift, name_fields(known or refusal.fields))
 
     def replace(self, drift: list[Change], fixed: str) -> Decision:
-        """Neither 422 nor any word marks an immutable change. A refused update of a valid object does."""
+        """Decides on a recreate, once a dry run has shown the replacement to be valid.
+
+        Neither a 422 nor any word marks an immutable change. Only a refused update of a valid object does.
+        """
         kind, replacement = self.child.kind, new_body(self.child)
         if (answer := self.situation.answers.get(Trial.REPLACEMENT)) is None:
             return DryRun(Trial.REPLACEMENT, replacement)
@@ -200,7 +284,7 @@ class Differing:
         child = self.child
         if child.policy.update is not UpdatePolicy.RECREATE or child.kind.precious:
             return False
-        if restarts.pending(child, self.live, self.situation.memory):
+        if restarts.pending(child, self.live, self.situation.last_sync):
             drift = self.never_admitted(drift)
         return any(
             change.path not in _BOOKKEEPING_PATHS and not child.is_stamp(change.path) for change in drift
@@ -208,13 +292,13 @@ class Differing:
 
     def may_be_admissions(self, drift: list[Change]) -> bool:
         """Whether nothing is known of the object, or some of this was admission's under an earlier form."""
-        memory = self.situation.memory
-        if not memory.knows(self.live) or (memory.admitted and len(drift) > MOST_SINGLY):
+        last_sync = self.situation.last_sync
+        if not last_sync.knows(self.live) or (last_sync.admitted and len(drift) > MOST_SINGLY):
             return True
         return len(self.never_admitted(drift)) < len(drift)
 
     def never_admitted(self, drift: list[Change]) -> list[Change]:
-        admitted = self.situation.memory.about(self.live).admitted
+        admitted = self.situation.last_sync.for_object(self.live).admitted
         new = {change.path for change in unexplained(self.child, self.changes, admitted)}
         return [change for change in unexplained(self.child, drift, admitted) if change.path in new]
 
@@ -250,7 +334,7 @@ class Differing:
     def has_passed_admission(self, drift: list[Change]) -> bool:
         """Whether this is someone's edit, which showed that admission leaves its own output alone. Scaling skips it."""
         scaled = (REPLICAS, *self.situation.claimed)
-        is_repair = self.situation.memory.applied == self.child.digest and self.situation.memory.knows(
+        is_repair = self.situation.last_sync.applied == self.child.digest and self.situation.last_sync.knows(
             self.live
         )
         return is_repair and any(change.path not in scaled for change in drift)
@@ -286,7 +370,7 @@ class Differing:
     def not_in(self, remaining: list[Change], drift: list[Change]) -> list[Change]:
         """Less what the server does again. Of an unknown object, also what it would only do differently today."""
         drift = without(drift, [change for change in remaining if not is_sticky(self.child, change)])
-        if self.situation.memory.knows(self.live):
+        if self.situation.last_sync.knows(self.live):
             return drift
         again = {change.path: change for change in remaining}
         return [change for change in drift if not _is_extended_alike(change, again.get(change.path))]

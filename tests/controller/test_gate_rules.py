@@ -4,13 +4,13 @@ from tests.controller.actions import annotated
 from tests.shared.render.kit import live_child, render_of
 from tests.support import build
 from trimtab import names
-from trimtab.child.decisions import decide
+from trimtab.child.decide import decide
+from trimtab.child.decisions import Delete, DryRun, Nothing, Situation, Update
 from trimtab.child.model import Owner
-from trimtab.child.steps import Delete, DryRun, Nothing, Situation, Update
 from trimtab.fields.objects import Key, clone
 from trimtab.names import UpdatePolicy
-from trimtab.render.gate import Evidence, decide_removal, objection
-from trimtab.render.inventory import Entry
+from trimtab.render.status import Entry
+from trimtab_controller.gate import Evidence, decide_removal, objection
 
 OWNER = Owner("shop", "app", "uid-app")
 DROPPED, RECREATED = Evidence(dropped=True), Evidence(update=UpdatePolicy.RECREATE)

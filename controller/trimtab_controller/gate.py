@@ -1,4 +1,7 @@
-"""The gate that every delete and every scale-down passes. It opens on evidence that the author asked for it."""
+"""The gate that every delete and every scale-down passes, and the wishes to keep a child that close it.
+
+The gate opens on evidence that the author asked for the loss.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -6,17 +9,20 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.child import marks, policy
-from trimtab.child.model import Owner
-from trimtab.child.steps import Blocked, Delete, Nothing, Update, Wait
+from trimtab.child.decisions import Blocked, Delete, Nothing, Update, Wait
+from trimtab.child.model import Child, Owner
 from trimtab.fields.changes import name_fields
-from trimtab.fields.managers import managers_of
+from trimtab.fields.known_keys import Place, strays
+from trimtab.fields.managers import managers_of, without_managed_fields
 from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, key_of
-from trimtab.names import Reason, State, UpdatePolicy
-from trimtab.render.inventory import Entry
-from trimtab.render.keeping import may_mark, others_wish, release_ownership
-from trimtab.render.results import Result
-from trimtab.render.steps import Prune
+from trimtab.fields.paths import with_value
+from trimtab.kinds import kind_of
+from trimtab.kinds.claim_templates import ordinals_of
+from trimtab.names import Reason, UpdatePolicy
+from trimtab.render.status import Entry
 
+SHARER = "trimtab-sharer"
+"""The field manager of a wish that a Render puts on a shared object of another's, which must not take it off."""
 _RETENTION = ("spec", "persistentVolumeClaimRetentionPolicy")
 
 
@@ -43,24 +49,18 @@ def decide_removal(
         return Nothing()
     if is_terminating(live):
         return waiting_for_finalizers(live)
-    keep = entry.keep or _asks_to_stay(live)
+    keep = entry.keep or asks_to_stay(live, entry)
     if not (keep or has_heir):
         return Delete()
     body = release_ownership(live, owner, keep=keep, shared=entry.shared)
     return Update(body, ()) if body else Nothing()
 
 
-def left_in_place(owner: Owner, step: Prune, live: Object) -> Result:
-    """A wish that only the live object shows is reported first, so that the planner keeps what holds it."""
-    entry = step.entry
-    is_news = not entry.keep and _asks_to_stay(live) and may_mark(owner, live, shared=entry.shared)
-    if is_news and step.is_inside:
-        return Result(replace(entry, keep=True).now(State.PROGRESSING), held=True)
-    return Result(entry, gone=True)
-
-
-def _asks_to_stay(live: Object) -> bool:
-    return not policy.may_prune(live) or others_wish(live) is not None
+def asks_to_stay(live: Object, entry: Entry) -> bool:
+    """Whether the live object itself says that it is not to be pruned."""
+    if entry.confirm and annotations_of(live).get(names.PRUNE) == policy.CONFIRM:
+        return False  # the plan has waited for the approval
+    return not policy.may_prune(live) or keep_annotation(live) is not None
 
 
 def waiting_for_finalizers(live: Object) -> Wait:
@@ -133,7 +133,7 @@ def _against_scale_down(body: Object, live: Object) -> str | None:
     deletes_claims = any(dig(each, *_RETENTION, "whenScaled") == "Delete" for each in (body, live))
     if not deletes_claims or not dig(live, "spec", "volumeClaimTemplates"):
         return None
-    before, after = _ordinals(live), _ordinals(body)
+    before, after = ordinals_of(live), ordinals_of(body)
     if not before or (before[0] in after and before[-1] in after):
         return None
     changed = [
@@ -149,9 +149,52 @@ def _against_scale_down(body: Object, live: Object) -> str | None:
     )
 
 
-def _ordinals(stateful_set: Object) -> range:
-    start, replicas = (
-        dig(stateful_set, "spec", "ordinals", "start") or 0,
-        dig(stateful_set, "spec", "replicas"),
+def keep_annotation(live: Object) -> str | None:
+    """The key on a live object by which anyone but its Render asks to keep it. A misspelt one counts."""
+    if annotations_of(live).get(names.PRUNE, "true") != "true" and names.FIELD_MANAGER not in managers_of(
+        live, ("metadata", "annotations", names.PRUNE)
+    ):
+        return names.PRUNE
+    template = kind_of(live).template
+    for holder, place in ((live, Place.RESOURCE), (template and dig(live, *template), Place.POD)):
+        for field, key, meant in strays(holder or None, place):
+            if meant == names.PRUNE and (key, dig(holder, "metadata", field, key)) != (names.PRUNE, "true"):
+                return key
+    return None
+
+
+def with_wishes(child: Child, live: Object | None, entry: Entry, *, is_target: bool) -> Child:
+    """The child as if its form held the wishes made elsewhere: on the live object, or in a form that still waits."""
+    wishes, wish = {}, keep_annotation(live) if live else None
+    if wish or ((entry.keep or entry.confirm) and child.policy.prune):
+        wishes[names.PRUNE] = annotations_of(live)[wish] if wish == names.PRUNE else "false"
+    if entry.shared and not (child.policy.shared or is_target):
+        wishes[names.SHARED] = "true"
+    if not wishes:
+        return child
+    form = with_value(child.form, ("metadata", "annotations"), annotations_of(child.form) | wishes)
+    prune, shared = (
+        child.policy.prune and names.PRUNE not in wishes,
+        child.policy.shared or names.SHARED in wishes,
     )
-    return range(start, start + (1 if replicas is None else replicas))
+    return replace(child, form=form, policy=replace(child.policy, prune=prune, shared=shared))
+
+
+def may_mark(owner: Owner, live: Object, *, shared: bool) -> bool:
+    """Whether a Render has a say in the object's fate."""
+    is_shared = shared and policy.is_shared(live) and marks.holder_of(live) is not None
+    is_foreign = marks.is_copy(live) or marks.other_controller(live, owner)
+    return (is_shared or marks.is_ours(owner, live)) and not is_foreign
+
+
+def release_ownership(live: Object, owner: Owner, *, keep: bool, shared: bool) -> Object | None:
+    """`live` with only those marks changed that save it from going with its Render. None if it needs none."""
+    if is_terminating(live) or not may_mark(owner, live, shared=shared):
+        return None
+    wanted = {names.PRUNE: "false"} if keep and policy.may_prune(live) else {}
+    wanted |= {names.SHARED: "true"} if shared and not policy.is_shared(live) else {}
+    if not wanted and not marks.refers_to(live, owner):
+        return None
+    body = marks.without_reference(without_managed_fields(live), owner)
+    body["metadata"]["annotations"] = {names.RENDER: str(owner), **annotations_of(live), **wanted}
+    return body

@@ -1,0 +1,166 @@
+"""Returning a Render to the manifests of an earlier release. That is a new release like any other."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from trimtab import names
+from trimtab.admission.succession import about_write
+from trimtab.child.policy import policy_of
+from trimtab.fields.changes import name_fields
+from trimtab.fields.managers import is_person, managers_of
+from trimtab.fields.objects import Key, Object, clone, controller_of, dig, key_of
+from trimtab.fields.paths import format_path, graft, with_value
+from trimtab.kinds import kind_of
+from trimtab.kinds.kind import Fields
+from trimtab.kube import RENDERS, Client, retrying
+from trimtab.names import UpdatePolicy
+from trimtab.normal import normalize
+from trimtab.render import revisions, storage
+from trimtab.render.item import Item
+from trimtab.render.model import parse_render, settings_of, with_lost_settings
+from trimtab.render.revisions import Record
+from trimtab.render.sealing import split_sealed
+from trimtab_cli import terminal
+from trimtab_cli.diff import report
+from trimtab_cli.diff.comparison import RenderDiff
+from trimtab_cli.diff.followers import with_followers
+from trimtab_cli.diff.in_cluster import LiveWorld
+from trimtab_cli.diff.survey import afresh
+from trimtab_cli.output import Failure, note, say
+from trimtab_cli.reading import Reader
+from trimtab_cli.releases import History
+from trimtab_cli.targets import Target
+
+_ATTEMPTS = 10
+_MANIFEST_FIELDS = ("resources", storage.PACKED_RESOURCES)
+_SELECTOR = ("spec", "selector")
+
+
+async def roll_back(client: Client, target: Target, number: int | None, *, dry_run: bool) -> None:
+    render = parse_render(target.render)
+    history = await History.read(client, render)
+    chosen, present = (
+        _last_ready(history) if number is None else history.numbered(number),
+        history.releases[-1],
+    )
+    if chosen.digest == present.digest:
+        return say(f"{render.key} already holds the manifests of release {chosen.number}")
+
+    manifests, staying = await _as_far_as_possible(client, history, chosen)
+    digest = revisions.release_digest(render.items_of((it, it) for it in manifests))
+    settings = history.revision_of(chosen)["spec"].get("settings") or {}
+
+    def rolled_back(stored: Object) -> Object:
+        marked = with_value(stored, ("metadata", "annotations", names.ROLLED_BACK_TO), digest)
+        return storage.with_manifests(with_lost_settings(marked, settings), manifests)
+
+    route = f"from release {present.number} to the manifests of release {chosen.number}"
+    if dry_run:
+        say(f"{render.key} would be rolled back {route}:")
+        await _show_effects(client, rolled_back(target.render))
+    else:
+        written = await _write(client, target.render, rolled_back)
+        say(f"{render.key} rolled back {route}")
+        if regained := [name for name in settings_of(written) if name not in render.settings]:
+            say(f"It has its {name_fields(regained, len(regained))} again")
+        for warning in about_write(parse_render(written), render, datetime.now(UTC)):
+            note(f"warning: {warning}")
+    for key, fields in staying.items():
+        say(f"{key} keeps its present {name_fields(fields)}, which cannot go back")
+    if not chosen.was_ready:
+        note(f"warning: release {chosen.number} was never Ready.")
+    if render.reports_only:
+        note("warning: the Render is only reporting. Its children change once it enforces again.")
+    if writer := _maintainer(target.render):
+        note(
+            f"warning: {writer} writes this Render, and will put release {present.number} back. Roll back there too."
+        )
+    return None
+
+
+def _last_ready(history: History) -> Record:
+    *earlier, present = history.releases
+    for release in reversed(earlier):
+        if release.was_ready and release.digest != present.digest:
+            return release
+    raise Failure(f"{history.render.key} has no earlier release that was Ready. {history.hint}")
+
+
+async def _as_far_as_possible(
+    client: Client, history: History, chosen: Record
+) -> tuple[list[Object], dict[Key, list[str]]]:
+    """The release's manifests with the present value in each field that cannot go back, and those fields."""
+    render, revision = history.render, history.revision_of(chosen)
+    in_force = revisions.forms_in_force(render, history.stored)
+    # A revision of format 2 holds no forms.
+    pairs = storage.pairs_in(revision) or [
+        (it, normalize(split_sealed(it)[0])) for it in storage.manifests_in(revision)
+    ]
+    manifests, staying = [], {}
+    for manifest, form in pairs:
+        (key,) = render.items_of([(manifest, form)])
+        if (present := in_force.get(key)) and (fields := await _fixed_fields(client, form, present)):
+            manifest = graft(manifest, present.manifest, *fields)
+            staying[key] = [format_path(it) for it in fields]
+        manifests.append(manifest)
+    return manifests, staying
+
+
+async def _fixed_fields(client: Client, form: Object, present: Item) -> Sequence[Fields]:
+    """The fields in which a child can neither be updated to this form, nor be recreated with it."""
+    kind = kind_of(form)
+    if not kind.immutable(form, present.form):
+        return ()
+    if policy_of(form).update is not UpdatePolicy.IN_PLACE and not kind.precious:
+        return ()
+    # A claim can take back a growth that has not happened yet, which only its status tells.
+    live = await Reader(client).get(await client.resource(present.api_version, kind.name), *present.key[2:])
+    fields = kind.immutable(form, {**present.form, "status": dig(live, "status")})
+    # The earlier pod template and Services go with the earlier selector, so the controller must refuse it.
+    return () if live is None or present.run_on is not None or _SELECTOR in fields else fields
+
+
+async def _show_effects(client: Client, proposed: Object) -> None:
+    world, metadata = LiveWorld(client), proposed["metadata"]
+    identity = {name: metadata.get(name) for name in ("namespace", "name", "annotations")}
+    manifest = storage.without_computed({**proposed, "metadata": identity, "status": None})
+    effects = await afresh(RenderDiff(world, [], metadata["namespace"]).of_render, manifest)
+    children = [it for it in await with_followers(world, effects) if it.key != key_of(proposed)]
+    terminal.show(*report.as_lines(children, metadata["namespace"]))
+
+
+async def _write(client: Client, stored: Object, change: Callable[[Object], Object]) -> Object:
+    metadata = stored["metadata"]
+    place = metadata["namespace"], metadata["name"]
+
+    async def update() -> Object:
+        live = await client.get(RENDERS, *place)
+        if live is None or any(live["metadata"][it] != metadata[it] for it in ("uid", "generation")):
+            raise Failure("the Render has changed meanwhile. Look at it, and run this again.")
+        return await client.update(RENDERS, change(live))
+
+    written = await retrying(update, when=lambda error: error.status == 409, attempts=_ATTEMPTS)
+    if entries := _handed_back(metadata.get("managedFields") or [], written):
+        await client.patch(RENDERS, *place, {"metadata": {"managedFields": entries}})
+    return written
+
+
+def _handed_back(earlier: list[Object], written: Object) -> list[Object]:
+    """The entries by which whoever held the manifests holds them again, be they plain or packed now.
+
+    Otherwise the author's next server-side apply would meet a conflict, or leave the other spelling beside its own.
+    """
+    entries, spellings = clone(earlier), {f"f:{field}" for field in _MANIFEST_FIELDS}
+    for held in (dig(entry, "fieldsV1", "f:spec") or {} for entry in entries):
+        for key in spellings & held.keys():
+            del held[key]
+            held |= {f"f:{field}": {} for field in _MANIFEST_FIELDS if field in written["spec"]}
+    return entries
+
+
+def _maintainer(stored: Object) -> str | None:
+    """The operator or the tool that wrote the present manifests, and goes on writing them."""
+    if owner := controller_of(stored):
+        return f"{owner['kind']}/{owner['name']}"
+    writers = (name for field in _MANIFEST_FIELDS for name in managers_of(stored, ("spec", field)))
+    return next((name for name in writers if not is_person(name)), None)
