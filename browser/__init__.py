@@ -1,0 +1,1 @@
+"""`make browser`: the tests that need Chromium."""
