@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bench import growth, report, review_cpu, rollout, running, write_time
+from bench import growth, report, review_cpu, rollout, running, scanning, write_time
 from bench.settings import Settings
 
 _FULL = Settings()
@@ -22,6 +22,7 @@ class Measurement(StrEnum):
     RUNNING = "running"
     SIZE = "size"
     COUNT = "count"
+    SCAN = "scan"
 
 
 _MEASURES = {
@@ -31,6 +32,7 @@ _MEASURES = {
     Measurement.RUNNING: running.measure,
     Measurement.SIZE: growth.measure_size,
     Measurement.COUNT: growth.measure_count,
+    Measurement.SCAN: scanning.measure,
 }
 
 
@@ -42,12 +44,13 @@ def main(
         typer.Option(exists=True, dir_okay=False, help="An AdmissionReview of a Deployment's update."),
     ] = None,
     rounds: Annotated[
-        int, typer.Option(min=1, help="Of `rollout`; `review` has three times as many.")
+        int, typer.Option(min=1, help="Of `rollout` and `scan`; `review` has three times as many.")
     ] = _FULL.rounds,
     reviews: Annotated[int, typer.Option(min=100, help="In each round.")] = _FULL.reviews,
     updates: Annotated[int, typer.Option(min=1, help="For each webhook.")] = _FULL.updates,
     renders: Annotated[int, typer.Option(min=1, help="`count` also loads ten times this.")] = _FULL.renders,
     rest_seconds: Annotated[int, typer.Option(min=1)] = _FULL.rest_seconds,
+    releases: Annotated[int, typer.Option(min=10, help="Helm releases, for `scan`.")] = _FULL.releases,
 ) -> None:
     """Measure Trimtab beside its peers, on local clusters. Leave the machine otherwise idle."""
     settings = Settings(
@@ -57,6 +60,7 @@ def main(
         updates=updates,
         renders=renders,
         rest_seconds=rest_seconds,
+        releases=releases,
     )
     if write and replace(settings, review=None, rounds=_FULL.rounds) != _FULL:
         raise typer.BadParameter("the page holds full sizes only. Leave out --write, or the sizes.")

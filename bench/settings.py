@@ -12,6 +12,7 @@ class Settings:
     updates: int = 1000
     renders: int = 1000
     rest_seconds: int = 60
+    releases: int = 200
 
     @property
     def review_rounds(self) -> int:
