@@ -29,9 +29,8 @@ SENDERS = 8
 class Load:
     ready: float
     """Seconds until all were ready."""
-    written: float
-    """Seconds until the last Event and the last release's history were written as well."""
     cpu: dict[str, float]
+    """By process, until the last Event was written as well."""
     writes: Counter[str] = field(default_factory=Counter)
     """By resource, as the audit log has them."""
 
@@ -93,15 +92,14 @@ def time_load(
             async with until_ready(client, resource, objects):
                 before, own, started = clusters.cpu_by_process(plane), time.process_time(), time.monotonic()
                 await (send(client) if send else send_all(objects, partial(client.create, resource)))
-            ready = written = time.monotonic() - started
+            ready = time.monotonic() - started
         own = time.process_time() - own
         while missing := Counter(trailing) - (writes := Counter(each.resource for each in requests.writes())):
             await asyncio.sleep(ready / 200)
-            written = time.monotonic() - started
-            if written > ready + _patience(objects):
+            if time.monotonic() - started > ready + _patience(objects):
                 raise TimeoutError(f"still not written: {dict(missing)}")
         cpu = {name: used - before[name] for name, used in clusters.cpu_by_process(plane).items()}
-        return Load(ready, written, cpu | {"client": own}, writes)
+        return Load(ready, cpu | {"client": own}, writes)
 
     return uvloop.run(run())
 

@@ -1,10 +1,9 @@
-"""The time from the first of many applications being sent until all are ready."""
+"""What it costs to take many applications from being sent to being ready."""
 
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
-from typing import Literal
 
 from bench import clusters, flux, manifests, peers
 from bench.bare_client import plans_for, send_plans
@@ -15,7 +14,7 @@ from interop.programs import version_of
 from trimtab.fields.objects import Object
 from trimtab.kube import DEPLOYMENTS, Resource
 
-TRIMTAB, BARE, KOPF, FLUX = "Trimtab", "bare client, same writes", "kopf operator", "Flux's `ssa`"
+TRIMTAB, BARE, KOPF, FLUX = "Trimtab", "a bare client", "kopf", "Flux's `ssa`"
 
 _APPS = Resource("bench.trimtab.dev", "v1", "App", "apps", True)
 _CPU_COLUMNS = {
@@ -40,42 +39,33 @@ def measure(settings: Settings) -> Result:
     for number in range(settings.rounds):
         for name, run in contenders.items():
             loads[name].append(load := run())
-            progress(f"round {number + 1}, {name}: ready {load.ready:.1f} s, written {load.written:.1f} s")
+            progress(f"round {number + 1}, {name}: ready {load.ready:.1f} s, CPU {_total_cpu(load):.0f} s")
     return Result(_rows(loads), _details(settings, loads))
 
 
 def _rows(loads: dict[str, list[Load]]) -> list[Row]:
-    ready = {name: median(load.ready for load in runs) for name, runs in loads.items()}
-    written = median(load.written for load in loads[TRIMTAB])
+    """Judged by CPU, since on saturated cores the time is the CPU plus much noise."""
+    used = {name: median(map(_total_cpu, runs)) for name, runs in loads.items()}
     return [
         Row(
-            "1,000 Renders, until Ready and all Events and history are written",
-            f"{written:.1f} s ({written / ready[BARE]:.2f} times)",
-            f"bare client {ready[BARE]:.1f}",
-            "at most 1.1 times the bare client",
-            verdict(ratio <= 1.1 for ratio in _ratios(loads, "written", BARE)),
-        ),
-        Row(
-            "1,000 Renders, until Ready",
-            f"{ready[TRIMTAB]:.1f} s",
-            f"kopf {ready[KOPF]:.1f}",
-            "ahead of kopf",
-            verdict(ratio < 1 for ratio in _ratios(loads, "ready", KOPF)),
-        ),
-        Row(
-            "1,000 Renders, until Ready, beside Flux",
-            f"{ready[TRIMTAB]:.1f} s ({ready[TRIMTAB] / ready[FLUX]:.2f} times)",
-            f"{FLUX} {ready[FLUX]:.1f}",
-            "no slower",
-            verdict(ratio <= 1 for ratio in _ratios(loads, "ready", FLUX)),
-        ),
+            f"1,000 Renders: the CPU of all processes, beside {peer}",
+            f"{used[TRIMTAB]:.0f} s ({used[TRIMTAB] / used[peer]:.2f} times)",
+            f"{used[peer]:.0f} s",
+            target,
+            verdict(ratio < most for ratio in _ratios(loads, peer)),
+        )
+        for peer, target, most in ((BARE, "under 1.1 times", 1.1), (KOPF, "less", 1), (FLUX, "less", 1))
     ]
 
 
-def _ratios(loads: dict[str, list[Load]], time: Literal["ready", "written"], peer: str) -> list[float]:
-    """Of Trimtab's time to the peer's, round by round."""
+def _total_cpu(load: Load) -> float:
+    return sum(load.cpu.values())
+
+
+def _ratios(loads: dict[str, list[Load]], peer: str) -> list[float]:
+    """Of Trimtab's CPU to the peer's, round by round."""
     pairs = zip(loads[TRIMTAB], loads[peer], strict=True)
-    return [getattr(ours, time) / theirs.ready for ours, theirs in pairs]
+    return [_total_cpu(ours) / _total_cpu(theirs) for ours, theirs in pairs]
 
 
 def _details(settings: Settings, loads: dict[str, list[Load]]) -> list[str]:
@@ -83,32 +73,22 @@ def _details(settings: Settings, loads: dict[str, list[Load]]) -> list[str]:
         used = median(sum(load.cpu.get(name, 0) for name in processes) for load in runs)
         return f"{used:.1f}" if used else ""
 
-    times = (
+    lines = (
         [
             name,
-            spread([load.ready for load in runs], ".1f"),
-            spread([load.written for load in runs], ".1f"),
-            spread([load.writes.total() for load in runs], ",.0f"),
+            f"{median(load.ready for load in runs):.1f}",
+            f"{median(load.writes.total() for load in runs):,.0f}",
+            *(cpu(runs, each) for each in _CPU_COLUMNS.values()),
+            spread([_total_cpu(load) for load in runs], ".0f"),
         ]
         for name, runs in loads.items()
     )
-    costs = ([name, *(cpu(runs, each) for each in _CPU_COLUMNS.values())] for name, runs in loads.items())
-    ratios = [
-        [title, *(f"{ratio:.2f}" for ratio in each)]
-        for title, each in (
-            ("all written, to the bare client", _ratios(loads, "written", BARE)),
-            ("Ready, to kopf", _ratios(loads, "ready", KOPF)),
-            ("Ready, to Flux", _ratios(loads, "ready", FLUX)),
-        )
-    ]
     sent = ", ".join(f"{count:,} {name}" for name, count in sorted(loads[TRIMTAB][-1].writes.items()))
     return [
         f"{settings.renders:,} applications. Median and range of {settings.rounds} rounds. "
         f"kopf {version('kopf')}, `ssa` {version_of('ssa')}. "
         f"In the last, the controller wrote {sent}.",
-        table(["", "Seconds until ready", "Until all is written", "Writes, Renders and Apps apart"], times),
-        table(["Trimtab's time", *(f"Round {number + 1}" for number in range(settings.rounds))], ratios),
-        table(["CPU seconds", *_CPU_COLUMNS], costs),
+        table(["", "Seconds until ready", "Writes", *(f"CPU: {it}" for it in _CPU_COLUMNS), "All"], lines),
     ]
 
 

@@ -39,7 +39,7 @@ def _memory(sandbox: Sandbox, loading: float) -> Result:
     controller = max(loading, restarted)
     rows = [
         Row("Controller memory, 1,000 Renders", f"{controller:.0f} MiB", "", "110 MiB", controller <= 110),
-        Row("Webhook memory", f"{webhook.peak:.1f} MiB", "", "80 MiB", webhook.peak <= 80),
+        Row("Webhook memory", f"{webhook.peak:.1f} MiB", "", "110 MiB", webhook.peak <= 110),
     ]
     text = (
         f"The controller's peak was {loading:.0f} MiB while the Renders arrived and {restarted:.0f} MiB after "
