@@ -46,12 +46,15 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
     for field in ("metadata", "spec"):
         shapes.MAP(new.get(field) or {}, field)
     shapes.MAP(annotations_of(new), "metadata.annotations")
+    keyring, namespace = Keyring(context.key), dig(new, "metadata", "namespace") or ""
     if old is not None and is_terminating(old):
         new = _without_pruning_if_orphaned(new, old, admission)
         if all(
             same(dig(new, "spec", it), dig(old, "spec", it)) for it in ("resources", storage.PACKED_RESOURCES)
         ):
-            return admission.result(new)  # nothing may hold up a deletion
+            # Nothing may hold up a deletion. Only the copies in its annotations can be new.
+            sealed = keyring.seal({**new, "spec": {}}, namespace)
+            return admission.result({**new, "metadata": sealed["metadata"]})
 
     check_annotations(new)
     if any(
@@ -60,7 +63,6 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
     ):
         shapes.TEXT(annotations_of(new).get(names.PAUSE_UNTIL, ""), f"annotation {names.PAUSE_UNTIL}")
         pauses_of(new)
-    keyring, namespace = Keyring(context.key), dig(new, "metadata", "namespace") or ""
     checked_manifests(storage.unpacked(new))
     sent = keyring.seal(storage.without_computed(new), namespace)
     admitted = storage.without_computed(storage.unpacked(sent))
