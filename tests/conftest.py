@@ -50,7 +50,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         for folder in {"corpus", "labelled"}.intersection(item.fixturenames):
             item.add_marker(folder)
-        if {"control_plane", "sandbox"}.intersection(item.fixturenames):
+        if {"control_plane", "sandbox"}.intersection(item.fixturenames) or item.get_closest_marker("long"):
             item.add_marker("slow")
     applies = {
         "corpus": bool(os.environ.get(CORPUS_VARIABLE)),

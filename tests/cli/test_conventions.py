@@ -32,13 +32,16 @@ def imported_by(*arguments, code=0):
     return set(done.stderr.split())
 
 
-@pytest.mark.parametrize(
-    "command", ["normalize -f F", "wrap shop -f F", "review -f F", "diff -f F --against F", "-h"]
-)
+@pytest.mark.parametrize("command", ["normalize -f F", "wrap shop -f F", "review -f F", "-h"])
 def test_offline_commands_load_neither_the_cluster_client_nor_the_web_server(web, command):
     modules = imported_by(*(web if word == "F" else word for word in command.split()))
     assert "typer" in modules
     assert not modules & {"trimtab.kube", "kubernetes", "aiohttp", "fastapi", "uvicorn"}
+
+
+def test_an_offline_diff_loads_no_web_server(web):
+    """It runs the controller's executor, which speaks in the client's types."""
+    assert not imported_by("diff", "-f", web, "--against", web) & {"kubernetes", "fastapi", "aiohttp.web"}
 
 
 @pytest.mark.parametrize("program", ["webhook", "controller"])

@@ -81,7 +81,6 @@ def test_wrap_refuses_what_admission_would(trimtab, name, second, expected):
 @pytest.mark.parametrize(
     ("manifest", "expected"),
     [
-        (build.secret(), "outside Secret encryption"),
         (build.crd(), "needs --service-account"),
         (build.config_map(data={"large": "x" * 300_000}), "--server-side"),
     ],

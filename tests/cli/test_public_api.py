@@ -42,7 +42,7 @@ def test_the_public_names_are_these_and_no_submodule_can_shadow_one():
         "Trial",
     }
     assert set(trimtab.__all__) == functions | decisions | types
-    assert set(trimtab.__all__) <= vars(trimtab).keys()
+    assert all(hasattr(trimtab, name) for name in trimtab.__all__)
     assert not set(trimtab.__all__) & {module.name for module in pkgutil.iter_modules(trimtab.__path__)}
 
 

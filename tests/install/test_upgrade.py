@@ -1,21 +1,25 @@
-"""From the last release, whose code and chart are read from this repository's history."""
+"""From each earlier release, whose code and chart are read from this repository's history."""
 
+import json
 import subprocess
 import tarfile
 from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 
-from tests.controller.actions import annotated, apply, settle
-from tests.support import Api, build, eventually, wait_ready
+import pytest
+
+from tests.controller.actions import annotated, apply, container_of, set_image, settle
+from tests.support import Api, build, eventually, observed, wait_ready, wait_state
 from tests.support.harness import Harness
 from trimtab import names
+from trimtab.render.storage import unpacked
 from trimtab_cli.sandbox.audit import Requests
 from trimtab_cli.sandbox.cluster import DEPLOY, Sandbox, start_node, start_programs, wait_for_admission
 from trimtab_cli.sandbox.control_plane import run_control_plane
 from trimtab_cli.sandbox.programs import Program
 
-LAST_RELEASE = "870bfb6"
+FORMAT_1, FORMAT_2 = "870bfb6", "93870b3"
 USES_CONFIG = {"envFrom": [{"configMapRef": {"name": "config"}}, {"secretRef": {"name": "outside"}}]}
 ASKS = {names.RESTART_ON_CHANGE: "true", names.RESTARTED_AT: "2026-01-05T10:00:00Z"}
 
@@ -55,9 +59,9 @@ def install(plane, deploy):
     plane.kubectl("apply", "--server-side", "--force-conflicts", *files)
 
 
-def start_release(plane, api, folder):
+def start_release(commit, plane, api, folder):
     archive = subprocess.run(
-        ["git", "archive", LAST_RELEASE], cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, check=True
+        ["git", "archive", commit], cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, check=True
     )
     with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
@@ -80,9 +84,35 @@ def assert_waits_for_its_crds(plane, api):
     controller.process.stop()
 
 
-def test_an_upgrade_writes_no_child(tmp_path):
+def held(api, image):
+    """Its second release changes the image, drops a child, and is refused for its Service."""
+    bad = build.service("bad", spec={"ports": [{"port": 0}]})
+    rest = [build.secret("held", {"key": "hunter2"}), build.config_map("old") if image == "app:1" else bad]
+    return apply(api, [build.deployment("held", image=image), *rest], "held", atomic=True)
+
+
+def history_of(api, name):
+    revisions = (it["spec"] for it in api.list("RenderRevision") if it["spec"]["render"] == name)
+    return sorted({(it["number"], it["outcome"]) for it in revisions if it["number"]})
+
+
+def assert_the_last_release_goes_on(api):
+    api.delete("ConfigMap", "old")
+    set_image(api, build.deployment("held"), "edited")
+    eventually(lambda: api.get("ConfigMap", "old"))
+    eventually(lambda: container_of(api.get("Deployment", "held"))["image"] == "app:1")
+    assert history_of(api, "held") == [(1, "Ready"), (2, "Current")]
+
+
+def is_sealed_everywhere(api):
+    return "hunter2" not in json.dumps([*map(unpacked, api.list("Render") + api.list("RenderRevision"))])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("commit", [FORMAT_1, FORMAT_2])
+def test_an_upgrade_writes_no_child(tmp_path, commit):
     with run_control_plane(tmp_path / "cluster", durable=False) as plane, closing(Api(plane)) as admin:
-        node, old = start_node(plane), start_release(plane, admin, tmp_path / "release")
+        node, old = start_node(plane), start_release(commit, plane, admin, tmp_path / "release")
         api = admin.within(admin.new_namespace())
         api.create(build.binding("all", "cluster-admin", account=(api.namespace, "all")))
         api.create(build.workload_defaults("site", pod={"imagePullSecrets": [{"name": "registry"}]}))
@@ -92,7 +122,11 @@ def test_an_upgrade_writes_no_child(tmp_path):
         settle(api, [annotated(build.config_map("shared", {"key": "other"}), shared="true")], "other")
         api.patch(build.deployment("tuned"), {"spec": {"revisionHistoryLimit": 3}}, manager="tuner")
         eventually(lambda: api.get("Job", "once") is None)
-        assert "trimtab_controller.visit" in old[0].process.log(), "this is not the last release's controller"
+        if commit == FORMAT_2:
+            wait_ready(api, held(api, "app:1"))
+            eventually(lambda: history_of(api, "held") == [(1, "Ready")])
+            wait_state(api, held(api, "app:2"), "Service", "bad", "Blocked")
+        assert "release" not in api.get(render)["status"], "this is not the earlier release's controller"
         for program in old:
             program.process.stop()
         pods = {pod["metadata"]["uid"] for pod in api.list("Pod", selector="!job-name")}
@@ -105,7 +139,9 @@ def test_an_upgrade_writes_no_child(tmp_path):
             Harness(Sandbox(plane, node, new["trimtab-webhook"], new["trimtab-controller"]))
         ) as sandbox:
             eventually(lambda: sandbox.controller.metric("trimtab_renders", reason="Ready") == 2)
-            sandbox.assert_at_rest(api.namespace)
+            eventually(lambda: is_sealed_everywhere(api))
+            eventually(lambda: all(observed(api, it)["status"]["release"] for it in api.list("Render")))
+            sandbox.settle(api.namespace)
             assert [
                 each
                 for each in requests.writes()
@@ -119,3 +155,5 @@ def test_an_upgrade_writes_no_child(tmp_path):
                 ("create", "new")
             ]
             assert {pod["metadata"]["uid"] for pod in api.list("Pod", selector="!job-name")} <= pods
+            if commit == FORMAT_2:
+                assert_the_last_release_goes_on(api)

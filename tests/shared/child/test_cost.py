@@ -24,7 +24,7 @@ def in_sync(manifest):
     child = child_of(Owner("shop", "app", "render-uid"), manifest, normalize(manifest))
     live = clone(new_body(child))
     live["metadata"]["uid"] = "child-uid"
-    return child, live, remember(child, Comparison(live, []), Situation())
+    return child, live, remember(child, Comparison(live, []))
 
 
 def written(live, manager, fields):

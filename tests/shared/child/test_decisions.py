@@ -30,6 +30,12 @@ def child(manifest, key=b"key", **annotations):
 def created(wanted, **fields):
     live = clone(decide(wanted, None, Situation()).body) | fields
     live["metadata"] |= {"uid": "child-uid", "resourceVersion": "7"}
+    written = {
+        "manager": names.FIELD_MANAGER,
+        "operation": "Update",
+        "fieldsV1": {"f:metadata": {"f:labels": {}}},
+    }
+    live["metadata"]["managedFields"] = [written]
     return live
 
 

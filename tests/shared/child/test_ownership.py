@@ -38,14 +38,12 @@ def test_anything_else_is_a_program(manager):
     assert not is_person(manager)
 
 
-@pytest.mark.parametrize(
-    ("manager", "data"), [("server", FILLED), ("kubectl-edit", dict.fromkeys(FILLED, ""))]
-)
-def test_only_a_program_fills_a_secrets_empty_keys(keeper, server, manager, data):
+@pytest.mark.parametrize("manager", ["server", "kubectl-patch"])
+def test_anyone_may_fill_a_secrets_empty_keys(keeper, server, manager):
     secret = build.secret(data=dict.fromkeys(FILLED, ""))
     keeper.keep(secret)
     server.patch(secret, {"data": FILLED}, manager=manager)
-    assert keeper.keep()["data"] == data
+    assert keeper.keep()["data"] == FILLED
 
 
 def test_a_key_that_the_author_empties_is_emptied(keeper):

@@ -80,15 +80,11 @@ def test_manifests_that_do_not_shrink_are_refused():
         admit_render(build_render("app", noise))
 
 
-def test_only_a_form_that_can_be_held_back_keeps_its_predecessor():
+def test_a_render_holds_no_copy_of_the_last_release():
     def version(value):
-        return [
-            build.config_map("first", {"k": value}),
-            annotated(build.config_map("later", {"k": value}), wave="1"),
-        ]
+        return [build.config_map("first"), annotated(build.config_map("later", {"k": value}), wave="1")]
 
-    (earlier,) = stored(version("new"), over=stored(version("old")))["spec"]["superseded"]
-    assert earlier["manifest"] == version("old")[1]
+    assert "earlier" not in json.dumps(stored(version("new"), over=stored(version("earlier"))))
 
 
 @pytest.mark.parametrize(
