@@ -80,7 +80,7 @@ rules:
   - {apiGroups: [trimtab.dev], resources: [renders/finalizers], verbs: [update]}
 ---
 # Source: trimtab/templates/user-roles.yaml
-# A Render may hold Secrets, so it is readable by the roles that read Secrets: `edit` and `admin`, not `view`.
+# A Render may list Roles and Secrets, which `view` may not read. So only `edit` and `admin` may read one.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,1 +1,1 @@
-"""Trimtab's image under a real kubelet. See docs/e2e.md."""
+"""Trimtab's image under a real kubelet. See docs/contributing.md."""

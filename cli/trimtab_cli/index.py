@@ -16,14 +16,14 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "See what is wrong": {
         "status": ("trimtab status -A", "trimtab status shop --wait"),
         "explain": ("trimtab explain deploy/web",),
-        "history": ("trimtab history shop",),
+        "history": ("trimtab history shop", "trimtab history shop --diff 3"),
         "loops": ("trimtab loops -A",),
     },
     "Step in": {
         "restart": ("trimtab restart deploy/web --wait",),
         "pause": ("trimtab pause shop --for 2h", "trimtab pause deploy/web --only --reason 'hot fix'"),
         "resume": ("trimtab resume shop",),
-        "rollback": ("trimtab rollback shop", "trimtab rollback shop --to 3"),
+        "rollback": ("trimtab rollback shop --dry-run", "trimtab rollback shop --to 3"),
         "approve": ("trimtab approve shop",),
         "release": ("trimtab release shop",),
     },

@@ -70,7 +70,7 @@ certManager:
   issuerRef: {}
 
 monitoring:
-  # true adds a PodMonitor and a PrometheusRule, which need the Prometheus Operator's CRDs.
+  # true adds a dashboard for Grafana, and a PodMonitor and a PrometheusRule, which need the Prometheus Operator's CRDs.
   enabled: false
   # Labels by which your Prometheus selects the two.
   labels: {}

@@ -48,7 +48,7 @@ def test_the_public_names_are_these_and_no_submodule_can_shadow_one():
 
 def test_the_examples_in_the_manual_hold():
     failed, attempted = doctest.testfile(str(MANUAL), module_relative=False, encoding="utf-8")
-    assert (failed, attempted > 20) == (0, True)
+    assert (failed, attempted > 10) == (0, True)
 
 
 @pytest.mark.parametrize(

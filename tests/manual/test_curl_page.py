@@ -1,4 +1,4 @@
-"""The commands of docs/curl.md run, and print what the page says."""
+"""The curl commands of docs/sandbox.md run, and print what the page says."""
 
 import os
 import re
@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_each_command_prints_what_follows_it(tmp_path):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/curl.md").read_text(), re.DOTALL)
+    section = (ROOT / "docs/sandbox.md").read_text().partition("## The webhook with curl")[2]
+    blocks = re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL)
     commands, expected = [], {}
     for language, text in blocks:
         if language == "sh":
@@ -33,7 +34,7 @@ def test_each_command_prints_what_follows_it(tmp_path):
         check=True,
     )
 
-    assert len(expected) >= 5
+    assert len(expected) == 3
     for number, text in expected.items():
         pattern = ".*".join(re.escape(part.strip("\n")) for part in text.split("..."))
         assert re.search(pattern, (tmp_path / str(number)).read_text(), re.DOTALL), commands[number]

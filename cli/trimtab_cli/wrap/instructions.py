@@ -1,7 +1,7 @@
 """The annotations by which Helm, Argo CD, Flux and kapp change how an object is applied, in a Render's terms.
 
 Those tools see only the Render, so an instruction on one of its resources would be lost without a word. Each is
-therefore translated or refused. docs/recipes.md shows this table to users, and links its sources.
+therefore translated or refused. docs/cli.md shows this table to users, and links its sources.
 """
 
 from collections.abc import Mapping

@@ -96,7 +96,7 @@ def test_adopting_is_what_kapps_fallback_asks_for(wrap):
 
 
 def test_the_manual_names_every_instruction():
-    page = (Path(__file__).parents[3] / "docs/recipes.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/cli.md").read_text()
     keys = {row.key for row in TABLE} - {"postrenderer.helm.sh/postrender-filename"}
     assert [key for key in keys if f"`{key.partition('/')[2]}" not in page] == []
 

@@ -1,6 +1,3 @@
-import doctest
-from pathlib import Path
-
 import orjson
 import pytest
 
@@ -180,11 +177,6 @@ def test_a_secret_that_turns_up_in_a_status_is_not_reported():
     criteria = criteria_of(widget(report="status.copy.data.key\nstatus.copy\nstatus.ref"))
     reference = {"kind": "Secret", "name": "a"}
     assert reported(criteria, widget({"copy": SECRET, "ref": reference})) == {"status.ref": reference}
-
-
-def test_the_examples_in_the_manual_hold():
-    manual = Path(__file__).parents[3] / "docs" / "readiness.md"
-    assert tuple(doctest.testfile(str(manual), module_relative=False, encoding="utf-8")) == (0, 2)
 
 
 def test_readiness_of_goes_by_the_objects_own_annotations():
