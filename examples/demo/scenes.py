@@ -16,8 +16,8 @@ WORKLOADS = ("deployment/web", "statefulset/cart", "daemonset/probe")
 
 def apply_the_shop(stage: Stage) -> None:
     """Apply the shop as one Render"""
-    stage.tell("$ trimtab wrap shop --atomic -f examples/shop | kubectl apply -f -")
-    stage.render = json.loads(_trimtab("wrap", "shop", "--atomic", "-f", str(SHOP), "-o", "json"))
+    stage.tell("$ trimtab wrap shop -f examples/shop | kubectl apply -f -")
+    stage.render = json.loads(_trimtab("wrap", "shop", "-f", str(SHOP), "-o", "json"))
     stage.apply()
     stage.expect("Ready", lambda: _ready(stage), "True")
     predicted = _item(stage.get("render/shop")["spec"]["normalized"], "Deployment", "web")["spec"]
@@ -131,7 +131,7 @@ def rollback(stage: Stage) -> None:
 
 
 def not_ours(stage: Stage) -> None:
-    """Someone else's object is left alone, and holds an atomic release"""
+    """Someone else's object is left alone, and holds the release"""
     stage.run("create configmap prices --from-literal=tea=3")
     stage.tell("The Render lists a ConfigMap of that name, with tea at 4, and drops its Service.")
     prices = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "prices"}, "data": {"tea": "4"}}

@@ -83,7 +83,6 @@ func (r reconciler) applyRender(
 	owner.BlockOwnerDeletion = nil // it would need a right on sites/finalizers
 	render.SetOwnerReferences([]metav1.OwnerReference{*owner})
 	render.Object["spec"] = map[string]any{
-		"atomic":    true, // if one child is refused, none is changed
 		"resources": resources(site.GetName(), site.GetNamespace(), spec),
 	}
 

@@ -94,7 +94,6 @@ def apply_render(api, server):
             resources(metadata["name"], server["spec"]),
             owner=server,
             labels=MANAGED_BY,
-            atomic=True,
             restart_on_change=True,
             restarted_at=metadata.get("annotations", {}).get(RESTARTED_AT),
         )
