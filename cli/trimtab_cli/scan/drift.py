@@ -5,6 +5,8 @@ evidence that a difference came after the deployment. The server updates managed
 
 - a value that a webhook set is held by the deployer or by nobody, and an edited one by its editor;
 - a field that a webhook removed is still in the deployer's entry, and one that an editor removed is not.
+
+For a Render's child, a field that the controller has reported is evidence too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 
 from trimtab import helm
 from trimtab.child.drift import compare
+from trimtab.child.last_sync import LastSync, unexplained
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.fields.changes import diff
 from trimtab.fields.managers import ManagerEntry, Owners
@@ -22,9 +25,10 @@ from trimtab.kinds import kind_of
 from trimtab.kinds.status import condition
 from trimtab.names import UpdatePolicy
 from trimtab.normal import normalize
+from trimtab.render.sealing import Keyring, is_sealed
 from trimtab_cli.diff.masking import Mask
 from trimtab_cli.report.differences import Difference
-from trimtab_cli.scan.manifests import Stored
+from trimtab_cli.scan.manifests import Enforced, Stored
 from trimtab_cli.scan.writers import can_edit
 
 
@@ -38,20 +42,31 @@ def drift_of(stored: Stored, live: Object, scaled: Sequence[Path] = ()) -> list[
     """`scaled` are the fields that an autoscaler has taken over. Raises InvalidInput for a bad manifest."""
     key = key_of(live)
     form = stored.form or normalize(stored.manifest)
-    child = child_of(Owner(key.namespace, ""), stored.manifest, form, namespaced=bool(key.namespace))
+    unknown = Enforced(Owner(key.namespace, ""), LastSync(), frozenset(), Keyring())
+    owner, last_sync, reported, keyring = stored.enforced or unknown
+    child = child_of(owner, stored.manifest, form, namespaced=bool(key.namespace), key=keyring.key)
     if child.policy.update is UpdatePolicy.CREATE_ONLY or _has_finished(live):
         return []
-    comparison = compare(child, live, scaled)
-    if not comparison.changes or not live["metadata"].get("managedFields"):
+    last_sync = last_sync if last_sync.recalls(child, live) else LastSync()
+    comparison = compare(child, live, scaled, last_sync)
+    changes = unexplained(child, comparison.changes, last_sync.admitted)
+    if not changes:
         return []
 
-    evidence, mask = _Evidence(child, comparison.body, live, stored.deployers(live)), Mask(live, form)
+    deployers = stored.deployers(live)
+    evidence, mask = _Evidence(child, comparison.body, live, deployers), Mask(live, form)
+    # If a Render only reports, another tool deploys, and what admission did to its write looks like an edit.
+    is_traceable = bool(deployers) or not stored.enforced
     drifted = []
-    for change in comparison.changes:
+    for change in changes:
+        is_reported = str(change) in reported
+        if not (is_reported or (is_traceable and not is_sealed(change.after))):
+            continue
         parts = list(_parts(change.path, change.path, change.before, change.after))
         editor = next(filter(None, map(evidence.editor, parts)), None)
-        removed = [] if editor else [part.wanted_path for part in parts if evidence.was_removed(part)]
-        if editor or removed:
+        is_proven = editor or is_reported
+        removed = [] if is_proven else [part.wanted_path for part in parts if evidence.was_removed(part)]
+        if is_proven or removed:
             found, expected = mask.visible(change)
             writer = (editor.manager, editor.time or "") if editor else ()
             drifted.append(Drifted(Difference(str(change), expected, found, *writer), removed))

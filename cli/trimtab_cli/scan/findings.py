@@ -104,6 +104,8 @@ class Report:
     namespace: str
     """Empty for all."""
     started: str
+    narrowed: str = ""
+    """The flags that leave findings out."""
     findings: list[Finding] = field(default_factory=list)
     accepted: list[Finding] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
@@ -111,7 +113,8 @@ class Report:
     """Releases and Renders that say nothing about their objects just now, as when Helm is at work."""
     objects: Counter[str] = field(default_factory=Counter)
     """How many were read, by resource."""
-    compared: Counter[Origin] = field(default_factory=Counter)
+    compared: int = 0
     """How many were compared with a stored manifest."""
     releases: int = 0
+    renders: int = 0
     watched_seconds: float = 0

@@ -3,15 +3,19 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import orjson
 
 from trimtab import names
+from trimtab.child.last_sync import LastSync
+from trimtab.child.model import Owner
 from trimtab.fields.encoding import dumps, loads
 from trimtab.fields.managers import ManagerEntry, Owners, content_held, entries_of, is_person
 from trimtab.fields.objects import Key, Object, annotations_of, dig, group_of, key_of
 from trimtab.fields.pairing import leaves
+from trimtab.render.sealing import Keyring
 from trimtab_cli.scan.findings import Origin, Source, marked_source
 from trimtab_cli.scan.writers import only_edits
 
@@ -24,6 +28,16 @@ _MARKS = {
 _NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
 
 
+class Enforced(NamedTuple):
+    """What the controller knows of a Render's child."""
+
+    owner: Owner
+    last_sync: LastSync
+    reported: frozenset[str]
+    """The fields that its status names as drift."""
+    keyring: Keyring
+
+
 @dataclass(frozen=True, slots=True)
 class Stored:
     """What one object should be."""
@@ -34,6 +48,9 @@ class Stored:
     """The normal form, if the source stores that too."""
     managers: frozenset[str] = frozenset()
     """The field managers under which the source is known to write."""
+    time: str = ""
+    """When a release's record was stored."""
+    enforced: Enforced | None = None
 
     def deployers(self, live: Object) -> list[ManagerEntry]:
         """The entries of managedFields whose writes put this manifest into the cluster, or came before it."""
@@ -44,7 +61,9 @@ class Stored:
         def deploys(entry: ManagerEntry) -> bool:
             # `kubectl apply --server-side` keeps the annotation up to date without holding it.
             is_server_side = is_applied and (entry.manager, entry.operation) == ("kubectl", "Apply")
-            return is_server_side or entry.manager in self.managers or entry in marking
+            # A person who applies or creates an exported copy of a release's object copies the mark too.
+            is_copy = not is_applied and is_person(entry.manager) and (entry.time or "") >= self.time
+            return is_server_side or entry.manager in self.managers or (entry in marking and not is_copy)
 
         own = [entry for entry in entries if deploys(entry) and not only_edits(entry)]
         # What the object's maker set before the source adopted it is no edit.
@@ -94,11 +113,11 @@ class Awaited:
     """The manifests of releases and Renders, by the object that each describes. They are kept compressed."""
 
     def __init__(self) -> None:
-        self._by_key: dict[Key, tuple[tuple[Source, frozenset[str], bytes], ...]] = {}
+        self._by_key: dict[Key, tuple[tuple[Stored, bytes], ...]] = {}
 
     def add(self, key: Key, stored: Stored) -> None:
         packed = zlib.compress(dumps([stored.manifest, stored.form]), 1)
-        self._by_key[key] = (*self._by_key.get(key, ()), (stored.source, stored.managers, packed))
+        self._by_key[key] = (*self._by_key.get(key, ()), (replace(stored, manifest={}, form=None), packed))
 
     def take(self, live: Object) -> Stored | None:
         """The manifest of a live object. Of several sources that list it, only the one that has marked it counts."""
@@ -107,7 +126,7 @@ class Awaited:
             return None
         marked = marked_source(live)
         is_claimed = marked.origin in (Origin.HELM, Origin.RENDER)
-        return next((_unpacked(*each) for each in listed if each[0] == marked or not is_claimed), None)
+        return next((_unpacked(*each) for each in listed if each[0].source == marked or not is_claimed), None)
 
     def places(self) -> dict[tuple[str, str], set[str]]:
         """The namespaces in which objects are awaited, by their group and kind."""
@@ -121,6 +140,6 @@ class Awaited:
             yield key, _unpacked(*listed[0])
 
 
-def _unpacked(source: Source, managers: frozenset[str], packed: bytes) -> Stored:
+def _unpacked(stored: Stored, packed: bytes) -> Stored:
     manifest, form = loads(zlib.decompress(packed))
-    return Stored(source, manifest, form, managers)
+    return replace(stored, manifest=manifest, form=form)

@@ -67,7 +67,8 @@ def as_data(report: Report) -> Object:
             "time": report.started,
             "objects": dict(sorted(report.objects.items())),
             "releases": report.releases,
-            "compared": report.compared.total(),
+            "renders": report.renders,
+            "compared": report.compared,
             "watchedSeconds": report.watched_seconds,
         },
     }
@@ -201,10 +202,11 @@ def _what_was_read(report: Report) -> str:
     watched = f"Watched for loops for {seconds:g} s." if seconds else "Did not watch for loops."
     if not report.objects:
         return watched
+    renders = f", {_count(report.renders, 'Render')}" if report.renders else ""
     return (
-        f"Read {_count(report.objects.total(), 'object')} of {_count(len(report.objects), 'kind')} and "
+        f"Read {_count(report.objects.total(), 'object')} of {_count(len(report.objects), 'kind')}{renders} and "
         f"{_count(report.releases, 'Helm release')} in {_scope(report)}, and compared "
-        f"{report.compared.total():,} with a stored manifest. {watched}"
+        f"{report.compared:,} with a stored manifest. {watched}"
     )
 
 
@@ -213,4 +215,5 @@ def _verdict(report: Report) -> str:
     tally = ", ".join(f"{counts[name]} {name}" for name in FindingType if counts[name])
     found = f"{_count(counts.total(), 'finding')}: {tally}" if counts else "No findings"
     caveat = " in what could be read" if report.unread and not counts else ""
-    return f"{found}{caveat}." + (f" {len(report.accepted)} accepted." if report.accepted else "")
+    narrowed = f" Narrowed by {report.narrowed}." if report.narrowed else ""
+    return f"{found}{caveat}.{narrowed}" + (f" {len(report.accepted)} accepted." if report.accepted else "")

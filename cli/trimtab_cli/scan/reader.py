@@ -91,8 +91,12 @@ class Reader:
         field_selector: str = "",
         metadata_only: bool = False,
         what: str = "",
+        is_optional: bool = False,
     ) -> bool:
-        """Passes each object of a listing to `take`, and returns whether the listing was whole."""
+        """Passes each object of a listing to `take`, and returns whether the listing was whole.
+
+        If it was not, it is noted as unread under the name `what`, unless it `is_optional`.
+        """
         limit, after = _FIRST_PAGE, ""
 
         async def next_page() -> Page:
@@ -124,7 +128,8 @@ class Reader:
                 cause = f"no answer within {PATIENCE:.0f} s"
             except ApiError as error:
                 cause = _cause(error)
-        self.note_unread(what or name_of(resource), cause)
+        if not is_optional:
+            self.note_unread(what or name_of(resource), cause)
         return False
 
     async def watch(

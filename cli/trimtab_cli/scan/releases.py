@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from trimtab import helm
+from trimtab import helm, names
 from trimtab.errors import InvalidInput
 from trimtab.fields.digests import digest
 from trimtab.fields.managers import entries_of, is_person
@@ -79,9 +79,9 @@ class Releases:
                 if key in keys:
                     old_pods.add_change(key, self._change_since(revision, key, manifest))
 
-        names = sorted({revision.record.release for revision in wanted})
-        for start in range(0, len(names), _NAMES_IN_A_SELECTOR):
-            batch = names[start : start + _NAMES_IN_A_SELECTOR]
+        releases = sorted({revision.record.release for revision in wanted})
+        for start in range(0, len(releases), _NAMES_IN_A_SELECTOR):
+            batch = releases[start : start + _NAMES_IN_A_SELECTOR]
             revisions = [each for each in wanted if each.record.release in batch]
             numbers = sorted({str(each.record.revision) for each in revisions})
             selector = f"name in ({','.join(batch)}),version in ({','.join(numbers)})"
@@ -138,15 +138,18 @@ class Releases:
 
     def _add(self, obj: Object, release: helm.Release, awaited: Awaited) -> None:
         source = _source(release.record)
-        # A program that embeds Helm writes the record and the objects under one name.
+        # A program that embeds Helm writes the record and the objects under one name. Trimtab repairs a
+        # release that it follows.
         embedding = (entry.manager for entry in entries_of(obj) if not is_person(entry.manager))
-        managers = frozenset({helm.FIELD_MANAGER, *embedding})
+        managers = frozenset({helm.FIELD_MANAGER, names.FIELD_MANAGER, *embedding})
         # Helm deletes a hook after it has run, even if the release lists the same object. Of twins, the last wins.
         hooks = {key for key, _ in self._placed(release.hooks, source.namespace)}
         for key, manifest in dict(self._placed(release.objects, source.namespace)).items():
             if key in hooks:
                 continue
-            awaited.add(key, Stored(source, manifest, managers=managers))
+            awaited.add(
+                key, Stored(source, manifest, managers=managers, time=obj["metadata"]["creationTimestamp"])
+            )
             if key[:2] in (("", SECRETS.kind), ("", CONFIG_MAPS.kind)) and len(self._revisions[source]) > 1:
                 self._upgraded[key] = _Config(source, _digests(manifest))
         self.read.add(source)

@@ -1,19 +1,21 @@
 """One scan, from discovery to its report."""
 
 import asyncio
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from trimtab import helm
+from trimtab import helm, names
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, annotations_of, is_terminating, key_of, labels_of
 from trimtab.fields.paths import Path
 from trimtab.fields.times import format_time
 from trimtab.kinds import kind_for, kind_of
 from trimtab.kube import NAMESPACES, PODS, SECRETS, Client, Resource
+from trimtab.render.sealing import is_sealed, values_in
 from trimtab_cli.output import Failure
 from trimtab_cli.report.accepted import Accepted
 from trimtab_cli.scan import openapi
@@ -25,10 +27,12 @@ from trimtab_cli.scan.manifests import Awaited, Stored, last_applied
 from trimtab_cli.scan.pods import OldPods
 from trimtab_cli.scan.reader import Reader, name_of
 from trimtab_cli.scan.releases import Releases
+from trimtab_cli.scan.renders import Renders
 from trimtab_cli.scan.selector import Selector
 
 # They are written all the time, by design, and nobody deploys them.
 _ROUTINE = {("", "Event"), ("events.k8s.io", "Event"), ("coordination.k8s.io", "Lease")}
+_PROGRESS_STEP = 2000  # objects
 _NOT_A_RELEASE_RECORD = "type!=helm.sh/release.v1"
 
 
@@ -45,6 +49,10 @@ class Options:
 async def run_scan(client: Client, options: Options, progress: Callable[[str], None]) -> Report:
     """Raises Failure if nothing could be read, and ApiError if the cluster does not answer at all."""
     report = Report(options.namespace, started=format_time(datetime.now(UTC)))
+    narrowing = [f"--type {name}" for name in options.types if set(options.types) != set(FindingType)]
+    report.narrowed = " ".join(
+        [*narrowing, f"-l {options.selector.text}"] if options.selector.text else narrowing
+    )
     reader = Reader(client)
     await reader.discover()
     if options.namespace and await reader.lacks(NAMESPACES, options.namespace):
@@ -59,7 +67,7 @@ async def run_scan(client: Client, options: Options, progress: Callable[[str], N
 
     findings: list[Finding] = []
     if set(options.types) != {FindingType.LOOP}:
-        findings += await _Comparison(reader, report).run(in_scope, progress)
+        findings += await _Comparison(reader, report, progress).run(in_scope)
         in_scope = [resource for resource in in_scope if name_of(resource) in report.objects]
     if FindingType.LOOP in options.types and options.watch_seconds and in_scope:
         progress(f"Watching {len(in_scope)} kinds for {options.watch_seconds:g} s, for write loops")
@@ -96,9 +104,10 @@ async def _watch(reader: Reader, resources: list[Resource], seconds: float, repo
 class _Comparison:
     """Reads each object once, and judges it as it passes."""
 
-    def __init__(self, reader: Reader, report: Report) -> None:
-        self._reader, self._report = reader, report
+    def __init__(self, reader: Reader, report: Report, progress: Callable[[str], None]) -> None:
+        self._reader, self._report, self._progress = reader, report, progress
         self._releases = Releases(reader, report.namespace)
+        self._renders = Renders(reader, report.namespace)
         self._awaited = Awaited()
         self._old_pods = OldPods()
         self._scaled: dict[Key, list[Path]] = defaultdict(list)
@@ -106,14 +115,14 @@ class _Comparison:
         self._in_other_versions: dict[tuple[str, str], dict[Key, Stored]] = defaultdict(dict)
         self._drifted: dict[tuple[str, str], list[tuple[Finding, list[Drifted]]]] = defaultdict(list)
         self._findings: list[Finding] = []
+        self._examined = itertools.count(1)
 
-    async def run(self, in_scope: list[Resource], progress: Callable[[str], None]) -> list[Finding]:
-        progress("Reading Helm releases")
+    async def run(self, in_scope: list[Resource]) -> list[Finding]:
+        self._progress("Reading Helm releases")
         await self._releases.load(self._awaited)
+        await self._renders.load(self._awaited)
 
-        progress(
-            f"Reading {len(in_scope)} kinds, and comparing them with {len(self._releases.read)} releases"
-        )
+        self._progress(f"Reading {len(in_scope)} kinds")
         # Autoscalers say which fields are theirs, and pods which config matters, so they come first.
         first = [each for each in in_scope if each == PODS or kind_for(each.group, each.kind).claims]
         await self._read((each, self._report.namespace) for each in first)
@@ -125,10 +134,12 @@ class _Comparison:
         await self._releases.date_config_changes(self._old_pods)
         self._findings += self._old_pods.findings()
 
-        await self._releases.skip_changed({finding.source for finding in self._findings})
-        self._report.releases = len(self._releases.read)
-        self._report.skipped = sorted(self._releases.skipped.values())
-        return [finding for finding in self._findings if finding.source not in self._releases.skipped]
+        for sources in (self._releases, self._renders):
+            await sources.skip_changed({finding.source for finding in self._findings})
+        skipped = self._releases.skipped | self._renders.skipped
+        self._report.releases, self._report.renders = len(self._releases.read), len(self._renders.read)
+        self._report.skipped = sorted(skipped.values())
+        return [finding for finding in self._findings if finding.source not in skipped]
 
     async def _read(self, listings: Iterable[tuple[Resource, str]], *, only_awaited: bool = False) -> None:
         async def read(resource: Resource, namespace: str) -> None:
@@ -140,6 +151,8 @@ class _Comparison:
                 if stored or not only_awaited:
                     count += 1
                     self._examine(live, stored)
+                    if (examined := next(self._examined)) % _PROGRESS_STEP == 0:
+                        self._progress(f"Read {examined:,} objects")
 
             fields = _NOT_A_RELEASE_RECORD if resource == SECRETS else ""
             is_elsewhere = namespace not in ("", self._report.namespace)
@@ -189,7 +202,10 @@ class _Comparison:
                 _named(key), f"its manifest in the {stored.source} is not valid: {error}"
             )
             return
-        self._report.compared[stored.source.origin] += 1
+        self._report.compared += 1
+        if stored.enforced and any(is_sealed(value) for value, _ in values_in(stored.manifest)):
+            reason = f"its values are sealed in its Render, and Secret {names.KEY_SECRET} could not be read"
+            self._reader.note_unread(_named(key), reason)
         if drifted:
             labels = {**labels_of(live), **labels_of(stored.manifest)}
             finding = Finding(

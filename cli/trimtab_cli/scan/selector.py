@@ -24,6 +24,7 @@ class _Term(NamedTuple):
 
 class Selector:
     def __init__(self, text: str = "") -> None:
+        self.text = text.strip()
         self._terms: list[_Term] = []
         position = 0
         while text[position:].strip():

@@ -1,4 +1,4 @@
-"""Scans run on `control_plane`, which has no Trimtab and no node."""
+"""Unless a file has its own `api`, scans run on `control_plane`, which has no Trimtab and no node."""
 
 import pytest
 
@@ -9,10 +9,10 @@ def api(plain_api, plain_namespace):
 
 
 @pytest.fixture
-def scan(trimtab, control_plane, api):
+def scan(trimtab, api):
     """Runs a scan of the test's namespace, with no watch unless the flags ask for one."""
 
-    def run(*flags, output="json", kubeconfig=control_plane.kubeconfig, code=None):
+    def run(*flags, output="json", kubeconfig=api.plane.kubeconfig, code=None):
         formatted = ["-o", output] if output else []
         where = ["--kubeconfig", kubeconfig, "-n", api.namespace]
         return trimtab("scan", *where, "--watch-for=0", *formatted, *flags, code=code)

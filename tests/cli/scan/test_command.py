@@ -166,6 +166,8 @@ def test_findings_can_be_narrowed_and_accepted(api, scan, found, tmp_path):
     api.patch(config, {"data": {"a": "2"}}, manager="script")
 
     assert found("-l", "tier=web").keys() == found("--type=missing").keys() == {"missing Service/web"}
+    narrowed = scan("-l", "tier=web", "--type=drift", output=None, code=0).out
+    assert narrowed.endswith("Narrowed by --type drift -l tier=web.\n")
     everywhere = scan("-A", "-l", "tier=db").json["findings"]
     assert [each["name"] for each in everywhere if each["namespace"] == api.namespace] == ["config"]
 

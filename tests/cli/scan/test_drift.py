@@ -142,6 +142,23 @@ def test_each_edit_of_a_release_is_found_with_its_writer(api, helm, found, gadge
     api.delete(role)
 
 
+def test_an_edited_export_is_drift_however_it_is_sent(api, helm, found):
+    commands = {
+        "kubectl-client-side-apply": ["apply"],
+        "kubectl": ["apply", "--server-side", "--force-conflicts"],
+        "kubectl-replace": ["replace"],
+        "kubectl-create": ["create"],
+    }
+    helm.upgrade([config_map(manager) for manager in commands])
+    for manager, command in commands.items():
+        exported = json.loads(api.kubectl("get", "configmap", manager, "-ojson").stdout)
+        if command == ["create"]:
+            api.delete(exported)
+        api.kubectl(*command, "-f-", stdin=exported | {"data": {"key": "edited"}})
+
+    assert found() == {f"drift ConfigMap/{manager}": {"data.key": manager} for manager in commands}
+
+
 @pytest.mark.parametrize("status", ["failed", "pending-upgrade", "uninstalling"])
 def test_a_release_that_is_not_at_rest_is_named_and_not_compared(api, scan, status):
     marks = {names.HELM_RELEASE: "app", "meta.helm.sh/release-namespace": api.namespace}
