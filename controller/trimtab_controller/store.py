@@ -129,6 +129,8 @@ class Store:
         )
 
     def _render_seen(self, name: str, obj: Object | None) -> None:
+        if obj is not None and any(shard.holds(obj) for shard in self.settings.earlier_shards):
+            obj = None
         if obj is not None and name in self._in_flight:
             self._in_flight[name] = obj
             return

@@ -52,7 +52,7 @@ controller:
   requireServiceAccount: false
   # How many releases of each Render are kept for `trimtab history` and `trimtab rollback`. 0 keeps none.
   history: 10
-  # Empty means one controller for all Renders. Otherwise each Render must match exactly one entry:
+  # Empty means one controller for all Renders. Otherwise the first entry that matches a Render keeps it:
   #   - {name: blue, selector: "team=blue"}
   #   - {name: shops, namespaces: [shop, shop-staging]}
   shards: []

@@ -140,7 +140,7 @@ def test_the_webhook_works_alone_with_no_right_to_config_or_workloads(release):
     assert "forbidden" not in release.programs["trimtab-webhook"].process.log().lower()
 
 
-def test_each_shard_keeps_its_own_renders(release):
+def test_the_first_shard_that_matches_keeps_a_render(release):
     api = release.api
     other = api.within(api.new_namespace())
     shards = [{"name": "blue", "selector": "team=blue"}, {"name": "shop", "namespaces": [other.namespace]}]
@@ -149,6 +149,15 @@ def test_each_shard_keeps_its_own_renders(release):
     unclaimed = api.create(build.render("unclaimed", [build.config_map("unclaimed")]))
     wait_ready(api, api.create(build.render("blue", [build.config_map()], labels={"team": "blue"})))
     wait_ready(other, other.create(build.render("shop", [build.config_map()])))
+
+    both = other.create(build.render("both", [build.config_map("both")], labels={"team": "blue"}))
+    wait_ready(other, both)
+    child = other.get("ConfigMap", "both")
+    assert child["metadata"]["labels"][names.MANAGED] == "blue"
+    consistently(lambda: other.get(child) == child)
+    assert "/both" not in release.programs["trimtab-controller-shop"].process.log()
+    other.patch(both, {"metadata": {"labels": None}})
+    eventually(lambda: other.get(child)["metadata"]["labels"][names.MANAGED] == "shop")
 
     marks = [each.get("ConfigMap", "config")["metadata"]["labels"][names.MANAGED] for each in (api, other)]
     assert marks == ["blue", "shop"]

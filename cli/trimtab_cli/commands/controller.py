@@ -28,6 +28,10 @@ def controller(
         list[str] | None,
         typer.Option(metavar="NAME", help="Keep only the Renders in this namespace. Repeatable."),
     ] = None,
+    earlier_shard: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABELS@NAMESPACES", help="Leave these Renders to another shard. Repeatable."),
+    ] = None,
     require_service_account: Annotated[
         bool, typer.Option("--require-service-account", help="Block Renders that name no ServiceAccount.")
     ] = False,
@@ -49,7 +53,7 @@ def controller(
     from trimtab.kinds.stamps import RESTART_STAMPS
     from trimtab_cli import serving
     from trimtab_controller.server import run
-    from trimtab_controller.settings import Settings
+    from trimtab_controller.settings import Scope, Settings
 
     add_workload_kinds(workload_kind or ())
     settings = Settings(
@@ -58,6 +62,7 @@ def controller(
         shard=shard or names.DEFAULT_SHARD,
         selector=selector,
         watch_namespaces=watch_namespace or (),
+        earlier_shards=[Scope.parse(each) for each in earlier_shard or ()],
         require_service_account=require_service_account,
         stamps=RESTART_STAMPS.extended(restart_stamp or ()),
         history=history,

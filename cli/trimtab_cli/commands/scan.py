@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trimtab.errors import InvalidInput
+from trimtab.fields.selector import Selector
 from trimtab_cli.durations import parse_duration
 from trimtab_cli.options import AllNamespaces, Context, Format, Kubeconfig, Namespace
 from trimtab_cli.output import emit, note
 from trimtab_cli.report.accepted import Accepted, write_accepted
 from trimtab_cli.scan.findings import ACCEPTED_KEYS, FindingType, Report
-from trimtab_cli.scan.selector import Selector
 
 if TYPE_CHECKING:
     from trimtab.kube import Client

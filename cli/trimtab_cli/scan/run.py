@@ -12,6 +12,7 @@ from trimtab import helm, names
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, annotations_of, is_terminating, key_of, labels_of
 from trimtab.fields.paths import Path
+from trimtab.fields.selector import Selector
 from trimtab.fields.times import format_time
 from trimtab.kinds import kind_for, kind_of
 from trimtab.kube import NAMESPACES, PODS, SECRETS, Client, Resource
@@ -28,7 +29,6 @@ from trimtab_cli.scan.pods import OldPods
 from trimtab_cli.scan.reader import Reader, name_of
 from trimtab_cli.scan.releases import Releases
 from trimtab_cli.scan.renders import Renders
-from trimtab_cli.scan.selector import Selector
 
 # They are written all the time, by design, and nobody deploys them.
 _ROUTINE = {("", "Event"), ("events.k8s.io", "Event"), ("coordination.k8s.io", "Lease")}

@@ -1,6 +1,6 @@
 {{- if .Values.controller.enabled }}
 {{- $seen := dict }}
-{{- range $shard := .Values.controller.shards | default (list dict) }}
+{{- range $index, $shard := .Values.controller.shards | default (list dict) }}
 {{- $name := list "trimtab-controller" $shard.name | compact | join "-" }}
 {{- if hasKey $seen $name }}
 {{- fail (printf "controller.shards: two are named %s. Give each a name of its own." $shard.name) }}
@@ -44,6 +44,9 @@ spec:
             - {{ printf "--restart-stamp=%s" . | quote }}
             {{- end }}
             {{- with include "trimtab.workloadKindArguments" $ }}{{ . | trim | nindent 12 }}{{ end }}
+            {{- range slice ($.Values.controller.shards | default list) 0 $index }}
+            - {{ printf "--earlier-shard=%s@%s" (.selector | default "") (join "," .namespaces) | quote }}
+            {{- end }}
             {{- with $shard.name }}
             - --shard={{ . }}
             {{- end }}

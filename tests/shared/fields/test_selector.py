@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.build import config_map
 from trimtab.errors import InvalidInput
-from trimtab_cli.scan.selector import Selector
+from trimtab.fields.selector import Selector
 
 
 def test_a_selector_chooses_what_the_api_server_chooses(api):

@@ -1,4 +1,4 @@
-"""kubectl's label selectors, matched here and not by the server: a missing object has only its manifest's labels."""
+"""kubectl's label selectors, for where the server cannot match them, as against the manifest of a missing object."""
 
 import re
 from collections.abc import Mapping
