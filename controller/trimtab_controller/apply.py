@@ -1,12 +1,13 @@
 """Applying one child: read it, ask `decide` what to do, and do that."""
 
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from trimtab import names
 from trimtab.child import marks, restarts
-from trimtab.child.decide import decide
+from trimtab.child.decide import decide, only_collides
 from trimtab.child.decisions import (
     Blocked,
     Create,
@@ -19,14 +20,15 @@ from trimtab.child.decisions import (
     Wait,
     blocked_by,
 )
-from trimtab.child.drift import Comparison, read_answer, remember
+from trimtab.child.drift import Comparison, new_body, read_answer, remember
 from trimtab.child.generated import with_generated
 from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
 from trimtab.errors import InvalidInput
 from trimtab.fields.digests import digest
 from trimtab.fields.encoding import dumps
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Object, is_terminating
+from trimtab.fields.paths import Path
 from trimtab.kinds import claim_templates
 from trimtab.kinds.autoscaling import scaled_field
 from trimtab.kube import ApiError, Resource, is_newer
@@ -37,16 +39,13 @@ from trimtab_controller import gate, outcomes, recreating
 from trimtab_controller.cluster import as_refusal, is_refusal
 from trimtab_controller.outcomes import Write
 from trimtab_controller.pacing import AFTER_FAILURE, AFTER_REFUSAL, CONFLICT_ATTEMPTS, Fight
-from trimtab_controller.plan import Apply
+from trimtab_controller.plan import Apply, Step
 from trimtab_controller.state import Account, ChildState, Event, Result, Verdict
 from trimtab_controller.turn import Turn
 
 
 async def apply(turn: Turn, resource: Resource, step: Apply) -> Result:
-    if step.claimed:
-        step = step._replace(
-            claimed=[scaled_field(await turn.cluster.definition(resource), resource.api_version)]
-        )
+    step = step._replace(claimed=await _as_defined(turn, resource, step.claimed))
     if step.target is None:
         return outcomes.held(await _keep_in_force(turn, resource, step))
     result = await _move(turn, resource, step, step.target)
@@ -95,12 +94,6 @@ async def _keep_in_force(
     entry, item = step.entry, step.in_force
     if item and item.run_on is not None:  # a hook is not kept true between its runs
         return Result(entry)
-    if not step.is_new and (written := await _written_unrecorded(turn, resource, step)):
-        entry, item = (
-            replace(entry, revision=written),
-            turn.state.revisions[written].in_force(entry.key, turn.render),
-        )
-        step = step._replace(entry=entry, in_force=item)
     if item is None:
         await protect(turn, resource, entry, turn.cluster.cached(resource, entry.key))
         return Result(entry.now(State.PROGRESSING))
@@ -109,42 +102,52 @@ async def _keep_in_force(
     ).run()
 
 
-async def _written_unrecorded(turn: Turn, resource: Resource, step: Apply) -> int | None:
+async def unrecorded_revision(turn: Turn, resource: Resource, step: Step) -> int | None:
     """The later revision that a child already has, because a crash came between its write and the status.
 
     Going by status alone would put the earlier form back, and so restart its pods.
     """
     entry, revisions = step.entry, turn.state.revisions
+    # The forms as they were stored: a restart that was asked for since need not have reached the child.
+    in_force = revisions[entry.revision].items.get(entry.key) if entry.revision in revisions else None
+    # Whether it has the target is found out anyway, if it is about to be given that.
+    known = [it.text for it in (in_force, isinstance(step, Apply) and step.enforcing and step.target) if it]
     later = [
         (generation, item)
         for generation in sorted(revisions, reverse=True)
-        if generation > entry.revision and (item := revisions[generation].in_force(entry.key, turn.render))
-        if item.run_on is None and not (step.in_force and step.in_force.text == item.text)
+        if generation > entry.revision and (item := revisions[generation].items.get(entry.key))
+        if item.run_on is None and item.text not in known
     ]
-    if not later:
+    if not later or entry.pruning or turn.render.deleting:
         return None
-    live = turn.cluster.cached(resource, entry.key) or await turn.as_render.get(resource, entry.key)
+    live = await turn.as_render.get(resource, entry.key)
     if live is None or not marks.is_ours(turn.render.owner, live):
         return None
+    scaled = step.claimed if isinstance(step, Apply) else turn.setup.claims.scaled(entry.key)
+    claimed = await _as_defined(turn, resource, scaled)
+    looking = Apply(entry, None, in_force, enforcing=False, claimed=claimed)
 
-    async def drift_from(item: Item) -> Result:
-        looking = step._replace(enforcing=False, defers_to=None)
-        return await Sync(turn, resource, looking, _child_of(turn, item), ChildState()).run()
-
-    if step.in_force:
-        child = _child_of(turn, step.in_force)
-        found = decide(
-            child, live, Situation(enforcing=False, last_sync=entry.last_sync, claimed=step.claimed)
-        )
-        if isinstance(found, Nothing) and (
-            not found.drift or any("manager" in it for it in report(found.drift, live))
-        ):
-            return None  # it is in sync, or someone else has edited it
+    if in_force:
+        with suppress(InvalidInput):
+            child = with_generated(_child_of(turn, in_force), live, str)
+            found = decide(
+                child, live, Situation(enforcing=False, last_sync=entry.last_sync, claimed=claimed)
+            )
+            if isinstance(found, Nothing) and (
+                not found.drift or any("manager" in it for it in report(found.drift, live))
+            ):
+                return None  # it is in sync, or someone else has edited it
     for generation, item in later:
         with suppress(InvalidInput):
-            if (await drift_from(item)).entry.state is not State.DRIFTED:
+            result = await Sync(turn, resource, looking, _child_of(turn, item), ChildState()).run()
+            if result.entry.state is not State.DRIFTED:
                 return generation
     return None
+
+
+async def _as_defined(turn: Turn, resource: Resource, claimed: Sequence[Path]) -> Sequence[Path]:
+    """An autoscaler takes over whichever field the kind's definition names as its scale."""
+    return [scaled_field(await turn.cluster.definition(resource), resource.api_version)] if claimed else ()
 
 
 async def _fall_back(turn: Turn, resource: Resource, step: Apply, refused: Result) -> Result:
@@ -286,6 +289,8 @@ class Sync:
                         self.is_in_sync = True
                         return self._told(result, decision, child)
                 case Wait(message):
+                    if blocked := await self._refusal_of_successor(child):
+                        return self._conclude(blocked, child, answers)
                     result = Result(
                         self.entry.now(State.PROGRESSING, message), held=bool(step.unwritten_config)
                     )
@@ -479,6 +484,15 @@ class Sync:
     async def _dry_run(self, trial: Trial, body: Object) -> Object | Refusal:
         answer = await self.turn.dry_run(self.resource, trial, body, self.live)
         return self._heeded(answer) if isinstance(answer, Refusal) else answer
+
+    async def _refusal_of_successor(self, child: Child) -> Blocked | None:
+        """A child that is being deleted cannot be written yet. Its new form is tried with the rest all the same."""
+        if not (self.turn.state.is_trial and self.live and is_terminating(self.live)):
+            return None
+        answer = await self._dry_run(Trial.REPLACEMENT, body := new_body(child))
+        if isinstance(answer, Refusal) and not only_collides(answer, child, self.live):
+            return blocked_by(answer, body)
+        return None
 
     async def _only_a_real_write_is_refused(self, write: Write, refusal: Refusal) -> bool:
         """A dry run skips some checks, such as a node port's range. What fails only those is invalid, not immutable."""

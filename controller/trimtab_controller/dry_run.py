@@ -89,8 +89,6 @@ class DryRunCluster(Cluster):
 
     async def create(self, resource: Resource, body: Object, *, dry_run: bool = False) -> Object:
         key = key_of(body)
-        if key in self._written and not self._is_deleted(key):
-            raise ApiError(f"create {key}", 409, "AlreadyExists", about=key.name)
         # The replacement of a deleted object was tried before the delete. Only the controller may write a revision.
         is_asked = resource != REVISIONS and not self._is_deleted(key) and not self._new_definition(key)
         answer = (
@@ -98,6 +96,9 @@ class DryRunCluster(Cluster):
             if is_asked
             else None
         )
+        # Only now, as the server does: this answer tells a recreate that its replacement is valid.
+        if key in self._written and not self._is_deleted(key):
+            raise ApiError(f"create {key}", 409, "AlreadyExists", about=key.name)
         if answer is not None and not dry_run:
             await self._check_quotas(resource, key)
         answer = answer or {**body, "metadata": {**body["metadata"], "uid": "dry-run"}}

@@ -11,10 +11,10 @@ from trimtab.child.decisions import blocked_by
 from trimtab.child.refusals import describe
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key
-from trimtab.kube import ApiError, UnknownKind
+from trimtab.kube import ApiError, Resource, UnknownKind
 from trimtab.names import Reason, State
 from trimtab.render.status import Entry, Status
-from trimtab_controller.apply import apply, protect
+from trimtab_controller.apply import apply, protect, unrecorded_revision
 from trimtab_controller.cluster import Cluster, Outdated, as_refusal, is_refusal
 from trimtab_controller.dry_run import DryRunCluster
 from trimtab_controller.pacing import LASTING_FAILURES
@@ -159,14 +159,25 @@ class Executor:
             raise Outdated
         if objection := turn.identity.objection(key):
             return _unfinished(step, Result(entry.now(State.BLOCKED, objection, Reason.FORBIDDEN)))
+        child = self.state.children[key]
+        if not child.is_known and (revision := await unrecorded_revision(turn, resource, step)):
+            child.is_known = True
+            return Result(replace(entry, revision=revision), again=True)
+        child.is_known = False  # a write may be carried out though its answer is lost
+        result = await self._carry_out(resource, step)
+        child.is_known = True
+        return result
+
+    async def _carry_out(self, resource: Resource, step: Step) -> Result:
+        turn, entry = self.turn, step.entry
         match step:
             case Apply():
                 return await apply(turn, resource, step)
             case Prune():
                 return await prune(turn, resource, step)
             case Protect():
-                await protect(turn, resource, entry, turn.cluster.cached(resource, key))
-                return Result(entry)
+                await protect(turn, resource, entry, turn.cluster.cached(resource, entry.key))
+                return Result(entry, gone=entry.key not in self.state.results)
 
     def _failed(self, step: Step, error: ApiError | UnknownKind) -> Result:
         """The child could not be read or written. What is known of it holds, and it is tried again."""

@@ -80,8 +80,8 @@ class InMemoryCluster(Cluster):
     def put(self, obj: Object, *, dry_run: bool = False) -> Object:
         """Stores an object as it is. One that is being deleted goes once it has no finalizer."""
         key, obj = key_of(obj), clone(obj)
+        obj["metadata"].setdefault("uid", f"uid-{next(self._serial)}")
         if not dry_run and not same(obj, self.objects.get(key)):
-            obj["metadata"].setdefault("uid", f"uid-{next(self._serial)}")
             obj["metadata"]["resourceVersion"] = str(next(self._serial))
             self.objects[key] = clone(obj)
             if is_terminating(obj) and not obj["metadata"].get("finalizers"):

@@ -144,8 +144,16 @@ class _Planner:
         return self.render.is_active and (self.render.deleting or not is_paused)
 
     def protect(self) -> Plan:
-        entries = (result.entry for key, result in self.results.items() if key in self.dirty)
-        return Plan([Protect(entry) for entry in islice((it for it in entries if it.last_sync.uid), BATCH)])
+        entries = {key: result.entry for key, result in self.results.items() if result.entry.last_sync.uid}
+        if self.render.suspended and self.state.target:
+            # Any of them may have been written just before a crash. Its revision must not be deleted.
+            entries = {
+                key: Entry.of(item, self.render.prune_limit) for key, item in self.render.items.items()
+            }
+            entries |= {key: result.entry for key, result in self.results.items()}
+        return Plan(
+            [Protect(entries[key]) for key in islice((it for it in entries if it in self.dirty), BATCH)]
+        )
 
     def release(self) -> Plan:
         if steps := self.look_at_dropped():

@@ -1,5 +1,6 @@
 """What the controller knows of a Render between turns. Losing it costs a few reads, and nothing else."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -72,6 +73,8 @@ class Verdict(NamedTuple):
 
 @dataclass(slots=True)
 class ChildState:
+    is_known: bool = False
+    """Its entry names the form that was last written. Status alone may trail that."""
     read_as: tuple[str, str] | None = None
     """The identity that has shown that it may read the object, and the form that was then asked about."""
     verdict: Verdict | None = None
@@ -254,9 +257,17 @@ class RenderState:
         )
 
 
+def _without_pause(entry: Entry) -> Entry:
+    """Status puts a child's pause before its message. Left there, it would pile up and outlast the pause."""
+    message = re.sub(r"^paused until \S+?( \(.*?\))?(; |$)", "", entry.message)
+    return entry if message == entry.message else replace(entry, message=message)
+
+
 def inventory(render: Render, results: Mapping[Key, Result]) -> dict[Key, Result]:
     """All that is known of a Render's children, from its status and these newer results, as it lists them now."""
-    known = dict(results) or {key: Result(entry) for key, entry in render.status.entries.items()}
+    known = dict(results) or {
+        key: Result(_without_pause(entry)) for key, entry in render.status.entries.items()
+    }
     listed = [entry for _, entry in render.dropped if entry.key not in render.items]
     listed += [
         Entry.of(item, render.prune_limit)

@@ -1,14 +1,17 @@
 """The effects on a Render's children: the controller's forecast, in words."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from trimtab.admission.succession import about_changed_secret, changed_secrets_of_stateful
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.kinds import kind_for
+from trimtab.kube import REVISIONS
 from trimtab.names import Reason
-from trimtab.render import sealing, storage
+from trimtab.render import revisions, sealing, storage
+from trimtab.render.item import Item
 from trimtab.render.model import Render
 from trimtab_cli.diff.effects import Action, Effect, effect_of
 from trimtab_cli.output import Failure
@@ -59,7 +62,7 @@ def _effect(key: Key, render: Render, actual: Forecast, unheld: Forecast, now: d
 async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Render | None) -> StandIns:
     """What the sealed values of a Render stand for, as far as the user knows without Trimtab's key.
 
-    The user has the values that they send. One that is only stored is taken to be what the live Secret holds.
+    The user has the values that they send. One that is in force is taken to be what the live Secret holds.
     """
     keyring = StandIns()
     for plain, sealed in zip(storage.manifests_in(sent), storage.manifests_in(admitted), strict=True):
@@ -68,7 +71,7 @@ async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Re
         ):
             if token != value:
                 keyring.known[token] = sealing.bytes_of(value, field) or b""
-    for key, item in stored.items.items() if stored else ():
+    for key, item in (await _forms_in_force(cluster, stored)).items() if stored else ():
         values = item.form.get("data") or {} if kind_for(*key[:2]).secret else {}
         if unknown := {
             name: it for name, it in values.items() if sealing.is_sealed(it) and it not in keyring.known
@@ -78,3 +81,19 @@ async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Re
                 it: base64.b64decode(dig(live, "data", name) or "") for name, it in unknown.items()
             }
     return keyring
+
+
+async def _forms_in_force(cluster: Cluster, stored: Render) -> Mapping[Key, Item]:
+    """While a release waits, they are not the ones that the Render lists."""
+    named = {entry.revision for entry in stored.status.entries.values() if entry.key.kind == "Secret"} - {0}
+    release = stored.status.release
+    if release is None:
+        return stored.items
+    is_current = release.generation == stored.version.generation and named <= {release.revision}
+    selector = revisions.selector_for(stored)
+    found = (
+        []
+        if is_current or not named
+        else await cluster.list(REVISIONS, stored.owner.namespace, selector=selector)
+    )
+    return revisions.forms_in_force(stored, found)

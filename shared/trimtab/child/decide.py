@@ -253,7 +253,7 @@ class DriftCheck:
         kind, replacement = self.child.kind, new_body(self.child)
         if (answer := self.situation.answers.get(Trial.REPLACEMENT)) is None:
             return DryRun(Trial.REPLACEMENT, replacement)
-        if isinstance(answer, Refusal) and not self.only_collides(answer):
+        if isinstance(answer, Refusal) and not only_collides(answer, self.child, self.live):
             blocked = blocked_by(answer, replacement, drift)
             if "exceeded quota" in answer.message:
                 hint = "If the old object is what fills the quota, delete it yourself."
@@ -380,12 +380,12 @@ class DriftCheck:
         body["metadata"]["name"] = f"{self.child.key.name[:40].rstrip('.-')}-dry-run"
         return body
 
-    def only_collides(self, refusal: Refusal) -> bool:
-        """Whether all that is wrong with the replacement is that the old object is still there."""
-        if refusal.reason == "AlreadyExists":
-            return True
-        held = set(self.child.kind.held(self.child.form, self.live))
-        return bool(refusal.fields) and held.issuperset(refusal.fields)
+
+def only_collides(refusal: Refusal, child: Child, live: Object) -> bool:
+    """Whether all that is wrong with a replacement is that the old object is still there."""
+    if refusal.reason == "AlreadyExists":
+        return True
+    return bool(refusal.fields) and set(child.kind.held(child.form, live)).issuperset(refusal.fields)
 
 
 def _is_extended_alike(change: Change, again: Change | None) -> bool:
