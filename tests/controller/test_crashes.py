@@ -1,0 +1,82 @@
+"""Status trails the writes to children. What a crash between the two loses must be found out again."""
+
+import pytest
+
+from tests.controller.actions import annotated
+from tests.controller.world import World, refused, released
+from tests.support import build
+from trimtab import names
+
+BAD = refused(build.service("bad"))
+
+
+def web(version):
+    return build.deployment(image=f"app:{version}")
+
+
+def image_in(world):
+    return build.template_of(world.get("web"))["spec"]["containers"][0]["image"]
+
+
+def crashed_after_writing_the_second_version():
+    return released([web(1)]).apply([web(2)]).crash_after("update web")
+
+
+def test_a_form_that_status_never_named_is_not_taken_back():
+    world = crashed_after_writing_the_second_version()
+    assert world.apply([web(3), BAD]).settle() == []
+
+
+@pytest.mark.parametrize(
+    "waiting",
+    [[web(3), BAD], [refused(web(3), "late")], [BAD]],
+    ids=["held", "refused", "dropped"],
+)
+def test_a_child_that_status_never_named_has_a_form_in_force(waiting):
+    world = released([]).apply([web(2)]).crash_after("create web")
+    world.apply(waiting).settle()
+    world.delete(world.get("web")).settle()
+    assert image_in(world) == "app:2"
+
+
+def test_a_form_that_status_never_named_is_recognized_after_a_restart_is_asked_for():
+    world = released([]).apply([web(2)]).crash_after("create web")
+    world.apply([web(3), BAD], annotations={names.RESTARTED_AT: "2026-01-01T00:00:00Z"})
+    assert (world.settle(), image_in(world)) == (["update web"], "app:2")
+
+
+@pytest.mark.parametrize("restraint", ["suspend", "pause"])
+@pytest.mark.parametrize("earlier", [[], [web(1)]], ids=["created", "updated"])
+def test_a_form_that_status_never_named_outlasts(restraint, earlier):
+    world = (
+        released(earlier, history=0).apply([web(2)]).crash_after("update web" if earlier else "create web")
+    )
+    options = {"suspend": True} if restraint == "suspend" else {"annotations": world.pause()}
+    world.apply([web(3), BAD], **options).settle()
+    world.annotate({names.PAUSE_UNTIL: None}, suspend=None).settle()
+    world.delete(world.get("web")).settle()
+    assert image_in(world) == "app:2"
+
+
+def test_a_child_that_was_created_just_before_a_crash_is_pruned():
+    world = released([]).apply([web(1)]).crash_after("create web")
+    assert world.apply([]).settle() == ["delete web"]
+
+
+def test_a_pruned_child_is_not_put_back_after_a_crash():
+    world = released([web(1), build.config_map()]).apply([]).crash_after("delete web")
+    assert world.apply([BAD, build.service()]).settle() == ["delete config"]
+
+
+def test_a_recreate_is_finished_after_a_crash():
+    job = annotated(build.workload("Job", "job"), update="RecreateIfImmutable")
+    changed = annotated(build.workload("Job", "job", image="app:2"), update="RecreateIfImmutable")
+    assert released([job]).apply([changed]).crash_after("delete job").settle() == ["create job"]
+
+
+def test_a_pause_is_named_once_however_often_the_controller_starts():
+    world = World().apply([web(1)])
+    world.annotate(world.pause(only=web(1))).settle()
+    world.annotate({}, suspend=True).settle()
+    world.restart_controller().settle()
+    assert world.messages()["web"].count("paused until") == 1
