@@ -8,6 +8,7 @@ import pytest
 from tests.support import Refused, build, eventually
 from trimtab import names
 from trimtab.fields.objects import Key
+from trimtab.render import sealing
 from trimtab.render.pauses import Pause, as_annotations
 
 
@@ -102,6 +103,18 @@ def test_only_writes_that_admission_has_work_for_need_the_webhook(sandbox, api, 
 
     api.delete(render, propagation="Foreground")
     eventually(lambda: api.get(render) is None)
+
+
+def test_a_secret_in_a_copy_that_changes_by_itself_is_sealed(api):
+    render = build.render("shop", [])
+    api.kubectl("apply", "-f-", stdin=render)
+    with_secret = build.render("shop", [build.secret(data={"password": "hunter2"})])
+    api.kubectl("apply", "set-last-applied", "-f-", stdin=with_secret)
+    (secret,) = json.loads(api.get(render)["metadata"]["annotations"][names.LAST_APPLIED])["spec"][
+        "resources"
+    ]
+    ((value, _),) = sealing.values_in(secret)
+    assert sealing.is_sealed(value)
 
 
 @pytest.mark.parametrize("patch", UNREADABLE)
