@@ -1,4 +1,5 @@
 from trimtab import names
+from trimtab.fields.objects import Key
 from trimtab_cli.status.tree import draw
 
 REPAIRED = {"lastRepair": {"time": "noon", "drift": [{"path": "data.key", "manager": "kubectl-edit"}]}}
@@ -80,6 +81,13 @@ def test_children_that_wait_for_the_same_thing_share_a_line():
         "│     drifted: spec.type",
         "└── Service/s0 and 39 more  Progressing  held  (--all shows each)",
     ]
+
+
+def test_the_child_that_was_named_is_never_folded():
+    for state in ("Ready", "Progressing"):
+        shown = lines(render("shop", *many(9, state)), named=Key("", "Service", "a", "s5"))
+        assert [line.split()[1:] for line in shown if "s5" in line] == [["Service/s5", state]]
+        assert len(shown) == 3
 
 
 def test_a_paused_render_is_never_folded():

@@ -50,6 +50,8 @@ class Selection:
     names: frozenset[Key] | None
     """None for whatever is there."""
     renders: list[Object]
+    child: Key | None = None
+    """The child by which the Render was named."""
 
     @property
     def nothing(self) -> str:
@@ -68,10 +70,11 @@ async def select(client: Client, namespace: str, name: str | None) -> Selection:
         return Selection(
             namespace, None, [_trimmed(render) async for render in client.list(RENDERS, namespace)]
         )
-    renders = [_trimmed(target.render) for target in await find_targets(client, namespace, name)]
+    targets = await find_targets(client, namespace, name)
+    renders, child = [_trimmed(target.render) for target in targets], targets[0].child
     keys = frozenset(map(key_of, renders))
     first, *others = {key.namespace for key in keys}
-    return Selection("" if others else first, keys, renders)
+    return Selection("" if others else first, keys, renders, key_of(child) if child else None)
 
 
 async def show_with_pods(client: Client, selection: Selection, renders: list[Object], view: View) -> None:
@@ -85,7 +88,7 @@ def show(selection: Selection, renders: list[Object], view: View) -> None:
     if view.output is not None:
         emit({"renders": [_summary(render) for render in renders]}, view.output)
     elif renders:
-        terminal.show(*draw(renders, everything=view.everything))
+        terminal.show(*draw(renders, everything=view.everything, named=selection.child))
     else:
         note(selection.nothing)
 
@@ -97,7 +100,7 @@ async def watch(client: Client, selection: Selection, view: View) -> None:
         if screen.is_terminal and view.output is None:
             with Live(console=screen, auto_refresh=False) as live:
                 async for renders in snapshots:
-                    lines = draw(renders, everything=view.everything)
+                    lines = draw(renders, everything=view.everything, named=selection.child)
                     live.update(Group(*lines or [terminal.text(selection.nothing)]), refresh=True)
         before: list[Object] = []
         async for renders in snapshots:

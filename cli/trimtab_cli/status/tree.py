@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from trimtab.fields.objects import Object, dig
+from trimtab.fields.objects import Key, Object, dig, group_of
 from trimtab.names import State
 from trimtab.render.authoring import readiness
 from trimtab.render.model import parse_render
@@ -27,23 +27,24 @@ _NAMED = 5  # how many of the folded Renders are named
 _MOST_ALIKE = 3  # more children than this that say the same share a line
 
 
-def draw(renders: Sequence[Object], *, everything: bool = False) -> list[Text]:
+def draw(renders: Sequence[Object], *, everything: bool = False, named: Key | None = None) -> list[Text]:
     """Problems come first. Unless `everything` is asked for, what is Ready is folded into one line.
 
     A Render that is shown alone also tells what it has to say of Ready children, such as their last repair.
+    The child that was `named` is never folded.
     """
     is_alone, now = len(renders) == 1, datetime.now(UTC)
     blocks, folded = [], []
     for render in sorted(renders, key=lambda it: (readiness(it).ready, not readiness(it).stalled)):
         if everything or is_alone or not readiness(render) or parse_render(render).paused(now):
-            blocks.append([_headline(render, now), *_tree(_branches(render, everything, is_alone))])
+            blocks.append([_headline(render, now), *_tree(_branches(render, everything, is_alone, named))])
         else:
             folded.append(f"{render['metadata']['namespace']}/{render['metadata']['name']}")
     if folded:
         more = f" and {len(folded) - _NAMED} more" if len(folded) > _NAMED else ""
         count = "1 Render is" if len(folded) == 1 else f"{len(folded)} Renders are"
-        named = ", ".join(folded[:_NAMED]) + more
-        blocks.append([text((f"{count} Ready", "green"), f": {named}", _UNFOLD)])
+        some = ", ".join(folded[:_NAMED]) + more
+        blocks.append([text((f"{count} Ready", "green"), f": {some}", _UNFOLD)])
     return [line for block in blocks for line in (Text(), *block)][1:]
 
 
@@ -61,27 +62,34 @@ class _Branch(NamedTuple):
     state: str
     message: str
     details: Sequence[Text] = ()
+    is_named: bool = False
     is_folded: bool = False
 
 
-def _branches(render: Object, everything: bool, is_alone: bool) -> list[_Branch]:
+def _branches(render: Object, everything: bool, is_alone: bool, named: Key | None) -> list[_Branch]:
     home = render["metadata"]["namespace"]
     children = [
-        _Branch(_label(it, home), it.get("state", ""), it.get("message", ""), list(_details(it)))
+        _Branch(
+            _label(it, home),
+            it.get("state", ""),
+            it.get("message", ""),
+            list(_details(it)),
+            _key(it) == named,
+        )
         for it in dig(render, "status", "resources") or ()
     ]
     children.sort(key=lambda it: (it.state in _WELL, it.state not in _NEED_A_PERSON, not it.details))
     if everything:
         return children
 
-    alike = Counter((it.state, it.message) for it in children if not it.details)
+    alike = Counter((it.state, it.message) for it in children if not (it.details or it.is_named))
     branches, ready = [], 0
     for child in children:
-        has_news = child.details or child.state == State.DEFERRED
+        has_news = child.details or child.is_named or child.state == State.DEFERRED
         count = alike[child.state, child.message]
         if child.state in _WELL and not (is_alone and has_news):
             ready += 1
-        elif child.details or 0 < count <= _MOST_ALIKE:
+        elif child.details or child.is_named or 0 < count <= _MOST_ALIKE:
             branches.append(child)
         elif count:
             branches.append(child._replace(label=f"{child.label} and {count - 1} more", is_folded=True))
@@ -117,6 +125,10 @@ def _details(entry: Object) -> Iterator[Text]:
         yield text(("kept: ", "dim"), f"{field.get('path')}, of {field.get('manager')}")
     for field in dig(entry, "lastRepair", "drift") or ():
         yield text((f"repaired {entry['lastRepair'].get('time', '')}: ", "dim"), _field(field))
+
+
+def _key(entry: Object) -> Key:
+    return Key(group_of(entry["apiVersion"]), entry["kind"], entry.get("namespace") or "", entry["name"])
 
 
 def _label(entry: Object, home: str) -> str:
