@@ -15,7 +15,7 @@ import pytest
 from tests.controller.actions import annotated, apply, container_of, content, is_rolled_out
 from tests.support import Refused, build, eventually, wait_ready
 from tests.support.build import template_of
-from tests.webhook.restarter.operators import Operator
+from tests.webhook.restarter.operators import OnDeleteOperator, Operator, RecreatingOperator
 from trimtab import names
 from trimtab.fields.times import format_time
 from trimtab_cli.sandbox.cluster import wait_for_admission
@@ -61,7 +61,7 @@ class Chaos:
         self.random = random.Random(SEED)
         self.apps = [App(name) for name in ("a", "b", "c")]
         self.clock = datetime(2026, 1, 1, tzinfo=UTC)
-        self.faults = Counter()
+        self.faults, self.restarts = Counter(), Counter()
 
     def run(self):
         uses = [self.new_image, self.new_setting, self.new_token, self.add_or_drop, self.stamp_render]
@@ -123,7 +123,8 @@ class Chaos:
 
     def restart_under_an_operator(self, _):
         """Goes on once Trimtab has given way, so that the next faults land while pods are being replaced."""
-        operator = self.random.choice(self.operators)
+        operator = self.operators[self.restarts.total() % len(self.operators)]  # a short run has each too
+        self.restarts[operator.name] += 1
         self.restarted_pods |= operator.pods().keys()
         operator.restart(self.later())
         operator.wait_to_get_past()
@@ -184,8 +185,12 @@ class Chaos:
 @pytest.fixture
 def operators(api):
     spec = {"replicas": 2, "minReadySeconds": 1}
-    running = [Operator(api, kind, kind.lower(), spec=spec).start() for kind in ("Deployment", "StatefulSet")]
-    yield running
+    running = [
+        *(Operator(api, kind, kind.lower(), spec=spec) for kind in ("Deployment", "StatefulSet")),
+        RecreatingOperator(api, "StatefulSet", "recreated", spec=spec),
+        OnDeleteOperator(api, "on-delete", spec=spec),
+    ]
+    yield [operator.start() for operator in running]
     for operator in running:
         operator.stop()
 
@@ -232,6 +237,9 @@ def test_whatever_fails_all_ends_as_asked(sandbox, api, namespace, proxy, operat
         )
         # Only a change of template raises the generation here, and a rollout needs one.
         assert live["metadata"]["generation"] <= app.templates_asked_for
+    for operator in operators:
+        assert chaos.restarts[operator.name]
+        assert operator.creations <= 1 + chaos.restarts[operator.name]
     assert "Traceback" not in sandbox.controller.log() + sandbox.webhook.log()
     survived = f"{chaos.faults.total()} faults survived: {dict(chaos.faults)}"
     record_property("summary", f"chaos, seed {SEED}: {STEPS} actions, {survived}")
