@@ -74,6 +74,7 @@ FINALIZER = f"{GROUP}/prune"
 KUBECTL_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 REVISION = "deployment.kubernetes.io/revision"
+ROLLOUT_REVISION = "rollout.argoproj.io/revision"
 ORPHAN_FINALIZER = "orphan"
 
 # Helm's claim on an object.

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.support import build
 from trimtab.admission.context import PutBack
-from trimtab_webhook.overwrites import OverwriteCounter
+from trimtab_webhook.overwrites import OverwriteCounter, RecreateCounter
 
 A_STAMP, SITE_DEFAULTS = PutBack({"stamp": None}, False), PutBack({}, True)
 
@@ -35,3 +36,20 @@ def test_a_writer_insists_when_it_comes_back(kept, gap, is_stored, insists_at):
 def test_one_overwrite_of_each_restart_is_not_insisting():
     counter, workload = OverwriteCounter(), {"metadata": {"uid": "u", "resourceVersion": "1"}}
     assert not any(counter.count(workload, workload, restart, A_STAMP, restart) for restart in range(10))
+
+
+@pytest.mark.parametrize(
+    ("deletions", "insists"),
+    [(["a1"], False), (["a1", "a1"], False), (["a1", "b2", "c3"], False), (["a1", "b1"], True)],
+)
+def test_a_writer_insists_when_it_deletes_the_same_spec_twice(deletions, insists):
+    """Each deletion is a UID and a number of replicas."""
+    counter = RecreateCounter()
+    for uid, replicas in deletions:
+        deleted = build.deployment(spec={"replicas": int(replicas)})
+        deleted["metadata"]["uid"] = uid
+        counter.count(deleted, 0)
+    assert (counter.insists(build.deployment(), 1), counter.insists(build.deployment(), 3600)) == (
+        insists,
+        False,
+    )

@@ -12,17 +12,19 @@ import time
 from trimtab import names
 from trimtab.admission import Context, reach
 from trimtab.admission.context import PutBack
+from trimtab.admission.loops import Progress
 from trimtab.admission.workloads import stamps_of, template_of
+from trimtab.admission.writers import is_written_from_manifests
 from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, annotations_of, dig, is_terminating, key_of
 from trimtab.kinds import kind_of
 from trimtab.kinds.health import health
 from trimtab.kinds.rollout import has_old_pods
-from trimtab.kube import CONFIG_MAPS, ApiError, Client, Recorder
-from trimtab_webhook.overwrites import OverwriteCounter
-from trimtab_webhook.restarter import reports
+from trimtab.kube import ApiError, Client, Recorder
+from trimtab_webhook.overwrites import OverwriteCounter, RecreateCounter
 from trimtab_webhook.restarter.plan import has_stamps
 from trimtab_webhook.restarter.records import Restart
+from trimtab_webhook.restarter.reports import report
 from trimtab_webhook.reviews import Review
 
 _PATIENCE_SECONDS = 4
@@ -40,12 +42,14 @@ class _NotRecorded(Exception):
 class GivingWay:
     def __init__(self, client: Client, recorder: Recorder) -> None:
         self._client, self._recorder = client, recorder
-        self._overwrites = OverwriteCounter()
+        self._overwrites, self._recreates = OverwriteCounter(), RecreateCounter()
 
     async def lets_pass(self, review: Review, kept: PutBack, context: Context) -> bool:
         """Whether this write, of which admission would put something back, passes as it was sent."""
         old, now = review.old, time.monotonic()
-        if old is None or review.request.get("dryRun"):
+        if old is None:
+            return self._lets_create(review, now)
+        if review.request.get("dryRun"):
             return False
         template, kind = template_of(old), kind_of(old)
         stamps = {
@@ -59,7 +63,7 @@ class GivingWay:
         offered = dict(kept.stamps) or {names.SITE_DEFAULTS: None}
         restart = Restart.of_workload(old, writer=_writer(review), stamps=stamps, offered=offered)
         if not (kept.stamps and (stamps or restart_time) and kind.rolls):
-            reports.gave_way(self._recorder, restart, "" if kept.stamps else _NO_SITE_DEFAULTS)
+            report(self._recorder, restart, None, "" if kept.stamps else _NO_SITE_DEFAULTS)
         elif streak.recorded_at is None:
             streak.recorded_at = now
             try:
@@ -67,30 +71,37 @@ class GivingWay:
                     streak.recorded_at = math.inf
                 return False
             except _NotRecorded as error:
-                if _is_rolled_out(old):
-                    reports.gave_way(self._recorder, restart)
-                else:
-                    reports.lost(self._recorder, restart, str(error))
+                report(
+                    self._recorder, restart, *((None, "") if _is_rolled_out(old) else (Progress.LOST, error))
+                )
         elif now - streak.recorded_at < _PATIENCE_SECONDS:
             return False
         self._overwrites.forget(old)
         return True
 
+    def _lets_create(self, review: Review, now: float) -> bool:
+        """Whether a workload goes without site defaults, because its writer would only recreate it again."""
+        insists = self._recreates.insists(review.new, now)
+        if insists and not review.request.get("dryRun"):
+            offered = {names.SITE_DEFAULTS: None}
+            restart = Restart.of_workload(review.new, writer=_writer(review), offered=offered, recreates=True)
+            report(self._recorder, restart, None, _NO_SITE_DEFAULTS)
+        return insists
+
     async def note_deletion(self, review: Review, context: Context) -> None:
-        """Records the restart of a workload that is deleted without its pods, for its successor to finish."""
+        """Takes the delete of a workload. If that leaves the pods, its restart is recorded for its successor."""
         old = review.request.get("oldObject")
         if not old or review.request.get("dryRun") or not _leaves_its_pods(review.request):
             return
-        stamps = stamps_of(template_of(old), context.stamps)
-        # A stamp that a workload was created with asked for no restart.
-        if (
-            not stamps
-            or old["metadata"].get("generation") == 1
-            or not kind_of(old).rolls
-            or is_terminating(old)
-        ):
+        if is_terminating(old) or not kind_of(old).rolls:
             return
         if is_child(old) or reach.is_exempt(old, context) or reach.is_observed(old, context):
+            return
+        if names.SITE_DEFAULTS in annotations_of(template_of(old)) and not is_written_from_manifests(old):
+            self._recreates.count(old, time.monotonic())
+        stamps = stamps_of(template_of(old), context.stamps)
+        # A stamp that a workload was created with asked for no restart.
+        if not stamps or old["metadata"].get("generation") == 1:
             return
         restart = Restart.of_workload(
             old, writer=_writer(review), stamps=stamps, offered=dict.fromkeys(stamps), recreates=True
@@ -99,7 +110,7 @@ class GivingWay:
             await self._record(restart, old, context)
         except _NotRecorded as error:
             if not _is_rolled_out(old):
-                reports.lost(self._recorder, restart, str(error))
+                report(self._recorder, restart, Progress.LOST, error)
 
     async def _record(self, restart: Restart, workload: Object, context: Context) -> bool:
         """Returns whether the cluster shows this restart. A review alone is no reason to replace pods."""
@@ -115,10 +126,9 @@ class GivingWay:
                 if not (restart.recreates or reach.gives_way(live, context)):
                     return False
                 occasion = "deleted" if restart.recreates else str(live["metadata"]["generation"])
-                await self._client.create(CONFIG_MAPS, restart.as_record(context.own_namespace, occasion))
+                await restart.store(self._client, context.own_namespace, occasion)
         except ApiError as error:
-            if error.status != 409:
-                raise _NotRecorded(f"it could not be recorded ({error})") from None
+            raise _NotRecorded(f"it could not be recorded ({error})") from None
         except TimeoutError:
             raise _NotRecorded("it could not be recorded in time") from None
         return True

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trimtab.admission.context import PutBack
-from trimtab.fields.objects import Object
+from trimtab.fields.digests import digest
+from trimtab.fields.objects import Key, Object, key_of
 
 _REMEMBERED = 4096
+_SUCCESSOR_SECONDS = 600
 
 
 class _Threshold(NamedTuple):
@@ -62,3 +64,34 @@ class OverwriteCounter:
 
     def forget(self, workload: Object) -> None:
         self._streaks.pop(workload["metadata"].get("uid", ""), None)
+
+
+class _Deletion(NamedTuple):
+    uid: str
+    spec_digest: str
+    at: float
+    is_repeated: bool
+
+
+class RecreateCounter:
+    """Finds the writer that recreates a workload to be rid of its site defaults.
+
+    It deletes the same spec twice. One that recreates to make a change deletes another spec each time.
+    """
+
+    def __init__(self) -> None:
+        self._deletions: OrderedDict[Key, _Deletion] = OrderedDict()
+
+    def count(self, deleted: Object, now: float) -> None:
+        key, uid, spec = key_of(deleted), deleted["metadata"]["uid"], digest(deleted["spec"])
+        last = self._deletions.pop(key, None)
+        is_repeated = last is not None and (
+            last.is_repeated or (last.uid != uid and last.spec_digest == spec)
+        )
+        self._deletions[key] = _Deletion(uid, spec, now, is_repeated)
+        if len(self._deletions) > _REMEMBERED:
+            self._deletions.popitem(last=False)
+
+    def insists(self, created: Object, now: float) -> bool:
+        last = self._deletions.get(key_of(created)) if created["metadata"].get("name") else None
+        return last is not None and last.is_repeated and now - last.at < _SUCCESSOR_SECONDS

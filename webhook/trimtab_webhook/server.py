@@ -76,7 +76,7 @@ async def _run_in_cluster(settings: Settings) -> None:
     from trimtab_webhook.giving_way import GivingWay
     from trimtab_webhook.lookups import ClusterLookups
     from trimtab_webhook.radar import Radar
-    from trimtab_webhook.restarter import Restarter
+    from trimtab_webhook.restarter.leader import run_restarter
     from trimtab_webhook.secret_paths import SecretPaths
 
     _on_signal(_current_task().cancel)
@@ -98,15 +98,7 @@ async def _run_in_cluster(settings: Settings) -> None:
         jobs = [tls.run(), paths.run(), keep_crd_policy(client), recorder.run(), radar.run()]
         jobs += (cache.run() for cache in lookups.caches)
         if settings.restart_on_change or settings.replace_pods:
-            restarter = Restarter(
-                client,
-                settings.namespace,
-                key,
-                recorder,
-                context=context,
-                follows_config=settings.restart_on_change,
-            )
-            jobs.append(restarter.run())
+            jobs.append(run_restarter(client, context, recorder, follows_config=settings.restart_on_change))
 
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(job) for job in jobs]

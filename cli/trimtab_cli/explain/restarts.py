@@ -23,7 +23,6 @@ from trimtab_cli.site_defaults import in_effect
 
 _NAMED = 10
 _HASH_LABELS = ("pod-template-hash", "rollouts-pod-template-hash")
-_ROLLOUT_REVISION = "rollout.argoproj.io/revision"
 _EARLIER_NUMBERS = "deployment.kubernetes.io/revision-history"
 _BOOKKEEPING = (names.SITE_DEFAULTS, names.OUTDATED)
 _SHOWN = ("image", "imagePullPolicy", "resources", "serviceAccountName", "priorityClassName", "nodeSelector")
@@ -39,7 +38,7 @@ class _Revision(NamedTuple):
         if stored["kind"] == "ControllerRevision":
             return cls(stored["revision"], _bare(dig(stored, "data", "spec", "template")), stored)
         number = annotations_of(stored).get(names.REVISION) or annotations_of(stored).get(
-            _ROLLOUT_REVISION, ""
+            names.ROLLOUT_REVISION, ""
         )
         return cls(int(number) if number.isdecimal() else 0, _bare(stored["spec"]["template"]), stored)
 

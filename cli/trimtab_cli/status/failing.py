@@ -1,13 +1,10 @@
 """The pods behind a child that is not ready. A Render's status does not hold them, since they come and go."""
 
-from trimtab.admission.workloads import WORKLOADS
 from trimtab.fields.objects import Object, dig, group_of
 from trimtab.kube import Client
 from trimtab.names import State
 from trimtab_cli.pods import troubles
-from trimtab_cli.reading import Reader
-
-_HAVE_PODS = (*WORKLOADS, ("apps", "ReplicaSet"), ("", "Pod"))
+from trimtab_cli.reading import Reader, makes_pods
 
 
 async def with_failing_pods(client: Client, renders: list[Object]) -> tuple[list[Object], set[str]]:
@@ -16,7 +13,7 @@ async def with_failing_pods(client: Client, renders: list[Object]) -> tuple[list
 
     async def with_pods(entry: Object, home: str) -> Object:
         is_unwell = entry.get("state") in (State.PROGRESSING, State.FAILED)
-        if not is_unwell or (group_of(entry.get("apiVersion", "")), entry.get("kind")) not in _HAVE_PODS:
+        if not is_unwell or not makes_pods(group_of(entry.get("apiVersion", "")), entry.get("kind", "")):
             return entry
         namespace = entry.get("namespace") or home
         resource = await client.resource(entry["apiVersion"], entry["kind"])

@@ -82,7 +82,7 @@ class Admitted(NamedTuple):
     """The write would have reverted a restart."""
 
     kept: PutBack | None = None
-    """Only of a workload on which Trimtab gives way."""
+    """Only of a workload on which Trimtab gives way, or of a new one that got site defaults."""
 
     withheld: Object | None = None
     """Where Trimtab only observes: what it would have stored."""

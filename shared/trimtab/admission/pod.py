@@ -7,11 +7,8 @@ from trimtab.admission import reach
 from trimtab.admission.context import OFFLINE, Admission, Admitted, Context
 from trimtab.admission.site import templates as site
 from trimtab.admission.site.defaults import WorkloadDefaults
-from trimtab.admission.workloads import WORKLOADS
+from trimtab.admission.workloads import is_workload
 from trimtab.fields.objects import Key, Object, annotations_of, controller_of, dig, group_of
-
-OWNERS = {**WORKLOADS, ("apps", "ReplicaSet"): "apps/v1"}
-"""The kinds that stand between a pod and whoever made its workload."""
 
 _MIRROR = "kubernetes.io/config.mirror"
 _LONGEST_CHAIN = 3
@@ -35,13 +32,17 @@ def _owner_key(obj: Object) -> Key | None:
     return Key(group_of(owner["apiVersion"]), owner["kind"], namespace, owner["name"]) if owner else None
 
 
+def _makes_pods(owner: Key) -> bool:
+    return is_workload(owner.group, owner.kind) or owner[:2] == ("apps", "ReplicaSet")
+
+
 def _is_an_operators(obj: Object, admission: Admission) -> bool:
     """Whether its workload has a controller other than a Render. One that cannot be read may have."""
     for _ in range(_LONGEST_CHAIN):
         key = _owner_key(obj)
         if key is None or key[:2] == (names.GROUP, names.RENDER_KIND):
             return False
-        if key[:2] not in OWNERS or (owner := admission.read(key)) is None:
+        if not _makes_pods(key) or (owner := admission.read(key)) is None:
             return True
         obj = owner
     return True
@@ -52,7 +53,7 @@ def _suited_to(pod: Object, defaults: WorkloadDefaults, admission: Admission) ->
     values, key = dict(defaults.pod), _owner_key(pod)
     if dig(pod, "spec", "nodeName") or (key and key.kind == "DaemonSet"):
         values.pop("nodeSelector", None)
-    if "labels" in values and key and key[:2] in OWNERS:
+    if "labels" in values and key and _makes_pods(key):
         selected = {
             each["key"] for each in dig(admission.read(key), "spec", "selector", "matchExpressions") or ()
         }

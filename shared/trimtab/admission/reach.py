@@ -47,10 +47,10 @@ def has_digest_in_record(workload: Object, context: Context) -> bool:
         return False  # to take a digest off the template would restart the pods
     if is_observed(workload, context) or gives_way(workload, context):
         return True
+    if kind_of(workload).restart_field:
+        return True  # a digest on its template would be a new release, and no mere restart
     if is_child(workload):
         return False
-    if kind_of(workload).restart_field:
-        return True
     annotations = annotations_of(workload)
     has_opted_in = annotations.get(names.RESTART_ON_CHANGE) == "true" or names.RESTART_ON in annotations
     return not (has_opted_in or is_written_from_manifests(workload))

@@ -19,7 +19,7 @@ from trimtab.normal import normalize
 
 # Counters that controllers keep in annotations. Dropping the revision bumps a Deployment's generation, the
 # Deployment controller puts it back, and the operator that dropped it writes again.
-COUNTERS = (names.REVISION, "deprecated.daemonset.template.generation")
+COUNTERS = (names.REVISION, "deprecated.daemonset.template.generation", names.ROLLOUT_REVISION)
 
 _ALWAYS_DEFAULTED = {"dnsPolicy", "schedulerName", "securityContext", "terminationGracePeriodSeconds"}
 
@@ -100,7 +100,10 @@ def _with_restart_field(
         return replaced(workload, field, asked)
     if not stored or stored == offered or newest(stored, offered) != stored:
         return workload
-    if any(map(edits_live_object, [field_manager, *managers_of(workload, field)])):
+    # The stored time may be a restart that is planned for later, which must not put off one that is due.
+    if field_manager == names.RESTARTER or any(
+        map(edits_live_object, [field_manager, *managers_of(workload, field)])
+    ):
         return workload
     admission.step(STAMPS, field, "kept: dropping it, or setting it back, would call the restart off")
     admission.kept_restart = True

@@ -66,6 +66,10 @@ class WorkloadUpdate:
             self.kept.setdefault(self.digest_name, None)
         if (self.kept or keeps_defaults) and reach.gives_way(self.old or self.new, self.context):
             self.admission.kept = PutBack(self.kept, keeps_defaults)
+        elif (
+            self.old is None and not self.is_child and names.SITE_DEFAULTS in annotations_of(settled.template)
+        ):
+            self.admission.kept = PutBack({}, True)  # its writer may have deleted the last one over them
         return workload
 
     # The questions of `Proposal`

@@ -10,7 +10,7 @@ from trimtab.kinds.kind import Fields
 
 _ROLLOUT = "kubectl-rollout"
 # `rollout undo` names no field manager, so the server derives one from the name of the program.
-_KUBECTL = (_ROLLOUT, "kubectl", "kubectl.exe", "oc", "oc.exe")
+_KUBECTL = (_ROLLOUT, "kubectl", "kubectl.exe", "oc", "oc.exe", "kubectl-argo-rollouts")
 # People's tools that may send a file, which knows nothing of the stamps on the live object.
 _SEND_FILES = frozenset({*_KUBECTL, "curl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace"})
 _DEPLOY_TOOLS = frozenset(

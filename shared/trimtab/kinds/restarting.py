@@ -17,8 +17,8 @@ def restart_patch(workload: Object, stamp: str, now: datetime) -> Object:
     kind = kind_of(workload)
     template = kind.template or ()
     if kind.restart_field:
-        # The kind compares this time with the age of each pod, so a later one would only delay the restart.
-        return with_value({}, kind.restart_field, format_time(now))
+        # The kind replaces the pods that were created before this time, and both count whole seconds.
+        return with_value({}, kind.restart_field, format_time(now + timedelta(seconds=1)))
     # Only a newer stamp restarts anything, and the clock of whoever set the last one may be ahead.
     if last := parse_time(annotations_of(dig(workload, *template)).get(stamp)):
         now = max(now, last + timedelta(seconds=1))

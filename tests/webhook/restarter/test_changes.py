@@ -141,3 +141,18 @@ def test_only_optional_config_restarts_when_it_comes_or_goes(api):
     api.patch(coming[1], {"data": {"key": "new"}})
     api.create(build.config_map("required-goes", {"key": "new"}))
     wait_rollouts(api, required, 1)
+
+
+def test_named_config_restarts_a_workload_that_does_not_mount_it(api):
+    secret, other = api.create(build.secret()), api.create(build.config_map())
+    annotations = {names.RESTART_ON: "secret/secret\n"}
+    workload = api.create(build.workload("CronJob", annotations=annotations, container=env_from()))
+    api.patch(other, {"data": {"key": "changed"}})
+    let_the_restarter_catch_up(api)
+    assert rollouts(api, workload) == 0
+
+    api.patch(secret, {"stringData": {"key": "changed"}})
+    assert (
+        "Secret/secret changed"
+        in eventually(lambda: api.events(reason="ConfigChanged", name="web"))[0]["message"]
+    )

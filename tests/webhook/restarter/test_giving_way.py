@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import build, eventually
 from tests.support.waiting import consistently
-from tests.webhook.restarter.operators import OnDeleteOperator, RecreatingOperator
+from tests.webhook.restarter.operators import OnDeleteOperator, Operator, RecreatingOperator
 from tests.webhook.restarter.workloads import OPTED_IN, env_from
 from trimtab import names
 from trimtab.fields.objects import annotations_of
@@ -160,8 +160,8 @@ def test_recreating_a_workload_after_its_restart_replaces_no_pod_for_that(api):
     api.patch(manifest, {"spec": {"template": {"metadata": {"annotations": stamp}}}})
 
     def has_restarted():
-        (pod,) = api.list("Pod")
-        return annotations_of(pod) == stamp or not api.delete(pod)
+        pod = api.list("Pod")[0]
+        return annotations_of(pod) == stamp or api.delete(pod, missing_ok=True)
 
     eventually(has_restarted)
     api.delete(manifest, propagation="Orphan")
@@ -206,16 +206,18 @@ def test_a_namespace_can_ask_for_it_for_workloads_without_an_owner(api):
     eventually(lambda: not overwrite())
 
 
-def test_site_defaults_give_way_too(api, operators):
+@pytest.mark.parametrize("sort", [Operator, RecreatingOperator])
+def test_site_defaults_give_way_too(api, operators, sort):
     here = {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}}
     values = {"includeOwned": True, "namespaceSelector": here, "pod": {"annotations": {"site": "x"}}}
     defaults = api.create(build.workload_defaults(api.namespace, **values))
     eventually(lambda: annotations_of(build.template_of(api.create(build.deployment(), dry_run=True))))
 
-    operator = operators().start()
+    operator = operators(sort=sort).start()
     operator.wait_to_get_past()
 
     api.delete(defaults)
+    assert operator.creations <= 3
     assert "applyTo: Pods" in eventually(lambda: operator.told("GaveWay"))[0]
 
 

@@ -3,8 +3,14 @@ import json
 
 from tests.support import build, eventually
 from tests.support.background import Background
+from trimtab.admission import Context
 from trimtab.kube import SECRETS, Cache, Recorder
-from trimtab_webhook.restarter import Restarter, leader, watches
+from trimtab_webhook.restarter import leader, watches
+
+
+def restarter(client, namespace):
+    context = Context(own_namespace=namespace, key=b"key")
+    return leader.run_restarter(client, context, Recorder(client, "tests"), follows_config=True)
 
 
 def test_the_watch_cache_holds_no_value_of_a_secret(plain_api, plain_namespace, monkeypatch):
@@ -19,7 +25,7 @@ def test_the_watch_cache_holds_no_value_of_a_secret(plain_api, plain_namespace, 
     api.kubectl("apply", "-f", "-", stdin=build.secret(data={"password": "MARKER-VALUE"}))
     with Background() as loop:
         client = loop.connect(api.plane.kubeconfig)
-        loop.start(Restarter(client, api.namespace, b"key", Recorder(client, "tests")).run())
+        loop.start(restarter(client, api.namespace))
         held = json.dumps(eventually(lambda: caches[SECRETS].get(api.namespace, "secret")))
     assert "password" in held
     assert "MARKER-VALUE" not in held
@@ -30,7 +36,7 @@ def test_a_restarter_that_loses_the_lease_stands_for_it_again(plain_api, plain_n
     api = plain_api.within(plain_namespace)
     with Background() as loop:
         client = loop.connect(api.plane.kubeconfig)
-        loop.start(Restarter(client, api.namespace, b"key", Recorder(client, "tests")).run())
+        loop.start(restarter(client, api.namespace))
         (lease,) = eventually(lambda: api.list("Lease"))
         api.patch(lease, {"spec": {"holderIdentity": "other", "leaseDurationSeconds": 1}})
         eventually(lambda: api.get(lease)["spec"]["holderIdentity"] != "other")
@@ -48,5 +54,5 @@ def test_a_restarter_that_fails_starts_over(plain_api, plain_namespace, monkeypa
     monkeypatch.setattr(leader, "_PAUSE_AFTER_FAILURE", 0)
     with Background() as loop:
         client = loop.connect(plain_api.plane.kubeconfig)
-        loop.start(Restarter(client, plain_namespace, b"key", Recorder(client, "tests")).run())
+        loop.start(restarter(client, plain_namespace))
         eventually(lambda: len(terms) >= 2)

@@ -28,7 +28,12 @@ def snapshot(pods, kind="StatefulSet", replica_sets=(), **spec):
 
 
 def replica_set(name, workload, replicas):
-    metadata = {"name": name, "uid": name, "ownerReferences": [{"uid": "w", "controller": True}]}
+    metadata = {
+        "name": name,
+        "uid": name,
+        "generation": 7,
+        "ownerReferences": [{"uid": "w", "controller": True}],
+    }
     return {"metadata": metadata, "spec": {"template": workload["spec"]["template"], "replicas": replicas}}
 
 
@@ -83,3 +88,12 @@ def test_giving_way_on_a_deployment_writes_nothing_but_templates():
     assert targets(result) == ["first", "web", "second"]
     written = {step["path"] for patch in result.patches for step in patch.body if step["op"] != "test"}
     assert written == {"/spec/template"}
+
+
+def test_a_deployment_that_was_rolled_back_to_an_outdated_template_can_still_be_restarted():
+    undone = stamped(snapshot([], "Deployment").workload, {names.OUTDATED: "6"})
+    (patch,) = planned(
+        Snapshot(undone, [pod("old", owner="first")], [replica_set("first", undone, 1)])
+    ).patches
+    assert patch.body[-1]["value"] != undone["spec"]["template"]
+    assert planned(Snapshot(undone, [], [replica_set("second", undone, 1)])).is_done

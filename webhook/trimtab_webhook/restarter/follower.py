@@ -25,9 +25,10 @@ from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Key, Object, annotations_of, controller_of, dig, key_of
 from trimtab.kinds import kind_of
 from trimtab.kinds.restarting import restart_patch, why_restart_waits
-from trimtab.kube import ApiError, Cache, Client, Recorder
+from trimtab.kube import ApiError, Client, Recorder
 from trimtab.kube.cache import is_newer
-from trimtab_webhook.restarter.records import CONFIG, Restart, config_record, workload_of
+from trimtab_webhook.restarter.records import CONFIG, Restart, config_record, watch_records, workload_of
+from trimtab_webhook.restarter.reports import tell
 from trimtab_webhook.restarter.schedule import Action, PendingRestart, Schedule
 from trimtab_webhook.restarter.watches import Watches
 
@@ -46,15 +47,11 @@ class Follower:
     def __init__(self, client: Client, context: Context, recorder: Recorder) -> None:
         self._client, self._context, self._recorder = client, context, recorder
         self._watches = Watches(client, context.key, self._on_config, self._on_workload)
-        self._record_cache = Cache(
-            client,
-            kube.CONFIG_MAPS,
-            namespace=context.own_namespace,
-            selector=f"{names.RECORD}={CONFIG}",
-            on_change=self._on_record,
-        )
+        self._record_cache = watch_records(client, context.own_namespace, CONFIG, self._on_record)
         self._records: dict[Key, Object] = {}
-        self._users: defaultdict[Key, set[Key]] = defaultdict(set)  # by config: who could follow it
+        self._config_of: defaultdict[str, dict[Key, set[Key]]] = defaultdict(
+            dict
+        )  # by namespace and workload
         self._to_check: defaultdict[Key, set[Key]] = defaultdict(set)  # by workload: its changed config
         self._opted_in: set[Key] = set()  # just now, by their namespace: any digest that they have is stale
         self._rollouts: dict[Key, tuple[Object, float]] = {}  # the version that began the last one, and when
@@ -81,43 +78,36 @@ class Follower:
     # Events
 
     def on_namespace(self, name: str, before: Mapping[str, str]) -> None:
-        opt_ins = (labels.get(names.RESTART_ON_CHANGE) for labels in (before, self._context.namespaces[name]))
-        opts_in = [value == "true" for value in opt_ins] == [False, True]
-        for key in {
-            key for config, users in self._users.items() if config.namespace == name for key in users
-        }:
-            if opts_in and names.RESTART_ON_CHANGE not in annotations_of(self._watches.get(key)):
+        was, now = (
+            labels.get(names.RESTART_ON_CHANGE) for labels in (before, self._context.namespaces[name])
+        )
+        for key in self._config_of.get(name, ()):
+            if was != now == "true" and names.RESTART_ON_CHANGE not in annotations_of(self._watches.get(key)):
                 self._opted_in.add(key)
             self._recheck(key)
 
     def _on_config(self, old: Object | None, new: Object | None) -> None:
         if any(dig(old, field) != dig(new, field) for field in ("digests", "controller")):
             config = key_of(new or old or {})
-            for workload in self._users.get(config, ()):
-                self._recheck(workload, config)
+            for workload, used in self._config_of.get(config.namespace, {}).items():
+                if config in used:
+                    self._recheck(workload, config)
 
     def _on_workload(self, old: Object | None, new: Object | None) -> None:
         key = key_of(new or old or {})
-        before, after = (set(watched_config(it, by_default=True)) if it else set() for it in (old, new))
-        for config in after - before:
-            self._users[config].add(key)
-        for config in before - after:
-            self._users[config].remove(key)
-            if not self._users[config]:
-                del self._users[config]
-        if not (new and after):
+        if new and (used := watched_config(new, by_default=True)):
+            self._config_of[key.namespace][key] = set(used)
+            self._recheck(key)
+            if self._watches.has_listed(key) and self._rolls(old, new):
+                self._rollouts[key] = {"metadata": new["metadata"]}, time.monotonic()
+        elif self._config_of.get(key.namespace, {}).pop(key, None):
             self._rollouts.pop(key, None)
-        elif self._watches.has_listed(key) and self._rolls(old, new):
-            self._rollouts[key] = {"metadata": new["metadata"]}, time.monotonic()
-        if before or after:
             self._recheck(key)
 
     def _on_record(self, old: Object | None, new: Object | None) -> None:
-        key = workload_of(new or old or {})
+        self._records.pop(key := workload_of(new or old or {}), None)
         if new:
             self._records[key] = new
-        else:
-            self._records.pop(key, None)
         self._recheck(key)
 
     def _recheck(self, workload: Key, *causes: Key) -> None:
@@ -127,17 +117,14 @@ class Follower:
     def _rolls(self, old: Object | None, new: Object) -> bool:
         """Whether an update asks for new pods. Giving way only takes stamps off, and keeps the pods."""
         table, before, after = self._context.stamps, comparable_template(old), comparable_template(new)
-        return (
-            differs_beyond_stamps(after, before, table)
-            or not table.on(after).items() <= table.on(before).items()
-        )
+        has_new_stamp = not table.on(after).items() <= table.on(before).items()
+        return has_new_stamp or differs_beyond_stamps(after, before, table)
 
     # Deciding
 
     def _uses_record(self, workload: Object) -> bool:
-        return reach.is_observed(workload, self._context) or reach.has_digest_in_record(
-            workload, self._context
-        )
+        context = self._context
+        return reach.is_observed(workload, context) or reach.has_digest_in_record(workload, context)
 
     def _scope(self, workload: Object) -> Scope | None:
         is_exempt = reach.is_exempt(workload, self._context)
@@ -151,10 +138,12 @@ class Follower:
         to_check, self._to_check = self._to_check, defaultdict(set)
         workloads = {key: self._watches.get(key) for key in to_check}
         # A workload that a pod controls goes last, so that the replacer knows whether that pod is to go too.
-        for key in sorted(
-            to_check, key=lambda key: dig(controller_of(workloads[key] or {}), "kind") == "Pod"
-        ):
-            action, digest = self._due(key, workloads[key])
+        for key in sorted(to_check, key=lambda it: dig(controller_of(workloads[it] or {}), "kind") == "Pod"):
+            try:
+                action, digest = self._due(key, workloads[key])
+            except Exception:  # one odd workload must not stop the restarts of all others
+                logger.exception("%s: cannot tell whether its config has changed", key)
+                action = None
             if action:
                 self._schedule.want(key, action, time.monotonic(), to_check[key], digest)
             else:
@@ -166,11 +155,12 @@ class Follower:
         record, scope = dig(self._records.get(key), "data"), workload and self._scope(workload)
         if workload is None:
             return Action.FORGET if record else None, None
-        if not scope or (record and not self._uses_record(workload)):
+        uses_record = self._uses_record(workload)
+        if not scope or (record and not uses_record):
             return Action.NOTE if record else None, None
-        running = Digests.of(workload, digest_name(workload)).running
-        if self._uses_record(workload):
-            running = dig(record, "digest")
+        running = (
+            dig(record, "digest") if uses_record else Digests.of(workload, digest_name(workload)).running
+        )
         current = scope.digest(self._watches.get, running)
         freshness = scope.freshness(running, current)
         # A workload that is created again may adopt pods with the old config. If that happened unseen, who knows.
@@ -178,17 +168,17 @@ class Follower:
         is_known = key not in self._opted_in and (key in self._rollouts or not is_successor)
         if freshness is Freshness.CHANGED and is_known:
             return Action.RESTART, current
-        return None if freshness is Freshness.FRESH and not (
-            is_successor and current
-        ) else Action.NOTE, current
+        needs_note = freshness is not Freshness.FRESH or (is_successor and current)
+        return Action.NOTE if needs_note else None, current
 
     def _rollout_since_change(self, pending: PendingRestart, scope: Scope) -> float | None:
         """When a rollout began that is newer than all of the config, so that its pods have that config."""
-        workload, began = self._rollouts.get(pending.workload, (None, None))
-        for source in scope.sources:
-            config = self._watches.get(source.object)
-            if workload is None or (
-                is_newer(config, than=workload) if config else source.object in pending.causes
+        workload, began = self._rollouts.get(pending.workload, ({}, None))
+        for key in (source.object for source in scope.sources if workload):
+            if (
+                is_newer(config, than=workload)
+                if (config := self._watches.get(key))
+                else key in pending.causes
             ):
                 return None
         return began
@@ -209,8 +199,9 @@ class Follower:
                 self._schedule.drop(key)
             elif workload:
                 await self._have_admission_stamp(pending, workload)
-        except ApiError as error:
-            self._fail(pending, workload, f"a write failed ({error})")
+        except Exception as error:  # the text of any but an ApiError can quote a value
+            cause = error if isinstance(error, ApiError) else type(error).__name__
+            self._fail(pending, workload, f"a write failed ({cause})")
         self._recheck(key)  # the config may have changed again meanwhile
 
     async def _have_admission_stamp(self, pending: PendingRestart, workload: Object) -> None:
@@ -227,44 +218,35 @@ class Follower:
 
     async def _update_record(self, pending: PendingRestart, workload: Object, scope: Scope) -> None:
         key, stored = pending.workload, self._records.get(pending.workload)
-        digest, how = scope.digest(self._watches.get), None
-        if pending.action is Action.NOTE and scope.covers(pending.first_digest):
-            digest = pending.first_digest
-        if digest and stored and pending.action is Action.RESTART:
-            # First: if the digest then cannot be written, the restart is asked for again, and not lost.
-            how = await self._restart(pending, workload, scope, stored["metadata"]["resourceVersion"])
-        if digest:
+        is_first = pending.action is Action.NOTE and scope.covers(pending.first_digest)
+        if digest := pending.first_digest if is_first else scope.digest(self._watches.get):
+            how = None
+            if stored and pending.action is Action.RESTART:
+                # First: if the digest then cannot be written, the restart is asked for again, and not lost.
+                how = await self._restart(pending, workload, scope, stored["metadata"]["resourceVersion"])
             record = config_record(self._context.own_namespace, key, workload["metadata"]["uid"], digest)
             write = self._client.update if stored else self._client.create
             self._record_cache.put(
                 await write(kube.CONFIG_MAPS, (stored or record) | {"data": record["data"]})
             )
+            if how:
+                self._report(pending, workload, how)
         self._schedule.drop(key)
-        if how:
-            self._report(pending, workload, how)
 
-    async def _restart(
-        self, pending: PendingRestart, workload: Object, scope: Scope, version: str
-    ) -> str | None:
-        """Returns what was done, in words."""
+    async def _restart(self, pending: PendingRestart, workload: Object, scope: Scope, version: str) -> str:
+        """Returns what was done, in words. That is nothing if a rollout since the change does the work."""
         rollout, now = self._rollout_since_change(pending, scope), time.monotonic()
         if reach.is_observed(workload, self._context):
-            return None if rollout else "Trimtab only observes here, or it would have restarted the pods"
-        if not reach.can_replace_pods(workload, self._context):
-            if rollout is None:
-                await self._patch(workload, restart_patch(workload, names.RESTARTED_AT, datetime.now(UTC)))
-            return None if rollout else "asked for a restart"
-        # Creation times count whole seconds. In doubt a pod is old, unless a rollout may have brought it.
-        ago = now - pending.edited - 1 if rollout is None else now - min(rollout, pending.edited) + 2
-        restart = Restart.of_workload(workload, seconds_ago=ago)
-        try:
-            await self._client.create(
-                kube.CONFIG_MAPS, restart.as_record(self._context.own_namespace, f"config-{version}")
-            )
-        except ApiError as error:
-            if error.status != 409:
-                raise
-        return "replacing the pods from before that"
+            return "" if rollout else "Trimtab only observes here, or it would have restarted the pods"
+        if reach.can_replace_pods(workload, self._context):
+            # Creation times count whole seconds. In doubt a pod is old, unless a rollout may have brought it.
+            ago = now - pending.edited - 1 if rollout is None else now - min(rollout, pending.edited) + 2
+            restart = Restart.of_workload(workload, seconds_ago=ago)
+            await restart.store(self._client, self._context.own_namespace, f"config-{version}")
+            return "replacing the pods from before that"
+        if rollout is None:
+            await self._patch(workload, restart_patch(workload, names.RESTARTED_AT, datetime.now(UTC)))
+        return "" if rollout else "asked for a restart"
 
     async def _patch(self, workload: Object, patch: Object, manager: str = names.RESTARTER) -> Object:
         key = key_of(workload)
@@ -275,25 +257,17 @@ class Follower:
 
     def _report(self, pending: PendingRestart, workload: Object, how: str) -> None:
         self._schedule.restarted(pending.workload, time.monotonic())
-        causes = sorted(map(str, pending.causes))
+        causes, is_observed = sorted(map(str, pending.causes)), reach.is_observed(workload, self._context)
         message = f"{name_fields(causes) or 'Its config'} changed: {how}."
-        if reach.is_observed(workload, self._context):
-            _OBSERVED.inc()
-            loop = Loop(LoopType.OBSERVED, (), tuple(causes[:5]), 0)
-            self._recorder.record(workload, loop.reason, message, annotations=loop.annotations())
-            return
-        if held := why_restart_waits(workload):
+        if not is_observed and (held := why_restart_waits(workload)):
             message += f" The restart waits: {held}."
-        _RESTARTED.inc()
-        logger.info("%s: %s", pending.workload, message, extra={"namespace": pending.workload.namespace})
-        self._recorder.record(workload, "ConfigChanged", message)
+        (_OBSERVED if is_observed else _RESTARTED).inc()
+        about = Loop(LoopType.OBSERVED, (), tuple(causes[:5]), 0) if is_observed else "ConfigChanged"
+        tell(self._recorder, workload, about, message, warning=False)
 
     def _fail(self, pending: PendingRestart, workload: Object | None, cause: str) -> None:
         self._schedule.failed(pending, time.monotonic())
         _FAILED.inc()
         if workload and pending.failures == _FAILURES_BEFORE_WARNING:
             message = f"Cannot follow its config: {cause}. Trimtab keeps trying."
-            logger.warning(
-                "%s: %s", pending.workload, message, extra={"namespace": pending.workload.namespace}
-            )
-            self._recorder.record(workload, "ConfigNotFollowed", message, warning=True)
+            tell(self._recorder, workload, "ConfigNotFollowed", message, warning=True)

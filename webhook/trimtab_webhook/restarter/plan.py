@@ -89,8 +89,9 @@ def plan(restart: Restart, found: Survey, snapshot: Snapshot) -> Plan:
     template = _plain(restart, snapshot.template) if is_stamped else snapshot.template
     steps = _through_replica_sets if snapshot.workload["kind"] == "Deployment" else _through_labels
     patches = list(steps(template, found, old, snapshot))
+    current = (None, annotations_of(template).get(names.OUTDATED))
     outdated = [
-        it for it in snapshot.replica_sets if names.OUTDATED in annotations_of(it["spec"]["template"])
+        it for it in snapshot.replica_sets if annotations_of(_unhashed(it)).get(names.OUTDATED) not in current
     ]
     is_done = not (patches or old or any(it["spec"]["replicas"] for it in outdated))
     return Plan(patches, len(old), is_done, outdated if is_done else [])
@@ -110,8 +111,9 @@ def _through_replica_sets(
     with_old_pods, most_pods = set(map(_owner, old)), -1
     for replica_set in (it for held, it in by_template if held == wanted):
         if _uid(replica_set) in with_old_pods or (drops_stamps and restarted):
-            outdated = annotated(replica_set["spec"]["template"], {names.OUTDATED: "true"})
-            yield _set_template(replica_set, outdated)
+            # The value is new each time, since `rollout undo` can copy the last one to the Deployment.
+            mark = {names.OUTDATED: str(replica_set["metadata"]["generation"])}
+            yield _set_template(replica_set, annotated(replica_set["spec"]["template"], mark))
         else:
             most_pods = max(most_pods, replica_set["spec"]["replicas"])
 

@@ -13,6 +13,8 @@ from trimtab import names
 from trimtab.admission.site.selectors import as_text
 from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.kinds.stamps import Stamps
+from trimtab.kube import CONFIG_MAPS, ApiError, Cache, Client
+from trimtab_webhook.restarter.watches import OnChange
 
 RESTART = "restart"
 CONFIG = "config"
@@ -76,9 +78,15 @@ class Restart:
         stored["survey"] = stored["survey"] and Survey(**_known_fields(Survey, stored["survey"]))
         return cls(**_known_fields(cls, stored))
 
-    def as_record(self, namespace: str, occasion: str) -> Object:
+    async def store(self, client: Client, namespace: str, occasion: str) -> None:
         """Two replicas that record the same occasion make one record."""
-        return _record(namespace, RESTART, f"{self.uid}-{occasion}", self.as_data())
+        try:
+            await client.create(
+                CONFIG_MAPS, _record(namespace, RESTART, f"{self.uid}-{occasion}", self.as_data())
+            )
+        except ApiError as error:
+            if error.status != 409:
+                raise
 
     def as_data(self) -> dict[str, str]:
         return {RESTART: orjson.dumps({**asdict(self), "workload": list(self.workload)}).decode()}
@@ -86,6 +94,12 @@ class Restart:
     @property
     def old_pods(self) -> set[str]:
         return {*self.inherited_pods, *(self.survey.old_pods if self.survey else ())}
+
+
+def watch_records(client: Client, namespace: str, sort: str, on_change: OnChange) -> Cache:
+    return Cache(
+        client, CONFIG_MAPS, namespace=namespace, selector=f"{names.RECORD}={sort}", on_change=on_change
+    )
 
 
 def config_record(namespace: str, workload: Key, uid: str, digest: str) -> Object:

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 from trimtab import kube, names
 from trimtab.admission import Context, reach
-from trimtab.admission.loops import CURRENT_SECONDS
+from trimtab.admission.loops import CURRENT_SECONDS, Progress
 from trimtab.admission.site.selectors import as_text
 from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Key, Object, controller_of, dig, is_terminating, key_of
 from trimtab.kinds.health import health
 from trimtab.kinds.restarting import why_restart_waits
 from trimtab.kinds.status import is_observed
-from trimtab.kube import ApiError, Cache, Client, Recorder, Resource
-from trimtab_webhook.restarter import reports
+from trimtab.kube import ApiError, Client, Recorder, Resource
 from trimtab_webhook.restarter.plan import Snapshot, has_stamps, is_old, plan, survey
-from trimtab_webhook.restarter.records import RESTART, Restart
+from trimtab_webhook.restarter.records import RESTART, Restart, watch_records
+from trimtab_webhook.restarter.reports import report
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +42,7 @@ class Replacer:
         self.client, self.context, self.recorder = client.writing_as(names.GIVE_WAY), context, recorder
         self.jobs: dict[Key, _Job] = {}
         self.slots = asyncio.Semaphore(_AT_ONCE)
-        self.cache = Cache(
-            client,
-            kube.CONFIG_MAPS,
-            namespace=context.own_namespace,
-            selector=f"{names.RECORD}={RESTART}",
-            on_change=self._on_record,
-        )
+        self.cache = watch_records(client, context.own_namespace, RESTART, self._on_record)
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
@@ -77,7 +71,7 @@ class _Job:
         self._client, self._context, self._recorder = replacer.client, replacer.context, replacer.recorder
         self.restarts: dict[tuple[str, str], Restart] = {}  # by the creation time and the name of the record
         self._woken = asyncio.Event()
-        self._old_pods: int | None = None
+        self._old_pods = 0
         self._moved_at = self._reported_at = time.monotonic()
         self._reported: str | None = None
 
@@ -95,15 +89,14 @@ class _Job:
         while self.restarts:
             self._woken.clear()
             async with self._replacer.slots:
-                await self._step()
+                if self.restarts:  # it may have been called off while it waited
+                    await self._step()
             with suppress(TimeoutError):  # the longer nothing has moved, the less often it looks
                 pause = min(max(self._idle_seconds() / 5, _SHORTEST_PAUSE), _LONGEST_PAUSE)
                 await asyncio.wait_for(self._woken.wait(), pause)
         del self._replacer.jobs[self._key]
 
     async def _step(self) -> None:
-        if not self.restarts:
-            return
         ((recorded_at, name), restart), *later = sorted(self.restarts.items())
         try:
             if later and restart.survey:
@@ -128,11 +121,11 @@ class _Job:
         if workload is None or is_terminating(workload):
             return await self._wait_for_successor(restart, recorded_at)
         if workload["spec"].get("paused") and managers_of(workload, ("spec", "paused")) == [names.GIVE_WAY]:
-            # The release before this one paused a Deployment for a moment, and may have been stopped in it.
+            # A record of format 2 can come with a Deployment that its restarter had paused for a moment.
             await self._patch(workload, {"spec": {"paused": None}})
             return False
         if reach.is_exempt(workload, self._context) or reach.is_observed(workload, self._context):
-            reports.lost(self._recorder, restart, "the workload was taken out of admission")
+            report(self._recorder, restart, Progress.LOST, "the workload was taken out of admission")
             return True
         uid, table = workload["metadata"]["uid"], self._context.stamps
         if uid != restart.uid and not is_observed(workload):
@@ -151,12 +144,12 @@ class _Job:
         )
         found = restart.survey or survey(restart, recorded_at, snapshot, table)
         if not restart.survey:
-            restart = replace(restart, survey=found, uid=uid)
-            if restart.recreates and not restart.old_pods:
+            surveyed = replace(restart, survey=found, uid=uid)
+            if restart.recreates and not surveyed.old_pods:
                 return True  # the restart had ended before the workload was deleted
-            await self._save(name, restart)
-            reports.started(self._recorder, restart, len(restart.old_pods))
-            self._reported = None
+            await self._save(name, surveyed)
+            report(self._recorder, replace(restart, uid=uid), Progress.REPLACING, len(surveyed.old_pods))
+            restart, self._reported = surveyed, None
         if self._goes_with_its_owner(workload):
             return False
 
@@ -166,7 +159,7 @@ class _Job:
         for replica_set in planned.empty_replica_sets:
             await self._client.delete(kube.REPLICA_SETS, replica_set)
         if planned.is_done:
-            reports.finished(self._recorder, restart, "no pod from before it is left")
+            report(self._recorder, restart, Progress.DONE, "no pod from before it is left")
             return True
         if planned.patches or planned.old_pods != self._old_pods:
             self._moved_at, self._old_pods = time.monotonic(), planned.old_pods
@@ -181,10 +174,10 @@ class _Job:
             is_old(it, restart, recorded_at, self._context.stamps) and not is_terminating(it) for it in pods
         ):
             if restart.survey:
-                reports.finished(self._recorder, restart, "the workload was deleted")
+                report(self._recorder, restart, Progress.DONE, "the workload was deleted")
             return True
         if self._idle_seconds() > _SUCCESSOR_SECONDS:
-            reports.lost(self._recorder, restart, "the workload was deleted, and its pods were left")
+            report(self._recorder, restart, Progress.LOST, "the workload was deleted, and its pods were left")
             return True
         return False
 
@@ -224,7 +217,9 @@ class _Job:
         if cause == self._reported and time.monotonic() - self._reported_at < CURRENT_SECONDS / 2:
             return
         self._reported, self._reported_at = cause, time.monotonic()
-        if cause:
-            reports.waiting(self._recorder, restart, cause)
-        else:
-            reports.replacing(self._recorder, restart, self._old_pods or 0)
+        report(
+            self._recorder,
+            restart,
+            Progress.WAITING if cause else Progress.REPLACING,
+            cause or self._old_pods,
+        )

@@ -1,4 +1,4 @@
-"""What a person is told of a restart that the template does not show: Events, `trimtab loops`, metrics."""
+"""What a person is told of a restart: Events, which `trimtab loops` reads, log lines and metrics."""
 
 import logging
 
@@ -6,6 +6,7 @@ from prometheus_client import Counter
 
 from trimtab.admission.loops import Loop, LoopType, Progress
 from trimtab.fields.changes import name_fields
+from trimtab.fields.objects import Object, key_of
 from trimtab.kube import Recorder
 from trimtab_webhook.restarter.records import Restart
 
@@ -13,59 +14,37 @@ logger = logging.getLogger(__name__)
 
 _GIVEN_WAY = Counter("trimtab_given_way", "Times that a writer insisted on its own pod template, and got it.")
 _ENDED = Counter(
-    "trimtab_pod_replacements", "Restarts that were left to the restarter, as they ended.", ["result"]
+    "trimtab_pod_replacements", "Restarts that the restarter carried, as they ended.", ["result"]
 )
-_FINISHED, _LOST = _ENDED.labels("finished"), _ENDED.labels("lost")
+_ENDS = {Progress.DONE: _ENDED.labels("finished"), Progress.LOST: _ENDED.labels("lost")}
+_MESSAGES = {
+    None: "{cause}.{detail}",
+    Progress.REPLACING: "{cause}. Pods from before the restart that are still to be replaced: {detail}.",
+    Progress.WAITING: "The restart waits: {detail}.",
+    Progress.DONE: "The restart is over: {detail}.",
+    Progress.LOST: "{cause}. The restart was lost: {detail}. Delete the old pods to finish it.",
+}
 
 
-def gave_way(recorder: Recorder, restart: Restart, consequence: str = "") -> None:
-    """For a writer that insists while no pod is waiting to be replaced."""
-    _GIVEN_WAY.inc()
-    _tell(recorder, restart, None, f"{_cause(restart)}.{consequence}")
-
-
-def started(recorder: Recorder, restart: Restart, old_pods: int) -> None:
-    if restart.writer:
-        _GIVEN_WAY.inc()
-    replacing(recorder, restart, old_pods)
-
-
-def replacing(recorder: Recorder, restart: Restart, old_pods: int) -> None:
-    message = f"{_cause(restart)}. Pods from before the restart that are still to be replaced: {old_pods}."
-    _tell(recorder, restart, Progress.REPLACING, message)
-
-
-def waiting(recorder: Recorder, restart: Restart, cause: str) -> None:
-    _tell(recorder, restart, Progress.WAITING, f"The restart waits: {cause}.")
-
-
-def finished(recorder: Recorder, restart: Restart, how: str) -> None:
-    _FINISHED.inc()
-    _tell(recorder, restart, Progress.DONE, f"The restart is over: {how}.")
-
-
-def lost(recorder: Recorder, restart: Restart, cause: str) -> None:
-    _LOST.inc()
-    if restart.writer and not restart.survey:
-        _GIVEN_WAY.inc()
-    message = f"{_cause(restart)}. The restart was lost: {cause}. Delete the old pods to finish it."
-    _tell(recorder, restart, Progress.LOST, message)
-
-
-def _cause(restart: Restart) -> str:
-    if not restart.writer:
-        return "Its config has changed"
-    insists = "recreates it to drop" if restart.recreates else "insists on dropping"
-    return f"{restart.writer} {insists} {name_fields(list(restart.offered))}, so Trimtab lets it"
-
-
-def _tell(recorder: Recorder, restart: Restart, progress: Progress | None, message: str) -> None:
-    key, warning = restart.workload, progress not in (Progress.REPLACING, Progress.DONE)
-    loop = Loop(LoopType.CONFIG, (), (), 0, progress)
+def report(recorder: Recorder, restart: Restart, progress: Progress | None, detail: object = "") -> None:
+    """`progress` is None where a writer insists while no pod is waiting to be replaced."""
+    loop, cause = Loop(LoopType.CONFIG, (), (), 0, progress), "Its config has changed"
     if restart.writer:
         loop = Loop(LoopType.GAVE_WAY, (restart.writer,), tuple(restart.offered)[:5], 0, progress)
-    level = logging.WARNING if warning else logging.INFO
+        insists = "recreates it to drop" if restart.recreates else "insists on dropping"
+        cause = f"{restart.writer} {insists} {name_fields(list(restart.offered))}, so Trimtab lets it"
+        _GIVEN_WAY.inc(not restart.survey and progress is not Progress.WAITING)  # at its first report only
+    if progress in _ENDS:
+        _ENDS[progress].inc()
+    metadata = {"namespace": restart.workload.namespace, "name": restart.workload.name, "uid": restart.uid}
+    workload = {"apiVersion": restart.api_version, "kind": restart.workload.kind, "metadata": metadata}
+    message = _MESSAGES[progress].format(cause=cause, detail=detail)
+    tell(recorder, workload, loop, message, warning=progress not in (Progress.REPLACING, Progress.DONE))
+
+
+def tell(recorder: Recorder, workload: Object, about: Loop | str, message: str, *, warning: bool) -> None:
+    """An Event and a log line. `about` is a plain reason, or what `trimtab loops` is to show."""
+    key, level = key_of(workload), logging.WARNING if warning else logging.INFO
     logger.log(level, "%s: %s", key, message, extra={"namespace": key.namespace})
-    metadata = {"namespace": key.namespace, "name": key.name, "uid": restart.uid}
-    workload = {"apiVersion": restart.api_version, "kind": key.kind, "metadata": metadata}
-    recorder.record(workload, loop.reason, message, warning=warning, annotations=loop.annotations())
+    reason, annotations = (about, None) if isinstance(about, str) else (about.reason, about.annotations())
+    recorder.record(workload, reason, message, warning=warning, annotations=annotations)

@@ -17,11 +17,11 @@ from trimtab.kube import ApiError, Cache, Client
 
 logger = logging.getLogger(__name__)
 
-_OnChange: TypeAlias = Callable[[Object | None, Object | None], None]
+OnChange: TypeAlias = Callable[[Object | None, Object | None], None]
 
 
 class Watches:
-    def __init__(self, client: Client, key: bytes, on_config: _OnChange, on_workload: _OnChange) -> None:
+    def __init__(self, client: Client, key: bytes, on_config: OnChange, on_workload: OnChange) -> None:
         self._client, self._on_workload = client, on_workload
         self.caches: dict[tuple[str, str], Cache] = {}  # by group and kind
         for it in (kube.CONFIG_MAPS, kube.SECRETS):
