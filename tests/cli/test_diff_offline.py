@@ -207,6 +207,21 @@ def test_the_labels_of_its_namespace_decide_whether_a_workload_follows_config(
     assert trimtab("diff", "-f", new, "--against", old, "-ojson", code=1).json["restartsPods"] is restarts
 
 
+def test_config_restarts_a_custom_workload_but_not_the_workload_of_its_own_operator(trimtab):
+    owner = {"apiVersion": "example.test/v1", "kind": "Server", "name": "s", "uid": "1", "controller": True}
+    rollout = build.deployment(container=USES_CONFIG) | {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Rollout",
+    }
+    operated, config = build.deployment(container=USES_CONFIG), build.config_map()
+    for obj in (operated, config):
+        obj["metadata"]["ownerReferences"] = [owner]
+    rest = [build.manifest("v1", "Namespace", "default", labels=FOLLOWS), rollout, operated]
+    old, new = ([*rest, config | {"data": {"key": value}}] for value in "ab")
+    done = trimtab("diff", "-f", new, "--against", old, "-ojson", code=1)
+    assert done.outcomes == {"ConfigMap/config": "updated", "Rollout/web": "restarted restarts"}
+
+
 def test_a_definition_whose_kind_is_no_text_is_refused(trimtab):
     definition, render = build.crd(), build.render("shop", [])
     definition["spec"]["names"]["kind"] = ["Widget"]

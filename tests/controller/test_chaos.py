@@ -3,6 +3,7 @@
 The seed fixes what is done and in which order, but not where in the controller's work each fault lands.
 """
 
+import base64
 import os
 import random
 import time
@@ -216,6 +217,8 @@ def test_whatever_fails_all_ends_as_asked(sandbox, api, namespace, proxy, operat
                 if form["kind"] == "Deployment" and app.restart:  # no restart is lost
                     stamps = template_of(form)["metadata"].setdefault("annotations", {})
                     stamps[names.KUBECTL_RESTARTED_AT] = app.restart
+                if form["kind"] == "Secret":  # the Render holds its value sealed
+                    form["data"] = {"token": base64.b64encode(str(app.token).encode()).decode()}
                 if form["metadata"]["name"] != "shared" or app is chaos.apps[0]:
                     assert (live := api.get(form)) and content(live) == content(form)
         assert {(kind, each["metadata"]["name"]) for kind in OWN_KINDS for each in api.list(kind)} <= wanted

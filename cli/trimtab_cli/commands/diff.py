@@ -54,6 +54,7 @@ def diff(
 
         async def work(client: Client) -> tuple[str, list[Effect]]:
             world, home = LiveWorld(client), namespace or client.namespace
+            await world.installation()  # first, for the kinds of workload that the chart adds
             return home, await with_followers(world, await RenderDiff(world, new, home).effects())
 
         home, effects = cluster.run(work, kubeconfig, context)

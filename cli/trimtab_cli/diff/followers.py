@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from trimtab.admission.config import Scope, fingerprint, used_by
-from trimtab.fields.objects import Key, dig, key_of
-from trimtab.kinds.rollout import why_held
+from trimtab.fields.objects import Key, key_of
+from trimtab.kinds import replaces_pods
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.reach import DEFAULTS, with_reached
 from trimtab_cli.diff.world import World
@@ -51,15 +51,11 @@ async def _restarted(
 ) -> dict[Key, Effect]:
     """In one namespace."""
     namespace, restarted = await world.namespace(name), {}
-    for live in [it for kind in _RESTARTABLE for it in await world.list("apps/v1", kind, name)]:
+    built_in = [it for kind in _RESTARTABLE for it in await world.list("apps/v1", kind, name)]
+    for live in [*built_in, *await world.custom_workloads(name)]:
         own = effects.get(key := key_of(live), Effect(key, Action.UNCHANGED))
         workload = own.after if own.after and _is_written(own) else live
-        if (
-            own.action is Action.PRUNED
-            or own.restarts
-            or why_held(workload)
-            or dig(workload, "spec", "replicas") == 0
-        ):
+        if own.action is Action.PRUNED or own.restarts or not replaces_pods(live, workload, restart=True):
             continue
         if (scope := installation.followed(workload, namespace)) and (cause := _cause(scope, changed)):
             action = Action.RESTARTED if own.action is Action.UNCHANGED else own.action
@@ -72,6 +68,9 @@ def _cause(scope: Scope, changed: Mapping[Key, Effect]) -> Key | None:
     for source in scope.sources:
         if config := changed.get(source.object):
             before, after = (obj and fingerprint(obj, b"") for obj in (config.before, config.after))
-            if used_by(source, after) not in (None, used_by(source, before)):
+            if not scope.is_operators(source, after) and used_by(source, after) not in (
+                None,
+                used_by(source, before),
+            ):
                 return config.key
     return None

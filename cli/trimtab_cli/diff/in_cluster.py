@@ -8,6 +8,7 @@ from trimtab.admission import admit_render
 from trimtab.child.refusals import describe
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, key_of
+from trimtab.kinds import custom_workload_kinds
 from trimtab.kube import CRDS, NAMESPACES, RENDERS, ApiError, Client, Resource, UnknownKind
 from trimtab.render.storage import is_admitted
 from trimtab_cli.diff.rights import Rights
@@ -122,6 +123,7 @@ class UsersCluster(Cluster):
 class LiveWorld:
     def __init__(self, client: Client) -> None:
         self._client, self.cluster = client, UsersCluster(client)
+        self._installation: Installation | None = None
 
     async def is_namespaced(self, api_version: str, kind: str) -> bool | None:
         try:
@@ -142,11 +144,19 @@ class LiveWorld:
         except UnknownKind:
             return []
 
+    async def custom_workloads(self, namespace: str) -> Sequence[Object]:
+        kinds = custom_workload_kinds()
+        served = [await self._client.resource_in_any_version(kind.group, kind.name) for kind in kinds]
+        return [
+            obj for resource in served if resource for obj in await self.cluster.list(resource, namespace)
+        ]
+
     async def namespace(self, name: str) -> Object | None:
         return await Reader(self._client).get(NAMESPACES, "", name)
 
     async def installation(self) -> Installation:
-        return await read_installation(self._client)
+        self._installation = self._installation or await read_installation(self._client)
+        return self._installation
 
     async def admit(self, render: Object, stored: Object | None) -> Object:
         """By the webhook where possible, since it knows the site's defaults and CRDs."""

@@ -6,6 +6,7 @@ from trimtab import names
 from trimtab.admission import admit_render
 from trimtab.child.model import Owner, child_of
 from trimtab.fields.objects import Key, Object, ensure, group_of
+from trimtab.kinds import kind_of
 from trimtab.manifests import Located, to_json
 from trimtab.normal import is_namespaced
 from trimtab_cli import inputs
@@ -41,6 +42,10 @@ class Files:
 
     async def list(self, api_version: str, kind: str, namespace: str) -> Sequence[Object]:
         return await self.cluster.list(await self.cluster.resource(api_version, kind), namespace)
+
+    async def custom_workloads(self, namespace: str) -> Sequence[Object]:
+        found = (obj for key, obj in self.objects.items() if namespace in ("", key.namespace))
+        return [obj for obj in found if kind_of(obj).custom_plural]
 
     async def namespace(self, name: str) -> Object | None:
         return self.objects.get(Key("", "Namespace", "", name))

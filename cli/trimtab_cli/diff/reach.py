@@ -73,4 +73,5 @@ def _in_words(workload: Object, before: Context, after: Context, given: Containe
 async def _workloads(world: World) -> list[Object]:
     """But for Jobs, which get no next rollout."""
     kinds = [(api_version, kind) for (_, kind), api_version in WORKLOADS.items() if kind != "Job"]
-    return [workload for kind in kinds for workload in await world.list(*kind, "")]
+    built_in = [workload for kind in kinds for workload in await world.list(*kind, "")]
+    return [*built_in, *await world.custom_workloads("")]

@@ -21,6 +21,9 @@ class World(Protocol):
     async def list(self, api_version: str, kind: str, namespace: str) -> Sequence[Object]:
         """As many as may be seen. An empty namespace means all."""
 
+    async def custom_workloads(self, namespace: str) -> Sequence[Object]:
+        """Of the kinds in the table of custom workloads, in any version."""
+
     async def namespace(self, name: str) -> Object | None:
         """None if there is none, or it may not be seen."""
 

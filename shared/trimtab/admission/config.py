@@ -100,6 +100,14 @@ class Scope(NamedTuple):
     def covers(self, value: str | None) -> bool:
         return value is not None and value.startswith(self.prefix())
 
+    def is_operators(self, source: Source, config: Object | None) -> bool:
+        """Whether this config is left to the workload's operator."""
+        return (
+            bool(self.operator)
+            and dig(config, "controller") == self.operator
+            and source.object not in self.named
+        )
+
     def digest(self, lookup: Lookup, running: str | None = None) -> str | None:
         """None while required config is missing: a restart would replace running pods by stuck ones.
 
@@ -109,12 +117,10 @@ class Scope(NamedTuple):
         used, left_out = [], []
         for position, source in enumerate(self.sources):
             config = lookup(source.object)
-            if source.object in self.named:
-                was_included = self.covers(running) and str(position) not in _left_out(running)
-                is_left_out = config is None and not was_included
-            else:
-                is_left_out = self.operator is not None and dig(config, "controller") == self.operator
-            if is_left_out:
+            is_awaited = config is None and source.object in self.named
+            if is_awaited and self.covers(running):
+                is_awaited = str(position) in _left_out(running)
+            if is_awaited or self.is_operators(source, config):
                 left_out.append(str(position))
             elif (text := used_by(source, config)) is None:
                 return None

@@ -84,16 +84,19 @@ def add_workload_kinds(descriptions: Iterable[str]) -> None:
         _KINDS[kind.group, kind.name] = kind
 
 
-def replaces_pods(before: Object | None, after: Object) -> bool:
+def replaces_pods(before: Object | None, after: Object, *, restart: bool = False) -> bool:
     """Whether a workload's own controller replaces running pods when `before` is updated to `after`.
 
     Both must be in normal form, or a default that only one of them spells out counts as a change.
+    `restart`: a restart is asked for as well, as for config that has changed.
     """
     kind = kind_of(after)
-    if before is None or not kind.rolls or kind.template is None or why_held(after):
+    if before is None or not kind.rolls or kind.template is None:
         return False
     if 0 in (dig(before, "spec", "replicas"), dig(after, "spec", "replicas")):
         return False
-    if kind.restart_field and dig(after, *kind.restart_field) not in (None, dig(before, *kind.restart_field)):
-        return True
-    return bool(diff(dig(before, *kind.template) or {}, dig(after, *kind.template) or {}))
+    if (field := kind.restart_field) and (restart or dig(after, *field) not in (None, dig(before, *field))):
+        return True  # it starts no rollout, so nothing that holds one counts
+    if why_held(after):
+        return False
+    return restart or bool(diff(dig(before, *kind.template) or {}, dig(after, *kind.template) or {}))
