@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
 from trimtab import names
-from trimtab.admission import Context, WorkloadDefaults, reach
-from trimtab.admission.config import Scope, scope_of
+from trimtab.admission import Context, WorkloadDefaults, opt_in
+from trimtab.admission.config_digest import Scope, scope_of
 from trimtab.admission.context import OFFLINE
 from trimtab.fields.objects import Key, Object, dig, is_terminating, key_of, labels_of
 from trimtab.kinds import add_workload_kinds
@@ -71,10 +71,10 @@ class Installation:
     def followed(self, workload: Object, namespace: Object | None) -> Scope | None:
         """The config outside its Render, if any, whose change restarts the workload."""
         context = self.context_for(workload, namespace)
-        is_left_alone = reach.is_exempt(workload, context) or reach.is_observed(workload, context)
+        is_left_alone = opt_in.is_exempt(workload, context) or opt_in.is_observed(workload, context)
         if is_left_alone or not self.restarts_on_change or is_terminating(workload):
             return None
-        return scope_of(workload, b"", by_default=reach.follows_by_default(workload, context))
+        return scope_of(workload, b"", by_default=opt_in.follows_by_default(workload, context))
 
 
 async def read_installation(client: "Client") -> Installation:

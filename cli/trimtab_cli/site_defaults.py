@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.admission import Context, WorkloadDefaults, admit_pod, parse_defaults, reach
+from trimtab.admission import Context, WorkloadDefaults, admit_pod, opt_in, parse_defaults
 from trimtab.admission.context import Admission
 from trimtab.admission.site import templates as site
 from trimtab.admission.site.applied import FROM_SERVICE_ACCOUNT, AppliedDefault, Places, less, recorded
@@ -62,7 +62,7 @@ def in_effect(template: Object | None) -> list[AppliedDefault]:
 
 def is_withheld(workload: Object, context: Context) -> bool:
     """Whether its template gets nothing because Trimtab only observes. A Render is admitted either way."""
-    return reach.is_observed(workload, context) and not is_child(workload)
+    return opt_in.is_observed(workload, context) and not is_child(workload)
 
 
 def at_next_rollout(workload: Object, context: Context, *, even_if_observed: bool = False) -> Pending:
@@ -71,7 +71,7 @@ def at_next_rollout(workload: Object, context: Context, *, even_if_observed: boo
         template is None
         or not template.get("spec")
         or workload["kind"] == "Job"
-        or reach.is_exempt(workload, context)
+        or opt_in.is_exempt(workload, context)
     ):
         return Pending([], [])
     if is_withheld(workload, context) and not even_if_observed:
@@ -101,7 +101,7 @@ def for_next_pod(
     owner = {"apiVersion": workload["apiVersion"], "kind": key.kind, "name": key.name, "controller": True}
     metadata = {**(template.get("metadata") or {}), "namespace": key.namespace, "ownerReferences": [owner]}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.get("spec")}
-    if reach.is_exempt(pod, context):
+    if opt_in.is_exempt(pod, context):
         return []
     admitted = admit_pod(pod, context)
     filled = admitted.withheld if even_if_observed and admitted.withheld else admitted.object

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.config import freshness
 from trimtab.admission import Context, admit_render, admit_workload, parse_defaults
-from trimtab.admission.config import Freshness, fingerprint
+from trimtab.admission.config_digest import Freshness, fingerprint
 from trimtab.child.decisions import Create, Delete, Update
 from trimtab.fields.objects import clone, key_of
 from trimtab.kube import ApiError

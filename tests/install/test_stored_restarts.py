@@ -13,7 +13,7 @@ import pytest
 
 from trimtab import names
 from trimtab.admission import Context, admit_workload
-from trimtab.admission.config import fingerprint
+from trimtab.admission.config_digest import fingerprint
 from trimtab.fields.objects import clone, key_of, labels_of
 from trimtab_webhook.restarter.follower import Follower
 from trimtab_webhook.restarter.plan import Snapshot, plan

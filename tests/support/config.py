@@ -1,4 +1,4 @@
-from trimtab.admission.config import Digests, Freshness, digest_name, scope_of, watched_config
+from trimtab.admission.config_digest import Digests, Freshness, digest_name, scope_of, watched_config
 
 
 def freshness(workload, lookup, key):

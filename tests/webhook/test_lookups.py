@@ -3,7 +3,7 @@
 from tests.support import build
 from tests.support.background import Background
 from trimtab.admission import Context
-from trimtab.admission.config import fingerprint
+from trimtab.admission.config_digest import fingerprint
 from trimtab.fields.objects import key_of
 from trimtab_webhook import lookups
 

@@ -10,7 +10,7 @@ import math
 import time
 
 from trimtab import names
-from trimtab.admission import Context, reach
+from trimtab.admission import Context, opt_in
 from trimtab.admission.context import PutBack
 from trimtab.admission.loops import Progress
 from trimtab.admission.workloads import stamps_of, template_of
@@ -95,7 +95,7 @@ class GivingWay:
             return
         if is_terminating(old) or not kind_of(old).rolls:
             return
-        if is_child(old) or reach.is_exempt(old, context) or reach.is_observed(old, context):
+        if is_child(old) or opt_in.is_exempt(old, context) or opt_in.is_observed(old, context):
             return
         if names.SITE_DEFAULTS in annotations_of(template_of(old)) and not is_written_from_manifests(old):
             self._recreates.count(old, time.monotonic())
@@ -114,7 +114,7 @@ class GivingWay:
 
     async def _record(self, restart: Restart, workload: Object, context: Context) -> bool:
         """Returns whether the cluster shows this restart. A review alone is no reason to replace pods."""
-        if not reach.can_replace_pods(workload, context):
+        if not opt_in.can_replace_pods(workload, context):
             raise _NotRecorded(_CUSTOM_KIND if kind_of(workload).custom_plural else _NO_RIGHTS)
         key = restart.workload
         try:
@@ -123,7 +123,7 @@ class GivingWay:
                 live = await self._client.get(resource, key.namespace, key.name)
                 if not (live and has_stamps(template_of(live), restart, context.stamps)):
                     return False
-                if not (restart.recreates or reach.gives_way(live, context)):
+                if not (restart.recreates or opt_in.gives_way(live, context)):
                     return False
                 occasion = "deleted" if restart.recreates else str(live["metadata"]["generation"])
                 await restart.store(self._client, context.own_namespace, occasion)

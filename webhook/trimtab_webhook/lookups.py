@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from trimtab.admission import Context, WorkloadDefaults, parse_defaults
-from trimtab.admission.config import fingerprint
+from trimtab.admission.config_digest import fingerprint
 from trimtab.admission.context import PutBack
 from trimtab.admission.workloads import WORKLOADS
 from trimtab.errors import InvalidInput

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from trimtab.admission.config import Scope, fingerprint, used_by
+from trimtab.admission.config_digest import Scope, fingerprint, used_by
 from trimtab.fields.objects import Key, key_of
 from trimtab.kinds import replaces_pods
 from trimtab_cli.diff.effects import Action, Effect

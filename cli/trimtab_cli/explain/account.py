@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.admission import Context, reach
-from trimtab.admission.config import opt_in_warnings
+from trimtab.admission import Context, opt_in
+from trimtab.admission.config_digest import opt_in_warnings
 from trimtab.admission.loops import WRITE_LOOPS, Loop, LoopType
 from trimtab.admission.site.fillings import less
 from trimtab.admission.workloads import DIGESTS, stamps_of, template_of, template_path
@@ -223,9 +223,9 @@ def _admission(facts: Facts, context: Context) -> Iterator[str]:
     observed = [event for event, loop in _reports(facts) if loop.type is LoopType.OBSERVED]
     if not facts.installation.exists:
         yield "Trimtab's webhook is not installed."
-    elif reach.is_exempt(workload, context):
+    elif opt_in.is_exempt(workload, context):
         yield "It is exempt: its writes are stored as sent."
-    elif reach.is_observed(workload, context):
+    elif opt_in.is_observed(workload, context):
         yield "It is only observed: its writes are stored as sent."
     elif facts.namespace is not None and template_path(workload):
         yield (
@@ -233,7 +233,7 @@ def _admission(facts: Facts, context: Context) -> Iterator[str]:
             if facts.installation.is_known
             else "No label exempts it or sets it to be observed."
         )
-        if reach.gives_way(workload, context) and kind_of(workload).rolls:
+        if opt_in.gives_way(workload, context) and kind_of(workload).rolls:
             yield "Trimtab gives way to a writer that insists on dropping a restart stamp."
     if observed:
         yield f"At {observed[-1].get('lastTimestamp')}: {observed[-1].get('message')}"

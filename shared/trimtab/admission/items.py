@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.admission.config import fingerprint
+from trimtab.admission.config_digest import fingerprint
 from trimtab.child.policy import is_create_only, is_shared
 from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
 from trimtab.fields.paths import with_value

@@ -1,11 +1,11 @@
 """A workload that a Render lists, as a proposal for its pod template."""
 
 from trimtab import names
-from trimtab.admission.config import Digests, Freshness, Scope, used_by
+from trimtab.admission.config_digest import Digests, Freshness, Scope, used_by
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission
 from trimtab.admission.items import Contents, ListedResource, key_in
+from trimtab.admission.pod_template import Stored, settle
 from trimtab.admission.site import templates as site
-from trimtab.admission.template import Stored, settle
 from trimtab.admission.workload import COUNTERS
 from trimtab.admission.workloads import DIGESTS, differs_beyond_stamps, replaced, template_of, template_path
 from trimtab.child.marks import holder_of

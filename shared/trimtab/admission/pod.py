@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from trimtab import names
-from trimtab.admission import reach
+from trimtab.admission import opt_in
 from trimtab.admission.context import OFFLINE, Admission, Admitted, Context
 from trimtab.admission.site import templates as site
 from trimtab.admission.site.defaults import WorkloadDefaults
@@ -23,7 +23,7 @@ def admit_pod(pod: Object, context: Context = OFFLINE) -> Admitted:
         selected = [each for each in selected if each.include_owned]
     selected = [_suited_to(pod, each, admission) for each in selected]
     filled = site.fill(pod, pod, selected, admission, ())
-    return admission.observed(pod, filled) if reach.is_observed(pod, context) else admission.result(filled)
+    return admission.observed(pod, filled) if opt_in.is_observed(pod, context) else admission.result(filled)
 
 
 def _owner_key(obj: Object) -> Key | None:

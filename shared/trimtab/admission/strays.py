@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from trimtab import names
-from trimtab.admission.config import opt_in_warnings
+from trimtab.admission.config_digest import opt_in_warnings
 from trimtab.admission.refusals import place_of
 from trimtab.admission.workloads import template_path
 from trimtab.child.marks import is_child

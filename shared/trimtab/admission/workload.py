@@ -1,8 +1,8 @@
 """Admission of a workload: a Deployment, StatefulSet, DaemonSet, CronJob or Job, or a custom kind of the table."""
 
 from trimtab import names
-from trimtab.admission import reach, strays
-from trimtab.admission.config import opt_in_warnings
+from trimtab.admission import opt_in, strays
+from trimtab.admission.config_digest import opt_in_warnings
 from trimtab.admission.context import API_DEFAULTS, OFFLINE, STAMPS, Admission, Admitted, Context, PutBack
 from trimtab.admission.workload_update import WorkloadUpdate
 from trimtab.admission.workloads import WORKLOADS, replaced
@@ -56,13 +56,13 @@ def admit_workload(
         if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
             admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
             admitted = no_op
-    if admitted is not new and reach.is_observed(new, context):
+    if admitted is not new and opt_in.is_observed(new, context):
         return admission.observed(new, admitted)
     return admission.result(admitted)
 
 
 def _is_left_alone(new: Object, old: Object | None, context: Context) -> bool:
-    if is_terminating(old or new) or reach.is_exempt(new, context):
+    if is_terminating(old or new) or opt_in.is_exempt(new, context):
         return True
     if new["kind"] != "Job" or new["apiVersion"] != "batch/v1":
         return False
@@ -107,7 +107,7 @@ def _with_restart_field(
         return workload
     admission.step(STAMPS, field, "kept: dropping it, or setting it back, would call the restart off")
     admission.kept_restart = True
-    if reach.gives_way(old, admission.context):
+    if opt_in.gives_way(old, admission.context):
         stamps, site_defaults = admission.kept or PutBack({}, False)
         admission.kept = PutBack({**stamps, format_path(field): offered}, site_defaults)
     return replaced(workload, field, stored)

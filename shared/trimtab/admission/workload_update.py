@@ -3,13 +3,13 @@
 from functools import cached_property
 
 from trimtab import names
-from trimtab.admission import reach
-from trimtab.admission.config import Digests, Freshness, Scope, digest_name, scope_of
+from trimtab.admission import opt_in
+from trimtab.admission.config_digest import Digests, Freshness, Scope, digest_name, scope_of
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission, PutBack
+from trimtab.admission.pod_template import Stored, settle
 from trimtab.admission.site import templates as site
 from trimtab.admission.site.authorship import Applied, applied_by_author, note_of
 from trimtab.admission.site.fillings import Places, less, recorded
-from trimtab.admission.template import Stored, settle
 from trimtab.admission.workloads import DIGESTS, comparable_template, compare, replaced
 from trimtab.admission.writers import Rollout, edits_live_object, rollout_of
 from trimtab.child.marks import is_child
@@ -36,9 +36,9 @@ class WorkloadUpdate:
         self.stored: Object | None = dig(old, *path)
         self.annotations, self.stored_annotations = annotations_of(new), annotations_of(old)
         self.is_child = is_child(new)
-        self.is_observed = reach.is_observed(new, self.context)
+        self.is_observed = opt_in.is_observed(new, self.context)
         self.digest_name = digest_name(new) if self.is_child else names.CONFIG_DIGEST
-        self.by_default = reach.follows_by_default(new, self.context)
+        self.by_default = opt_in.follows_by_default(new, self.context)
         self.compared = (self.template, self.stored or {})
         if kind.custom_plural:
             self.compared = (comparable_template(new), comparable_template(old))
@@ -64,7 +64,7 @@ class WorkloadUpdate:
         workload = self._placed(settled)
         if self.digest_name not in self.annotations and self.digest_name in self.stored_annotations:
             self.kept.setdefault(self.digest_name, None)
-        if (self.kept or keeps_defaults) and reach.gives_way(self.old or self.new, self.context):
+        if (self.kept or keeps_defaults) and opt_in.gives_way(self.old or self.new, self.context):
             self.admission.kept = PutBack(self.kept, keeps_defaults)
         elif (
             self.old is None and not self.is_child and names.SITE_DEFAULTS in annotations_of(settled.template)
@@ -86,7 +86,7 @@ class WorkloadUpdate:
             return self.merged
         # Only a new value asks. An old one that the template lacks was undone, or came while we were down.
         is_new = self.asked != self.stored_annotations.get(names.RESTARTED_AT)
-        if is_new or (rolls and not reach.gives_way(self.new, self.context)):
+        if is_new or (rolls and not opt_in.gives_way(self.new, self.context)):
             stamp = newest(self.merged.get(names.RESTARTED_AT), self.asked)
             return {**self.merged, names.RESTARTED_AT: stamp or self.asked}
         return self.merged
@@ -200,7 +200,7 @@ class WorkloadUpdate:
         if not (self.by_default or names.RESTART_ON_CHANGE in annotations or names.RESTART_ON in annotations):
             return None
         had_digest = Digests.of(self.old, self.digest_name).running
-        if not had_digest and reach.has_digest_in_record(self.new, self.context):
+        if not had_digest and opt_in.has_digest_in_record(self.new, self.context):
             return None
         return scope_of(replaced(self.new, self.path, template), self.context.key, by_default=self.by_default)
 

@@ -8,7 +8,7 @@ import jsonpatch
 from tests.support import build
 from trimtab import names
 from trimtab.admission import Context, parse_defaults
-from trimtab.admission.config import fingerprint
+from trimtab.admission.config_digest import fingerprint
 from trimtab.fields.objects import annotations_of, clone, ensure, key_of
 from trimtab.normal import normalize
 

@@ -7,7 +7,7 @@ from tests.support import build
 from tests.support.config import freshness
 from trimtab import names
 from trimtab.admission import Context, admit_workload
-from trimtab.admission.config import Freshness, fingerprint
+from trimtab.admission.config_digest import Freshness, fingerprint
 from trimtab.fields.objects import Key, annotations_of
 from trimtab.normal import normalize
 

@@ -6,7 +6,7 @@ from tests.shared.admission.kit import KEY, context, stored
 from tests.support import build
 from trimtab import names
 from trimtab.admission import admit_workload
-from trimtab.admission.config import Freshness, fingerprint, opt_in_warnings, scope_of, watched_config
+from trimtab.admission.config_digest import Freshness, fingerprint, opt_in_warnings, scope_of, watched_config
 from trimtab.fields.objects import Key
 
 

@@ -104,8 +104,8 @@ def test_defaults_from_a_file_apply_on_both_routes(start_offline, tmp_path):
 
 def test_an_internal_error_fails_open_only_for_a_workload(start_offline, tmp_path):
     fault = (
-        "import trimtab.admission.site.templates as site, trimtab.admission.reach as reach\n"
-        "site.selecting = reach.is_exempt = lambda workload, *_: {}[workload['metadata']['labels']['value']]"
+        "import trimtab.admission.site.templates as site, trimtab.admission.opt_in as opt_in\n"
+        "site.selecting = opt_in.is_exempt = lambda workload, *_: {}[workload['metadata']['labels']['value']]"
     )
     workload = stored(labels={"value": "s3cr3t"})
     with start_offline(before=fault) as (_, client):

@@ -17,8 +17,8 @@ from datetime import UTC, datetime
 from prometheus_client import Counter
 
 from trimtab import kube, names
-from trimtab.admission import Context, reach
-from trimtab.admission.config import Digests, Freshness, Scope, digest_name, scope_of, watched_config
+from trimtab.admission import Context, opt_in
+from trimtab.admission.config_digest import Digests, Freshness, Scope, digest_name, scope_of, watched_config
 from trimtab.admission.loops import Loop, LoopType
 from trimtab.admission.workloads import comparable_template, differs_beyond_stamps
 from trimtab.fields.changes import name_fields
@@ -124,13 +124,13 @@ class Follower:
 
     def _uses_record(self, workload: Object) -> bool:
         context = self._context
-        return reach.is_observed(workload, context) or reach.has_digest_in_record(workload, context)
+        return opt_in.is_observed(workload, context) or opt_in.has_digest_in_record(workload, context)
 
     def _scope(self, workload: Object) -> Scope | None:
-        is_exempt = reach.is_exempt(workload, self._context)
+        is_exempt = opt_in.is_exempt(workload, self._context)
         if self._uses_record(workload) and (is_exempt or not kind_of(workload).rolls):
             return None  # a CronJob's next pods read the config anew
-        by_default = reach.follows_by_default(workload, self._context) and not is_exempt
+        by_default = opt_in.follows_by_default(workload, self._context) and not is_exempt
         is_watched = watched_config(workload, by_default=by_default)
         return scope_of(workload, self._context.key, by_default=by_default) if is_watched else None
 
@@ -236,9 +236,9 @@ class Follower:
     async def _restart(self, pending: PendingRestart, workload: Object, scope: Scope, version: str) -> str:
         """Returns what was done, in words. That is nothing if a rollout since the change does the work."""
         rollout, now = self._rollout_since_change(pending, scope), time.monotonic()
-        if reach.is_observed(workload, self._context):
+        if opt_in.is_observed(workload, self._context):
             return "" if rollout else "Trimtab only observes here, or it would have restarted the pods"
-        if reach.can_replace_pods(workload, self._context):
+        if opt_in.can_replace_pods(workload, self._context):
             # Creation times count whole seconds. In doubt a pod is old, unless a rollout may have brought it.
             ago = now - pending.edited - 1 if rollout is None else now - min(rollout, pending.edited) + 2
             restart = Restart.of_workload(workload, seconds_ago=ago)
@@ -257,7 +257,7 @@ class Follower:
 
     def _report(self, pending: PendingRestart, workload: Object, how: str) -> None:
         self._schedule.restarted(pending.workload, time.monotonic())
-        causes, is_observed = sorted(map(str, pending.causes)), reach.is_observed(workload, self._context)
+        causes, is_observed = sorted(map(str, pending.causes)), opt_in.is_observed(workload, self._context)
         message = f"{name_fields(causes) or 'Its config'} changed: {how}."
         if not is_observed and (held := why_restart_waits(workload)):
             message += f" The restart waits: {held}."

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from trimtab import kube, names
-from trimtab.admission import Context, reach
+from trimtab.admission import Context, opt_in
 from trimtab.admission.loops import CURRENT_SECONDS, Progress
 from trimtab.admission.site.selectors import as_text
 from trimtab.fields.managers import managers_of
@@ -124,7 +124,7 @@ class _Job:
             # A record of format 2 can come with a Deployment that its restarter had paused for a moment.
             await self._patch(workload, {"spec": {"paused": None}})
             return False
-        if reach.is_exempt(workload, self._context) or reach.is_observed(workload, self._context):
+        if opt_in.is_exempt(workload, self._context) or opt_in.is_observed(workload, self._context):
             report(self._recorder, restart, Progress.LOST, "the workload was taken out of admission")
             return True
         uid, table = workload["metadata"]["uid"], self._context.stamps

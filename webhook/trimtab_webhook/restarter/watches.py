@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeAlias
 
 from trimtab import kube, names
-from trimtab.admission.config import fingerprint, watched_config
+from trimtab.admission.config_digest import fingerprint, watched_config
 from trimtab.admission.workloads import template_path
 from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Key, Object, key_of

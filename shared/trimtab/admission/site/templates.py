@@ -6,7 +6,7 @@ from typing import Any
 
 from trimtab import names
 from trimtab.admission.context import SITE_DEFAULTS, Admission
-from trimtab.admission.reach import is_exempt
+from trimtab.admission.opt_in import is_exempt
 from trimtab.admission.site.applied import (
     FROM_SERVICE_ACCOUNT,
     AppliedDefault,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from trimtab import names
-from trimtab.admission.config import Digests, digest_name
+from trimtab.admission.config_digest import Digests, digest_name
 from trimtab.admission.context import Context
 from trimtab.admission.writers import is_written_from_manifests
 from trimtab.child.marks import is_child

@@ -6,7 +6,7 @@ They then get today's site defaults and config digest too. Otherwise the stored 
 
 from typing import NamedTuple, Protocol
 
-from trimtab.admission.config import Digests, Freshness
+from trimtab.admission.config_digest import Digests, Freshness
 from trimtab.fields.objects import Object
 from trimtab.kinds.stamps import Stamps
 
