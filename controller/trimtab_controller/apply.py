@@ -291,9 +291,8 @@ class Sync:
                 case Wait(message):
                     if blocked := await self._refusal_of_successor(child):
                         return self._conclude(blocked, child, answers)
-                    result = Result(
-                        self.entry.now(State.PROGRESSING, message), held=bool(step.unwritten_config)
-                    )
+                    entry, held = self.entry.now(State.PROGRESSING, message), bool(step.unwritten_config)
+                    result = Result(entry, held=held, awaits_config=held)
                     return self._told(result, decision, child)
                 case Blocked():
                     return self._conclude(decision, child, answers)

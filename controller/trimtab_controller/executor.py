@@ -247,4 +247,4 @@ def _unfinished(step: Step, result: Result) -> Result:
     # What this identity was never allowed to read, it has not written either.
     is_moot = entry.state is State.BLOCKED and entry.reason != Reason.UNKNOWN_KIND and not entry.last_sync.uid
     entry = replace(entry, message=f"it cannot be pruned: {entry.message}")
-    return replace(result, entry=entry, gone=is_moot, held=step.held)
+    return replace(result, entry=entry, gone=is_moot, held=step.held, made_no_room_for=step.successor)

@@ -70,6 +70,10 @@ class Prune(NamedTuple):
     is_inside: bool = False
     """A Namespace or CRD that would take it along is to be pruned after it."""
 
+    @property
+    def successor(self) -> Key | None:
+        return self.blocks[0].key if self.blocks else None
+
 
 class Protect(NamedTuple):
     """Let a wish to keep a child reach it, in a Render that does nothing else."""
@@ -238,6 +242,8 @@ class _Planner:
             hold = Hold(f"the release is stopped, since {self.stopped_at.key} was refused")
         if not hold and self.unready and (first := self.unready[0]).rank.wave < item.rank.wave:
             hold = Hold(f"its new form waits for {first.key} of wave {first.rank.wave} to be Ready")
+        if not hold and (config := self.unwritten_config(item)) and self.state.in_force(item.key):
+            hold = Hold(f"waiting for {config[0]}, or its new pods would start with the old config")
         is_reporting = not self.enforces(item.key) and self.state.target is not None
         return hold if hold and not (self.state.is_trial or is_reporting) and self.state.moves(item) else None
 
@@ -274,7 +280,7 @@ class _Planner:
             if steps and (item.rank != rank or len(steps) == BATCH):
                 break
             hold, unwritten = self.hold_on(item, veto), self.unwritten_config(item)
-            if is_due or not (hold or unwritten):
+            if is_due or not (hold or (unwritten and result and result.awaits_config)):
                 entry = result.entry if result else Entry.of(item, self.render.prune_limit)
                 step = self.apply(entry, None if hold else item)
                 steps.append(step._replace(unwritten_config=() if hold else unwritten, is_new=result is None))

@@ -105,8 +105,9 @@ class _Pruning:
             result = outcomes.held(
                 Result(self.entry.now(State.PROGRESSING) if step.enforcing else self._unpruned())
             )
-        tried = step.blocks[0].key if step.blocks else None
-        if earlier and not tried:
+        # If it was absent, nothing has shown whether it is in the way.
+        tried = None if live is None and result.wrote else step.successor
+        if earlier and not (step.blocks or earlier.failed):
             tried = earlier.made_room_for[0] if earlier.made_room_for else earlier.made_no_room_for
         return replace(result, made_no_room_for=tried)
 

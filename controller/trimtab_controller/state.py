@@ -47,6 +47,8 @@ class Result:
     """It is no longer this Render's, and leaves the inventory."""
     held: bool = False
     """The plan told it to wait, and gives it another step when the wait is over."""
+    awaits_config: bool = False
+    """It is held, since it would roll ahead of its config."""
     again: bool = False
     """Its next step can follow at once."""
     awaits_status: bool = False
@@ -60,7 +62,7 @@ class Result:
     made_room_for: tuple[Key, Refusal] | None = field(default=None, repr=False)
     """Of a dropped child that was deleted early: the new child that it was in the way of."""
     made_no_room_for: Key | None = None
-    """The refused child in whose way it was found not to be."""
+    """The refused child in whose way it was found not to be, in this release."""
 
 
 class Verdict(NamedTuple):
@@ -183,6 +185,9 @@ class RenderState:
     def start_over(self) -> None:
         self.pending, self.due = {*self.render.items, *self.results}, {}
         self.refused = self.trial = self.trial_retry = None
+        for key, result in self.results.items():
+            if result.made_no_room_for:
+                self.results[key] = replace(result, made_no_room_for=None)
         for child in self.children.values():
             child.verdict = child.retry = child.fight = child.protecting = child.fallback = None
 

@@ -7,6 +7,7 @@ from tests.controller.world import BROKEN, HOST, REFUSED, World, labelled, refus
 from tests.support import build
 from trimtab import names
 from trimtab.fields.objects import dig
+from trimtab.kube import ApiError
 from trimtab_controller.plan import BATCH
 
 CONFIG, WEB = build.config_map(), build.deployment()
@@ -70,6 +71,18 @@ def test_a_workload_does_not_wait_for_config_of_a_later_wave():
 def test_a_workload_does_not_roll_ahead_of_its_config():
     world = released([mounting("other")]).apply([refused(CONFIG), mounting("config")], atomic=False)
     assert world.settle() == []
+
+
+def test_a_workload_that_waits_for_its_config_is_kept_true():
+    world = released([mounting("other")], [refused(CONFIG), mounting("config")], atomic=False)
+    assert world.edit("web", lambda it: it["spec"].update(minReadySeconds=3)).settle() == ["update web"]
+
+
+def test_a_new_workload_is_created_once_its_wave_comes_though_its_config_is_refused():
+    world = World().apply(
+        [annotated(build.deployment("first"), wave="-1"), refused(CONFIG), mounting("config")]
+    )
+    assert world.settle() == ["create first", "create web"]
 
 
 def test_a_turn_is_bounded():
@@ -161,6 +174,28 @@ def test_a_child_that_made_room_in_vain_is_created_again():
         [labelled(at_host("new"), {HOST: "shop.example", REFUSED: "late"})]
     )
     assert world.settle() == ["delete old", "create old"]
+
+
+def test_room_is_made_for_a_successor_that_was_first_refused_for_another_reason():
+    world = released([at_host("old")], [refused(build.service("new"))])
+    assert world.apply([at_host("new")]).settle() == ["delete old", "create new"]
+
+
+def test_room_is_made_though_the_answer_to_the_delete_is_lost():
+    world = released([at_host("old")]).apply([at_host("new")])
+
+    def lose_answer(write):
+        if str(write) == "delete old":
+            world.on_write = lambda write: None
+            raise ApiError("delete", 504, "Timeout")
+
+    world.on_write = lose_answer
+    assert world.settle()[-1] == "create new"
+
+
+def test_a_dropped_child_that_may_not_be_read_is_not_asked_about_without_end():
+    world = released([build.service("old", namespace="far")], **ANYWHERE)
+    assert world.apply([refused(build.service("new"))]).settle() == []
 
 
 def test_a_dropped_child_stays_if_it_is_not_why_another_is_refused():

@@ -5,6 +5,7 @@ queue are played here. What wakes which Render is decided by the controller's ow
 """
 
 from collections import defaultdict
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -15,7 +16,7 @@ import jsonpatch
 from tests.support import build
 from trimtab import names
 from trimtab.admission import Context, admit_render
-from trimtab.admission.config import fingerprint
+from trimtab.admission.config_digest import fingerprint
 from trimtab.fields.objects import Key, annotations_of, clone, dig, is_terminating, key_of, labels_of
 from trimtab.fields.times import format_time
 from trimtab.kube import ApiError, is_newer
@@ -115,6 +116,8 @@ class World:
         self.server, self.history, self.seconds = Server(definitions), history, 0.0
         self.writes = []
         self.requests, self.is_in_a_turn = 0, False
+        self.outage = 0
+        """So many of the controller's next requests get no answer."""
         self.on_write = lambda write: None
         """Is called after each of the controller's writes. It may raise Crash."""
         self.restart_controller()
@@ -427,11 +430,11 @@ class _Home(LiveCluster):
         return self
 
     async def get(self, resource, key):
-        self._world.requests += 1
+        self._count_request()
         return await self._server.get(resource, key)
 
     async def list(self, *where, **options):
-        self._world.requests += 1
+        self._count_request()
         return await self._server.list(*where, **options)
 
     async def create(self, resource, body, **options):
@@ -464,14 +467,21 @@ class _Home(LiveCluster):
         self._server._unchanged("patch", patched)
         return self._server.put(patched)
 
+    def _count_request(self):
+        self._world.requests += 1
+        if self._world.outage:
+            self._world.outage -= 1
+            raise ApiError("request", 503, "ServiceUnavailable")
+
     async def _send(self, verb, key, method, *arguments, **options):
         self.check()
         return await self._reported(verb, key, method(*arguments, **options))
 
     async def _reported(self, verb, key, request):
         world, before = self._world, self._server.objects.get(key)
-        world.requests += 1
-        answer = await request
+        with closing(request):
+            self._count_request()
+            answer = await request
         if (after := self._server.objects.get(key)) is not before:
             world.writes.append(write := Write(self._state.render.owner.name, verb, key, before, after))
             world.on_write(write)
