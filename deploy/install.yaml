@@ -121,6 +121,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+  # To warn of a hand edit in a Helm release that a Render follows.
+  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [list]}
   # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # To inject the secret paths at which the API server calls it, and its CA bundle.
@@ -537,6 +539,7 @@ webhooks:
           || object.?spec.?superseded != oldObject.?spec.?superseded
           || object.?spec.?dropped != oldObject.?spec.?dropped
           || object.?spec.?digest != oldObject.?spec.?digest
+          || object.?spec.?ignore != oldObject.?spec.?ignore
           || (object.spec.adopt && !oldObject.spec.adopt)
           || ['trimtab.dev/restarted-at', 'trimtab.dev/restart-on-change'].exists(key,
                object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
@@ -637,6 +640,40 @@ webhooks:
         expression: |-
           !request.options.?fieldManager.orValue('').startsWith('trimtab')
           && !request.userInfo.username.matches('^system:(apiserver$|kube-|node:|serviceaccount:kube-system:)')
+
+  # The same for an object of a Helm release, which has no mark of its Render's. Helm's own writes never wait for it.
+  - name: releases.trimtab.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 2
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","trimtab-system"]
+        - {key: trimtab.dev/admission, operator: NotIn, values: [disabled]}
+        - {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
+    objectSelector:
+      matchExpressions:
+        - {key: app.kubernetes.io/managed-by, operator: In, values: [Helm]}
+        - {key: trimtab.dev/managed, operator: DoesNotExist}
+    matchConditions:
+      - name: may-be-by-hand
+        expression: |-
+          !request.options.?fieldManager.orValue('').startsWith('trimtab')
+          && !request.userInfo.username.matches('^system:(apiserver$|kube-|node:|serviceaccount:kube-system:)')
+      - name: not-by-helm
+        expression: |-
+          !request.options.?fieldManager.orValue('').contains('helm')
+          && oldObject.metadata.?annotations['meta.helm.sh/release-name'].hasValue()
 
   # The same for a scale. A Scale has none of its object's labels, so no selector can pick out the children.
   - name: scales.trimtab.dev

@@ -9,9 +9,13 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "check": ("trimtab check -f crd.yaml -f sample.yaml -- ./bin/manager",),
     },
     "Keep an application true": {
+        "follow": ("trimtab follow shop", "trimtab follow --all -n shop --mode Report --yes"),
         "wrap": ("trimtab wrap shop -f manifests | kubectl apply --server-side -f -",),
         "diff": ("trimtab wrap shop -f manifests | trimtab diff -f -", "trimtab diff -f new --against old"),
-        "rbac": ("trimtab rbac -f render.yaml | kubectl apply -f -",),
+        "rbac": (
+            "trimtab rbac -f render.yaml | kubectl apply -f -",
+            "trimtab rbac shop --service-account shop-keeper",
+        ),
     },
     "See what is wrong": {
         "status": ("trimtab status -A", "trimtab status shop --wait"),

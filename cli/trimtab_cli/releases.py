@@ -27,6 +27,12 @@ class History(NamedTuple):
 
     @classmethod
     async def read(cls, client: Client, render: Render) -> "History":
+        if render.helm_release:
+            release = f"{render.helm_release} -n {render.owner.namespace}"
+            raise Failure(
+                f"{render.key} follows a Helm release, whose history is Helm's. See it with: helm history {release}. "
+                f"Go back with: helm rollback {release}"
+            )
         await client.resource(REVISIONS.api_version, REVISIONS.kind)  # Helm does not add a CRD on an upgrade
         listed = client.list(REVISIONS, render.owner.namespace, selector=revisions.selector_for(render))
         stored = [revision async for revision in listed]

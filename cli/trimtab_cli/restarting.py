@@ -66,6 +66,8 @@ async def _restart_workload(client: Client, workload: Object, waits: bool) -> li
 
 async def _restart_render(client: Client, stored: Object, waits: bool) -> list[FollowedRestart]:
     render, now = parse_render(stored), datetime.now(UTC)
+    if render.helm_release:
+        return await _restart_release(client, render, waits)
     workloads = [item for item in render.items.values() if kind_for(*item.key[:2]).rolls]
     if not workloads:
         raise Failure(f"{render.key} has no Deployment, StatefulSet or DaemonSet to restart.")
@@ -89,6 +91,17 @@ async def _restart_render(client: Client, stored: Object, waits: bool) -> list[F
     if restraint:
         note(f"warning: the Render is {restraint}. Pods restart once it enforces again.")
     return followed
+
+
+async def _restart_release(client: Client, render: Render, waits: bool) -> list[FollowedRestart]:
+    """A Render that follows a Helm release holds no template to stamp, so each workload is restarted by itself."""
+    entries = [entry for key, entry in render.status.entries.items() if kind_for(*key[:2]).rolls]
+    found = [
+        await client.get(await client.resource(it.api_version, it.key.kind), *it.key[2:]) for it in entries
+    ]
+    if not any(found):
+        raise Failure(f"{render.key} has no Deployment, StatefulSet or DaemonSet to restart.")
+    return [each for live in filter(None, found) for each in await _restart_workload(client, live, waits)]
 
 
 def _obstacle(render: Render, item: Item, live: Object | None) -> str | None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from trimtab import names
+from trimtab import helm, names
 from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Object, controller_of, dig, key_of
 from trimtab.kube import RENDERS, Client, Resource
@@ -84,9 +84,26 @@ async def _owned_by(client: Client, owner: Object) -> list[Object]:
     return renders
 
 
+async def followers_of(client: Client, namespace: str, release: str) -> list[Object]:
+    """The Renders that follow a Helm release. The one that enforces it comes first."""
+    listing = client.list(RENDERS, namespace, selector=names.FOLLOWS)
+    renders = [it async for it in listing if dig(it, "spec", "helmRelease") == release]
+    return sorted(
+        renders, key=lambda it: (not parse_render(it).is_active, it["metadata"]["creationTimestamp"])
+    )
+
+
+async def follower_of(client: Client, live: Object) -> Object | None:
+    """The Render that follows the Helm release of an object."""
+    release = helm.release_of(live)
+    renders = await followers_of(client, *release) if release and release[0] else []
+    return next((it for it in renders if parse_render(it).lists(key_of(live))), None)
+
+
 async def _holder(client: Client, live: Object) -> Object | None:
-    key = marked_render(live)
-    render = await client.get(RENDERS, key.namespace, key.name) if key else None
+    if (key := marked_render(live)) is None:
+        return await follower_of(client, live)
+    render = await client.get(RENDERS, key.namespace, key.name)
     return render if render is not None and parse_render(render).lists(key_of(live)) else None
 
 

@@ -66,13 +66,13 @@ async def forecast(
     executor = rehearse(cluster, state, setup, now)
     await history.prepare(executor.turn)
     unheld = state.for_trial({*render.items, *state.results})
-    actual = await _run(executor)
+    actual = await told_by(executor)
     if not (actual.waiting or render.restraint(now) or render.paused(now)):
         return actual, actual
-    return actual, await _run(rehearse(cluster, unheld, setup, now))
+    return actual, await told_by(rehearse(cluster, unheld, setup, now))
 
 
-async def _run(executor: Executor) -> Forecast:
+async def told_by(executor: Executor) -> Forecast:
     accounts: dict[Key, list[Account]] = {}
     executor.on_result = lambda result: accounts.setdefault(result.entry.key, []).extend(result.accounts)
     last, results = await executor.run(), executor.state.results

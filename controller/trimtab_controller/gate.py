@@ -184,7 +184,7 @@ def may_mark(owner: Owner, live: Object, *, shared: bool) -> bool:
     """Whether a Render has a say in the object's fate."""
     is_shared = shared and policy.is_shared(live) and marks.holder_of(live) is not None
     is_foreign = marks.is_copy(live) or marks.other_controller(live, owner)
-    return (is_shared or marks.is_ours(owner, live)) and not is_foreign
+    return (is_shared or marks.is_ours(owner, live)) and not (is_foreign or owner.followed)
 
 
 def release_ownership(live: Object, owner: Owner, *, keep: bool, shared: bool) -> Object | None:

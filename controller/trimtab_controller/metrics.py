@@ -32,7 +32,14 @@ PAUSE_END = Gauge(
 )
 
 _MOST_NAMED = 100
-_RENDER_REASONS = (*State, Reason.SUSPENDED, Reason.NOT_ADMITTED, Reason.INVALID)
+_STANDING_BACK = (
+    Reason.HELM_WORKING,
+    Reason.HELM_FAILED,
+    Reason.NO_RELEASE,
+    Reason.UNREADABLE,
+    Reason.NOT_OURS,
+)
+_RENDER_REASONS = (*State, Reason.SUSPENDED, Reason.NOT_ADMITTED, Reason.INVALID, *_STANDING_BACK)
 
 for verb in ("create", "update", "delete", "dry_run", "status", "render", "history"):
     WRITES.labels(verb)

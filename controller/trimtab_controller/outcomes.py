@@ -118,7 +118,7 @@ def held(result: Result) -> Result:
 
 def is_repair(entry: Entry, child: Child) -> bool:
     """Whether a write would put back what was there. Applying a changed form is no repair."""
-    return entry.last_sync.applied == child.digest
+    return entry.last_sync.applied == child.digest or child.owner.followed is not None
 
 
 def created(entry: Entry, child: Child, now: datetime) -> tuple[Entry, list[Event]]:

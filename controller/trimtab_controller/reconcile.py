@@ -33,9 +33,15 @@ class Home(Cluster, Protocol):
 async def reconcile(cluster: Home, state: RenderState, setup: Setup, now: datetime) -> float | None:
     """Returns the seconds after which to look again even if nothing changes: at rest, None."""
     state.begin_turn(state.latest.paused(now), setup.clock())
-    run = _Run(cluster, Turn(cluster, state, setup, now))
+    return await reconcile_with(Run(cluster, Turn(cluster, state, setup, now)))
+
+
+async def reconcile_with(run: "Run") -> float | None:
+    """The rest of a turn that has begun."""
+    state, setup = run.state, run.turn.setup
     try:
-        await history.prepare(run.turn)
+        if not state.render.helm_release:  # there, the history is Helm's
+            await history.prepare(run.turn)
         last = await run.run()
         return (
             0 if last is None else await run.end_pass(last)
@@ -49,7 +55,7 @@ async def reconcile(cluster: Home, state: RenderState, setup: Setup, now: dateti
         return state.retry.failed(AFTER_FAILURE, setup.clock(), error.retry_after or 0)
 
 
-class _Run(Executor):
+class Run(Executor):
     """The executor that does not rehearse: it believes what it finds, and writes the Render's status."""
 
     def __init__(self, home: Home, turn: Turn) -> None:

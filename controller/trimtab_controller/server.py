@@ -18,6 +18,7 @@ from trimtab.errors import InvalidInput
 from trimtab.kube import RENDERS, ApiError, Client, LeaseLost, connect, digest_key, lead, retrying
 from trimtab.kube.definitions import wait_for_definitions
 from trimtab_controller import metrics
+from trimtab_controller.following.reconcile import reconcile_release
 from trimtab_controller.live import LiveCluster
 from trimtab_controller.news import announce
 from trimtab_controller.pacing import AFTER_FAILURE
@@ -140,7 +141,11 @@ async def _turn(store: Store, name: str) -> None:
     if state := store.renders.get(name):
         try:
             with metrics.PASSES.time():
-                again_in = await reconcile(LiveCluster(store, state), state, store.setup, datetime.now(UTC))
+                now = datetime.now(UTC)
+                if state.latest.helm_release:
+                    again_in = await reconcile_release(store, state, now)
+                else:
+                    again_in = await reconcile(LiveCluster(store, state), state, store.setup, now)
         except Exception:
             metrics.ERRORS.inc()
             logger.exception("a turn failed", extra={"render": name})

@@ -74,7 +74,10 @@ def summarize(
     if not render.resources.admitted:
         return _NOT_ADMITTED
     if render.problem:
-        return Summary(Reason.INVALID, render.problem, stalled=True)
+        is_passing = render.resources.reason is Reason.HELM_WORKING
+        return Summary(
+            render.resources.reason, render.problem, reconciling=is_passing, stalled=not is_passing
+        )
     # What an earlier release pruned, and a finalizer still holds, says nothing about this one.
     stuck = [
         it for it in entries if release and 0 < it.pruning < release.number and it.state is State.PROGRESSING

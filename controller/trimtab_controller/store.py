@@ -18,6 +18,8 @@ from trimtab.render.revisions import selector_for
 from trimtab.render.sealing import Keyring
 from trimtab.render.status import Entry, Status
 from trimtab_controller.claims import Claims
+from trimtab_controller.following.reading import Reading
+from trimtab_controller.following.records import Records
 from trimtab_controller.queue import Queue
 from trimtab_controller.servers import Servers
 from trimtab_controller.settings import Settings
@@ -52,6 +54,9 @@ class Store:
         self.recorder = Recorder(client, "trimtab-controller", is_busy=self._is_busy)
         self.watches = Watches(client, settings.shard, tasks, self._child_changed)
         self.servers = Servers(client, self._server_changed)
+        self.records = Records(client, tasks, self.queue.add)
+        self.readings: dict[str, Reading] = {}
+        """For each Render that follows a Helm release: what was last read of that."""
         self._tasks = tasks
         self._scopes: dict[tuple[str, str], bool] = {}
         self._in_flight: dict[str, Object | None] = {}  # what the watch brought while a Render was written
@@ -87,6 +92,10 @@ class Store:
         state.scopes, state.revisions = {}, {}
         self._set(state, rescoped(state.latest, self._scopes))
         self.queue.add(state.latest.name)
+
+    def set_reading(self, state: RenderState, reading: Reading) -> None:
+        self.readings[state.latest.name] = reading
+        self._set(state, reading.render)
 
     async def write_through(
         self, state: RenderState, request: Awaitable[Object], status: Status | None = None
@@ -149,6 +158,7 @@ class Store:
                 keyring=self.setup.keyring,
             )
             self._set(self.renders.setdefault(name, RenderState(render, render)), render)
+            self.records.set_render(name, render)
             self._edit_times.append(time.monotonic())
             self.queue.add(name)
 
@@ -164,7 +174,9 @@ class Store:
     def _forget(self, name: str) -> None:
         self._in_flight.pop(name, None)
         state = self.renders.pop(name)
-        if state.latest.deleting:
+        self.readings.pop(name, None)
+        self.records.set_render(name, None)
+        if state.latest.deleting and not state.latest.helm_release:
             self._tasks.create_task(self._delete_history(state.latest))
         self.watches.unfollow(name, *state.children)
         if self.settings.sees_every_render:

@@ -91,7 +91,7 @@ class Record:
         release, revision = labels.get("name", ""), labels.get("version", "")
         if labels.get("owner") != "helm" or not _REVISION.fullmatch(revision):
             return None
-        if name != f"sh.helm.release.v1.{release}.v{revision}":  # such as a backup copy
+        if name != record_name(release, revision):  # such as a backup copy
             return None
         namespace = dig(obj, "metadata", "namespace") or ""
         return cls(namespace, release, int(revision), labels.get("status", ""), name)
@@ -99,6 +99,10 @@ class Record:
     @property
     def phase(self) -> Phase:
         return _PHASES.get(self.status, Phase.UNKNOWN)
+
+
+def record_name(release: str, revision: int | str) -> str:
+    return f"sh.helm.release.v1.{release}.v{revision}"
 
 
 def record_selector(release: str) -> str:
@@ -133,6 +137,8 @@ class Release:
     """What one revision of a release consists of."""
 
     record: Record
+    namespace: str
+    """Where its objects go. Flux can keep the record in another."""
     chart: str
     """Its name and version, as `helm list` shows them."""
     deployed_at: str | None
@@ -143,7 +149,7 @@ class Release:
     """The objects as Helm sent them, in its order, with the label and the two annotations that it adds.
 
     `metadata.namespace` is as the chart wrote it, since only the API server knows a kind's scope. Helm puts a
-    namespaced object that has none in `record.namespace`, and ignores that of a cluster-scoped one.
+    namespaced object that has none in `namespace`, and ignores that of a cluster-scoped one.
     """
     hooks: list[Object] = field(repr=False)
     """Hooks and tests. Helm makes and deletes them as it runs, so they say nothing of the release at rest."""
@@ -161,12 +167,18 @@ def unpack(obj: Object) -> Release:
     hook_manifests = [text for hook in hooks if isinstance(text := dig(hook, "manifest"), str)]
     chart = [dig(content, "chart", "metadata", part) for part in ("name", "version")]
     deployed_at = dig(content, "info", "last_deployed")
+    namespace = content.get("namespace")
+    namespace = namespace if namespace and isinstance(namespace, str) else record.namespace
     return Release(
         record,
+        namespace,
         chart="-".join(part for part in chart if isinstance(part, str)),
         deployed_at=deployed_at if isinstance(deployed_at, str) else None,
         server_side=content.get("apply_method") == "ssa",
-        objects=[_as_sent(each, record) for each in _named_objects(manifest, f"{record.name} (manifest)")],
+        objects=[
+            _as_sent(each, record.release, namespace)
+            for each in _named_objects(manifest, f"{record.name} (manifest)")
+        ],
         hooks=_readable_hooks(hook_manifests),
     )
 
@@ -217,10 +229,10 @@ def _readable_hooks(manifests: list[str]) -> list[Object]:
         return []
 
 
-def _as_sent(manifest: Object, record: Record) -> Object:
+def _as_sent(manifest: Object, release: str, namespace: str) -> Object:
     added = {
         "labels": {_MANAGED_BY: "Helm"},
-        "annotations": {names.HELM_RELEASE: record.release, _RELEASE_NAMESPACE: record.namespace},
+        "annotations": {names.HELM_RELEASE: release, _RELEASE_NAMESPACE: namespace},
     }
     metadata = manifest["metadata"]
     for name, values in added.items():

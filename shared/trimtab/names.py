@@ -55,6 +55,9 @@ MANAGED = f"{GROUP}/managed"  # label: the shard that watches it
 RUN = f"{GROUP}/run"  # annotation, on a hook: the release that it runs for
 DEFAULT_SHARD = "true"
 
+# On a Render: a label with its spec.helmRelease, by which it is found from the release's objects.
+FOLLOWS = f"{GROUP}/follows"
+
 # On a RenderRevision: a label with the UID of its Render.
 REVISION_OF = f"{GROUP}/render-uid"
 
@@ -85,6 +88,7 @@ RESTART_STAMPS = (KUBECTL_RESTARTED_AT, RESTARTED_AT)
 STAMPS = (*RESTART_STAMPS, CONFIG_DIGEST, EXTERNAL_CONFIG_DIGEST)
 
 FIELD_MANAGER = "trimtab"
+REPAIRER = "trimtab-repair"  # holds the repaired fields of a Helm release until they are handed to Helm
 RESTARTER = "trimtab-restarter"  # the field manager whose empty patch has a workload's config read again
 CONFIG_RECORDER = "trimtab-config-recorder"  # the one whose empty patch has it noted, and restarts nothing
 GIVE_WAY = (
@@ -150,6 +154,10 @@ class Reason(StrEnum):
 
     SUSPENDED = "Suspended"
     NOT_ADMITTED = "NotAdmitted"
+    HELM_WORKING = "HelmWorking"
+    HELM_FAILED = "HelmFailed"
+    NO_RELEASE = "NoRelease"
+    UNREADABLE = "Unreadable"
 
     CREATED = "Created"
     UPDATED = "Updated"

@@ -40,9 +40,9 @@ def test_the_controller_may_impersonate_no_person_and_no_group(api):
     assert not may(api, CONTROLLER, "impersonate", "groups", name="system:masters", namespace="")
 
 
-def test_the_webhook_may_not_impersonate_nor_touch_renders_or_other_webhooks(api):
+def test_the_webhook_may_not_impersonate_nor_change_renders_or_other_webhooks(api):
     assert not may(api, WEBHOOK, "impersonate", "serviceaccounts")
-    assert not verbs(api, WEBHOOK, "renders.trimtab.dev")
+    assert verbs(api, WEBHOOK, "renders.trimtab.dev") == {"list"}
     assert not verbs(api, WEBHOOK, "secrets") & WRITE
     assert not verbs(api, WEBHOOK, CONFIGURATIONS, name="other", namespace="")
     assert verbs(api, WEBHOOK, CONFIGURATIONS, name="trimtab", namespace="") == READ | {"update"}

@@ -56,3 +56,8 @@ def record(manifests=(), *, release="app", revision=1, status="deployed", namesp
         type="helm.sh/release.v1",
         data={"release": base64.b64encode(base64.b64encode(gzip.compress(content, 1))).decode()},
     )
+
+
+def follower(release="app", *, name=None, **spec):
+    """A Render that follows a release."""
+    return manifest("trimtab.dev/v1", "Render", name or release, spec={"helmRelease": release, **spec})

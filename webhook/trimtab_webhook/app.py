@@ -17,7 +17,7 @@ from trimtab_webhook import bodies
 from trimtab_webhook.bodies import BadRequest
 from trimtab_webhook.mutate import Mutate, Observer
 from trimtab_webhook.reviewer import Surroundings
-from trimtab_webhook.warn import ParentReader, Warn
+from trimtab_webhook.warn import FollowerReader, ParentReader, Warn
 
 Unready = Callable[[], str | None]
 """Says why this replica should get no requests, or None."""
@@ -32,15 +32,19 @@ def cluster_app(
     answers: Callable[[str], Awaitable[bool]],
     observe: Observer,
     read_parent: ParentReader,
+    read_followers: FollowerReader,
 ) -> ASGIApp:
     """`answers` says whether the API server calls a path. The first segment of such a path names its route."""
     probes = _probes(unready)
-    mutate, warn = Mutate(surroundings, observe), Warn(surroundings.context.stamps, read_parent)
+    mutate, warn = (
+        Mutate(surroundings, observe),
+        Warn(surroundings.context.stamps, read_parent, read_followers),
+    )
     # The paths of the entries that fail closed can show in an error, so they serve for no workload.
     own_kinds = Mutate(surroundings, only_own_kinds=True)
     routes: dict[str, ASGIApp] = {
         **dict.fromkeys(("renders", "workloaddefaults"), own_kinds),
-        **dict.fromkeys(("warn", "render-keys", "children", "scales"), warn),
+        **dict.fromkeys(("warn", "render-keys", "children", "releases", "scales"), warn),
     }
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

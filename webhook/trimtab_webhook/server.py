@@ -20,7 +20,7 @@ from trimtab.admission import Context, WorkloadDefaults
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab_webhook.app import Unready, cluster_app, offline_app
 from trimtab_webhook.reviewer import NoCluster, Surroundings
-from trimtab_webhook.warn import read_parent
+from trimtab_webhook.warn import read_followers, read_parent
 
 logger = logging.getLogger(__name__)
 
@@ -107,6 +107,7 @@ async def _run_in_cluster(settings: Settings) -> None:
                 answers=paths.answers,
                 observe=radar.observe,
                 read_parent=partial(read_parent, client),
+                read_followers=partial(read_followers, client),
             )
             await _serve(settings, lookups, app, tls=tls.context)
             for task in tasks:

@@ -6,15 +6,20 @@ It changes and refuses nothing, so the API server goes on without it whenever it
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeAlias
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from trimtab import names
+from trimtab import helm, names
 from trimtab.admission import hand_edits, strays
+from trimtab.child.marks import is_child
+from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, dig
+from trimtab.fields.paths import with_value
 from trimtab.kinds.stamps import StampTable
+from trimtab.render.model import parse_render
 from trimtab_webhook import bodies
 from trimtab_webhook.reviews import Answer, Review, for_api_server, read_review
 
@@ -26,12 +31,15 @@ logger = logging.getLogger(__name__)
 ParentReader: TypeAlias = Callable[[Object], Awaitable[Object | None]]
 """Is given a request for a subresource. Gives the object that has it, or None if that cannot be read."""
 
+FollowerReader: TypeAlias = Callable[[str, str], Awaitable[list[Object]]]
+"""Is given the namespace and name of a Helm release. Gives the Renders that follow it, as far as they can be read."""
+
 _READ_SECONDS = 1  # the API server waits two for the answer
 
 
 class Warn:
-    def __init__(self, stamps: StampTable, read_parent: ParentReader) -> None:
-        self._stamps, self._read_parent = stamps, read_parent
+    def __init__(self, stamps: StampTable, read_parent: ParentReader, read_followers: FollowerReader) -> None:
+        self._stamps, self._read_parent, self._read_followers = stamps, read_parent, read_followers
         self._seats = asyncio.Semaphore(4)  # bounds memory: the others wait in their sockets
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -61,9 +69,36 @@ class Warn:
             return warnings
         if request.get("subResource") == "scale":
             if scaled := await self._read_parent(request):
-                return hand_edits.about_scale(scaled)
+                rescaled = with_value(scaled, ("spec", "replicas"), dig(review.new, "spec", "replicas") or 0)
+                return hand_edits.about_scale(scaled) or await self._about_release(rescaled, scaled)
             return hand_edits.about_scale_alone(request["oldObject"])
-        return warnings + (hand_edits.about_edit(review.new, review.old, self._stamps) if review.old else [])
+        if review.old:
+            warnings += hand_edits.about_edit(review.new, review.old, self._stamps)
+            warnings += await self._about_release(review.new, review.old)
+        return warnings
+
+    async def _about_release(self, new: Object, old: Object) -> list[str]:
+        """Renders are read only for an edit that one would revert."""
+        release = None if is_child(old) else helm.release_of(old)
+        if release is None or not hand_edits.may_revert(new, old, self._stamps):
+            return []
+        renders, now = map(parse_render, await self._read_followers(*release)), datetime.now(UTC)
+        return [
+            it for render in renders for it in hand_edits.about_followed(render, new, old, self._stamps, now)
+        ]
+
+
+async def read_followers(client: "Client", namespace: str, release: str) -> list[Object]:
+    from trimtab.kube import RENDERS, ApiError
+
+    if not namespace:  # that would be a listing of all namespaces
+        return []
+    try:
+        async with asyncio.timeout(_READ_SECONDS):
+            page = await client.page(RENDERS, namespace, selector=f"{names.FOLLOWS}={release}", limit=5)
+    except (ApiError, InvalidInput, TimeoutError):
+        return []
+    return [it for it in page.items if dig(it, "spec", "helmRelease") == release]
 
 
 async def read_parent(client: "Client", request: Object) -> Object | None:

@@ -1,6 +1,7 @@
 """`trimtab rbac`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -13,13 +14,26 @@ from trimtab.render.identity import identity_of
 from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
 from trimtab_cli import inputs
-from trimtab_cli.options import Filenames, Format, ManifestOutput, Recursive, namespace_option
+from trimtab_cli.options import Context, Format, Kubeconfig, ManifestOutput, Recursive, namespace_option
 from trimtab_cli.output import emit_manifests, note
 from trimtab_cli.rbac.grants import Account, grants
+from trimtab_cli.rbac.needs import Permission
 
 
 def rbac(
-    filenames: Filenames,
+    release: Annotated[
+        str | None,
+        typer.Argument(metavar="RELEASE", help="In place of -f: a Helm release that is to be followed."),
+    ] = None,
+    filenames: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."
+        ),
+    ] = None,
+    service_account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With RELEASE: the account, if not RELEASE-follower.")
+    ] = None,
     recursive: Recursive = False,
     namespace: Annotated[str | None, namespace_option("The namespace of a Render that names none.")] = None,
     any_name: Annotated[
@@ -27,22 +41,40 @@ def rbac(
         typer.Option("--any-name", help="Allow all objects of the children's kinds, not only those listed."),
     ] = False,
     output: ManifestOutput = Format.YAML,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
-    """Print the least ServiceAccount, roles and bindings that a Render needs. It needs no cluster."""
-    found = inputs.read(filenames, recursive=recursive)
+    """Print the least ServiceAccount, roles and bindings that a Render needs. Only a Helm release needs a cluster."""
+    if bool(release) == bool(filenames):
+        raise InvalidInput("pass a Render with -f, or name a Helm release.")
+    if service_account and not release:
+        raise InvalidInput(
+            "--service-account goes with a Helm release. A Render has spec.serviceAccountName."
+        )
+    found = inputs.read(filenames, recursive=recursive) if filenames else []
     definitions = inputs.definitions_in(found)
+    renders = _renders(found, namespace, definitions) if found else []
+    followed: dict[Account, list[Permission]] = {}
+    if release or any(render.helm_release for render in renders):
+        from trimtab_cli import cluster
+        from trimtab_cli.rbac.releases import with_releases
+
+        work = partial(
+            with_releases, renders=renders, release=release, namespace=namespace, account=service_account
+        )
+        renders, followed = cluster.run(work, kubeconfig, context)
     children: dict[Account, list[Item]] = {}
-    for render in _renders(found, namespace, definitions):
-        account = Account(render.owner.namespace, render.service_account or render.owner.name)
+    for render in renders:
+        account = Account.of(render)
         if not render.service_account:
             note(
                 f"warning: {render.key} names no ServiceAccount. For these rights to apply, set "
                 f"spec.serviceAccountName: {account.name}, or wrap with --service-account {account.name}."
             )
-        children.setdefault(account, []).extend(render.items.values())
+        children.setdefault(account, []).extend(() if render.helm_release else render.items.values())
     manifests = []
     for account, items in children.items():
-        granted = grants(account, items, definitions, by_name=not any_name)
+        granted = grants(account, items, definitions, by_name=not any_name, also=followed.get(account, ()))
         manifests += granted.manifests
         for warning in granted.warnings:
             note(f"warning: {warning}")

@@ -75,6 +75,7 @@ class RenderDiff:
         render, children = await self._of_children(manifest, admitted, stored)
         restraint = render.restraint(datetime.now(UTC))
         message = f"it is {restraint}, so its children change only once it enforces" if restraint else ""
+        message = render.problem if render.helm_release and render.problem else message
         return [Effect(key, action, changes, message=message), *children]
 
     async def _of_edit(self, key: Key, replacements: dict[Key, Object]) -> list[Effect]:
@@ -90,8 +91,10 @@ class RenderDiff:
 
     async def _of_children(
         self, sent: Object, admitted: Object, stored: Object | None
-    ) -> tuple[Render, list[Effect]]:
+    ) -> tuple[Render, Sequence[Effect]]:
         render = await self._survey.parse(in_place_of(stored, admitted))
+        if render.helm_release:
+            return await self._world.effects_on_release(render)
         earlier = await self._survey.parse(stored) if stored else None
         listings = [*map(Entry.of, render.items.values()), *render.status.entries.values()]
         renders_in = "" if any(each.shared for each in listings) else render.owner.namespace

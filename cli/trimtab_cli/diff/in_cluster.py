@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 from copy import copy
 
-from trimtab import names
+from trimtab import helm, names
 from trimtab.admission import admit_render
 from trimtab.child.refusals import describe
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kinds import custom_workload_kinds
 from trimtab.kube import CRDS, NAMESPACES, RENDERS, ApiError, Client, Resource, UnknownKind
+from trimtab.render.identity import identity_of
+from trimtab.render.model import Render
 from trimtab.render.storage import is_admitted
+from trimtab_cli import helm_releases
+from trimtab_cli.diff.effects import Effect
+from trimtab_cli.diff.helm_release import repairs_of
 from trimtab_cli.diff.rights import Rights
+from trimtab_cli.diff.survey import Survey
 from trimtab_cli.diff.world import Stale
 from trimtab_cli.installation import Installation, read_installation
 from trimtab_cli.output import Failure, note
@@ -157,6 +163,12 @@ class LiveWorld:
     async def installation(self) -> Installation:
         self._installation = self._installation or await read_installation(self._client)
         return self._installation
+
+    async def effects_on_release(self, render: Render) -> tuple[Render, Sequence[Effect]]:
+        cluster = UsersCluster(self._client.writing_as(helm.FIELD_MANAGER, strict=False))
+        reading = await helm_releases.read(self._client, cluster, render, identity_of(render))
+        claims = await Survey(self, ()).claims(reading.render.items)
+        return reading.render, await repairs_of(cluster, reading, claims)
 
     async def admit(self, render: Object, stored: Object | None) -> Object:
         """By the webhook where possible, since it knows the site's defaults and CRDs."""

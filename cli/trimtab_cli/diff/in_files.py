@@ -9,7 +9,9 @@ from trimtab.fields.objects import Key, Object, ensure, group_of
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located, to_json
 from trimtab.normal import is_namespaced
+from trimtab.render.model import Render
 from trimtab_cli import inputs
+from trimtab_cli.diff.effects import Effect
 from trimtab_cli.installation import Installation
 from trimtab_controller.forecast import settle
 from trimtab_controller.in_memory import InMemoryCluster
@@ -52,6 +54,9 @@ class Files:
 
     async def installation(self) -> Installation:
         return Installation()
+
+    async def effects_on_release(self, render: Render) -> tuple[Render, Sequence[Effect]]:
+        return render, []  # only a cluster has Helm's records
 
     async def admit(self, render: Object, stored: Object | None) -> Object:
         return admit_render(render, stored).object

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from trimtab.fields.objects import Key, Object
+from trimtab.render.model import Render
+from trimtab_cli.diff.effects import Effect
 from trimtab_cli.installation import Installation
 from trimtab_controller.cluster import Cluster
 
@@ -28,6 +30,9 @@ class World(Protocol):
         """None if there is none, or it may not be seen."""
 
     async def installation(self) -> Installation: ...
+
+    async def effects_on_release(self, render: Render) -> tuple[Render, Sequence[Effect]]:
+        """For a Render that follows a Helm release: the Render as it finds the release, and what it would repair."""
 
     async def admit(self, render: Object, stored: Object | None) -> Object:
         """The Render as it would be stored."""

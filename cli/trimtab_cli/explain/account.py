@@ -15,6 +15,7 @@ from trimtab.child.refusals import describe
 from trimtab.fields.changes import name_fields
 from trimtab.fields.managers import Owners
 from trimtab.fields.objects import (
+    Key,
     Object,
     annotations_of,
     controller_of,
@@ -28,7 +29,7 @@ from trimtab.kinds import kind_of
 from trimtab.kinds.health import health
 from trimtab.kinds.status import condition
 from trimtab.names import Reason, State
-from trimtab.render.model import marked_render, parse_render
+from trimtab.render.model import Render, marked_render, parse_render
 from trimtab_cli import site_defaults
 from trimtab_cli.events import event_order, time_if_current
 from trimtab_cli.explain.facts import Facts
@@ -104,6 +105,8 @@ def _control(facts: Facts, now: datetime) -> Iterator[str]:
     workload, key = facts.workload, key_of(facts.workload)
     if is_child(workload):
         yield from _render(facts, now)
+    elif facts.render:
+        yield from _follower(parse_render(facts.render), key, now)
     if (owner := controller_of(workload)) and owner["apiVersion"] != names.API_VERSION:
         yield f"{owner['kind']}/{owner['name']} owns it."
     marks = labels_of(workload) | annotations_of(workload)
@@ -145,6 +148,23 @@ def _render(facts: Facts, now: datetime) -> Iterator[str]:
     if owner := owner_of(facts.render):
         yield f"{owner} owns that Render: make lasting changes there."
     if (entry := render.status.entries.get(key)) and entry.state not in (State.READY, State.PROGRESSING):
+        yield f"The Render reports it as {entry.state}: {entry.message}"
+
+
+def _follower(render: Render, key: Key, now: datetime) -> Iterator[str]:
+    entry, follows = (
+        render.status.entries[key],
+        f"Render {render.name} follows Helm release {render.helm_release}",
+    )
+    if restraint := restraint_on(render, key, now):
+        yield f"{follows}, and edits stand: it is {restraint}."
+    elif entry.reason == Reason.HELD:
+        yield f"{follows}, and edits stand: {render.status.outcome[1]}"
+    elif entry.state is State.READY and not entry.last_sync.uid:
+        yield f"{follows}, and leaves this object alone."
+    else:
+        yield f"{follows}, and enforces it. Make lasting changes with helm upgrade."
+    if entry.state not in (State.READY, State.PROGRESSING):
         yield f"The Render reports it as {entry.state}: {entry.message}"
 
 

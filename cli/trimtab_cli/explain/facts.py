@@ -7,12 +7,12 @@ from trimtab import kube
 from trimtab.admission.loops import REASON
 from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, dig, key_of
-from trimtab.kube import Client, Resource
+from trimtab.kube import ApiError, Client, Resource
 from trimtab.render.model import marked_render
 from trimtab_cli.installation import Installation, read_installation
 from trimtab_cli.output import Failure
 from trimtab_cli.reading import Reader, makes_pods
-from trimtab_cli.targets import find_object
+from trimtab_cli.targets import find_object, follower_of
 
 _AUTOSCALERS = Resource("autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
 
@@ -52,7 +52,9 @@ async def gather(client: Client, namespace: str, name: str) -> Facts:
         workload=workload,
         installation=installation,
         namespace=await reader.get(kube.NAMESPACES, "", key.namespace),
-        render=await reader.get(kube.RENDERS, holder.namespace, holder.name) if holder else None,
+        render=await reader.get(kube.RENDERS, holder.namespace, holder.name)
+        if holder
+        else await _follower(client, workload),
         revisions=await reader.revisions_of(workload),
         pods=await reader.pods_of(workload),
         # Those of an earlier object of this name count only where being made anew is the news.
@@ -67,3 +69,13 @@ async def gather(client: Client, namespace: str, name: str) -> Facts:
         defaults=await reader.listed(kube.WORKLOAD_DEFAULTS) or [],
         refused=reader.refused,
     )
+
+
+async def _follower(client: Client, workload: Object) -> Object | None:
+    """None too if Trimtab is not installed, or the user may not list Renders."""
+    try:
+        return await follower_of(client, workload)
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return None

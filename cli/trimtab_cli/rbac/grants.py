@@ -9,6 +9,7 @@ from trimtab.fields.objects import Key, Object, dig
 from trimtab.normal import is_namespaced
 from trimtab.normal.custom import definition_of
 from trimtab.render.item import Item
+from trimtab.render.model import Render
 from trimtab_cli.rbac.needs import RBAC, Permission, to_keep
 
 _IRREGULAR = {
@@ -22,6 +23,12 @@ class Account(NamedTuple):
     namespace: str
     name: str
 
+    @classmethod
+    def of(cls, render: Render) -> "Account":
+        """The one that it names, or should. Most charts make an account of the release's own name, for their pods."""
+        unnamed = f"{render.owner.name}-follower" if render.helm_release else render.owner.name
+        return cls(render.owner.namespace, render.service_account or unnamed)
+
 
 class Grants(NamedTuple):
     manifests: list[Object]
@@ -29,10 +36,15 @@ class Grants(NamedTuple):
 
 
 def grants(
-    account: Account, items: Sequence[Item], definitions: Sequence[Object], *, by_name: bool
+    account: Account,
+    items: Sequence[Item],
+    definitions: Sequence[Object],
+    *,
+    by_name: bool,
+    also: Iterable[Permission] = (),
 ) -> Grants:
     """`items` are the children of all the Renders that are written as this account."""
-    warnings, needed = [], set()
+    warnings, needed = [], set(also)
     for item in (item for item in items if not item.is_never_run):
         plural, is_certain = plural_of(item.key.group, item.key.kind, definitions)
         if not is_certain:

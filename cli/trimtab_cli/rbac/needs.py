@@ -41,6 +41,12 @@ def to_keep(key: Key, plural: str, manifest: Object) -> list[Permission]:
     policy = policy_of(manifest)
     deletes = policy.prune or policy.update in (UpdatePolicy.RECREATE, UpdatePolicy.RECREATE_IF_IMMUTABLE)
     needed = on_child(key, plural, ["create", "get", "update", "patch", *["delete"] * deletes])
+    return needed + to_grant(key, manifest)
+
+
+def to_grant(key: Key, manifest: Object) -> list[Permission]:
+    """What writing a role or a binding takes besides: nobody grants what they do not hold."""
+    needed = []
     if key[:2] in BINDINGS:
         needed.append(to_bind(key, manifest))
     elif key[:2] in ROLES:

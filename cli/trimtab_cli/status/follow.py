@@ -195,7 +195,7 @@ async def _snapshots(client: Client, selection: Selection) -> AsyncGenerator[lis
 
 def _trimmed(render: Object) -> Object:
     """Without the manifests, which are large and may be secret."""
-    spec = {field: dig(render, "spec", field) for field in ("mode", "suspend")}
+    spec = {field: dig(render, "spec", field) for field in ("mode", "suspend", "helmRelease")}
     return {**render, "metadata": {**render["metadata"], "managedFields": None}, "spec": spec}
 
 

@@ -54,6 +54,7 @@ def _headline(render: Object, now: datetime) -> Text:
     name = f"Render {metadata['namespace']}/{metadata['name']}"
     restraint = f" ({why})" if (why := parse_render(render).restraint(now)) else ""
     owner = f" of {it}" if (it := owner_of(render)) else ""
+    owner += f", following Helm release {it}" if (it := dig(render, "spec", "helmRelease")) else ""
     return text((name, "bold"), owner, "  ", state, (restraint, _PENDING), _spaced(verdict.message))
 
 

@@ -62,8 +62,39 @@ spec:
             spec:
               description: The objects to keep, and how to keep them.
               type: object
-              anyOf: [{required: [resources]}, {required: [packedResources]}]
+              anyOf: [{required: [resources]}, {required: [packedResources]}, {required: [helmRelease]}]
+              x-kubernetes-validations:
+                - rule: >-
+                    has(self.helmRelease) == has(oldSelf.helmRelease)
+                    && (!has(self.helmRelease) || self.helmRelease == oldSelf.helmRelease)
+                  message: helmRelease cannot change. Run trimtab release on this Render, and make another.
+                - rule: has(self.helmRelease) || !has(self.ignore)
+                  message: ignore is for helmRelease. Annotate a listed manifest with trimtab.dev/ignore.
               properties:
+                helmRelease:
+                  description: >-
+                    In place of resources: the Helm release in this namespace whose deployed objects are kept
+                    true between Helm's runs. They are never marked, pruned or recreated.
+                  type: string
+                  minLength: 1
+                  maxLength: 53
+                ignore:
+                  description: The objects and fields of the Helm release that are left alone.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 1000
+                  items:
+                    description: Some objects, or some of their fields.
+                    type: object
+                    required: [kind]
+                    properties:
+                      kind: {description: "Their kind, such as Deployment.", type: string}
+                      name: {description: "Without it, every object of the kind.", type: string}
+                      fields:
+                        description: As the lines of trimtab.dev/ignore. Without any, the whole object.
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        items: {description: "A path, or manager:NAME.", type: string}
                 resources:
                   description: >-
                     Whole manifests, as their author wrote them. Only the values of Secrets are changed: they are sealed. A

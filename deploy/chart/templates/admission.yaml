@@ -127,6 +127,7 @@ webhooks:
           || object.?spec.?superseded != oldObject.?spec.?superseded
           || object.?spec.?dropped != oldObject.?spec.?dropped
           || object.?spec.?digest != oldObject.?spec.?digest
+          || object.?spec.?ignore != oldObject.?spec.?ignore
           || (object.spec.adopt && !oldObject.spec.adopt)
           || ['trimtab.dev/restarted-at', 'trimtab.dev/restart-on-change'].exists(key,
                object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
@@ -203,6 +204,27 @@ webhooks:
         - {key: trimtab.dev/managed, operator: Exists}
     matchConditions:
       {{- include "trimtab.mayBeByHand" . | nindent 6 }}
+
+  # The same for an object of a Helm release, which has no mark of its Render's. Helm's own writes never wait for it.
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "releases.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: 2
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        {{- include "trimtab.notExempt" (dict "root" . "name" "releases.trimtab.dev") | nindent 8 }}
+    objectSelector:
+      matchExpressions:
+        - {key: app.kubernetes.io/managed-by, operator: In, values: [Helm]}
+        - {key: trimtab.dev/managed, operator: DoesNotExist}
+    matchConditions:
+      {{- include "trimtab.mayBeByHand" . | nindent 6 }}
+      - name: not-by-helm
+        expression: |-
+          !request.options.?fieldManager.orValue('').contains('helm')
+          && oldObject.metadata.?annotations['meta.helm.sh/release-name'].hasValue()
 
   # The same for a scale. A Scale has none of its object's labels, so no selector can pick out the children.
   - {{ include "trimtab.endpoint" (dict "root" . "name" "scales.trimtab.dev") | indent 4 | trim }}

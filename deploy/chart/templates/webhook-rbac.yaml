@@ -16,6 +16,10 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+  {{- if .Values.controller.enabled }}
+  # To warn of a hand edit in a Helm release that a Render follows.
+  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [list]}
+  {{- end }}
   # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # To inject the secret paths at which the API server calls it, and its CA bundle.

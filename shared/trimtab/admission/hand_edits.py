@@ -1,14 +1,22 @@
 """Warnings for a person who edits or scales a Render's child. They name fields, and never values."""
 
+from collections.abc import Sequence
+from datetime import datetime
+
 from trimtab import names
 from trimtab.child.drift import hand_edits
-from trimtab.child.marks import holder_of, is_child
+from trimtab.child.followed import deployer_of
+from trimtab.child.marks import holder_of, is_child, marked
+from trimtab.child.model import Owner, child_of
 from trimtab.child.policy import policy_of
-from trimtab.fields.managers import entries_of, is_person
-from trimtab.fields.objects import Object, dig, key_of
+from trimtab.fields.changes import Change
+from trimtab.fields.managers import Owners, entries_of, is_person
+from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.fields.paths import format_path
 from trimtab.kinds.stamps import StampTable
-from trimtab.names import UpdatePolicy
+from trimtab.names import Reason, UpdatePolicy
+from trimtab.render.following import ignored_in
+from trimtab.render.model import Render
 
 _REPLICAS = ("spec", "replicas")
 _UNLESS = "unless it is paused or only reports"
@@ -24,8 +32,7 @@ def about_edit(new: Object, old: Object, stamps: StampTable) -> list[str]:
     if not (is_child(old) and is_child(new)):
         return []
     if edits := hand_edits(old, new, stamps):
-        more = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
-        return [_worded(old, f"this edit of {format_path(edits[0].path)}{more}, {_UNLESS}")]
+        return [_worded(old, f"this edit of {_first_of(edits)}, {_UNLESS}")]
     # The object does not show whether its replicas are its manifest's or a default, so that is no certain edit.
     return about_scale(old) if dig(new, *_REPLICAS) != dig(old, *_REPLICAS) else []
 
@@ -38,6 +45,64 @@ def about_scale(scaled: Object) -> list[str]:
     if policy.update is UpdatePolicy.CREATE_ONLY or {_REPLICAS, _REPLICAS[:1]} & set(policy.ignored_paths):
         return []
     return [_worded(scaled, f"this change of replicas {_IF_IT_SETS_REPLICAS}")]
+
+
+def may_revert(new: Object, old: Object, stamps: StampTable) -> bool:
+    """Whether an edit of a Helm release's object is one that a Render would revert, if one follows the release."""
+    return bool(hand_edits(*_as_children(old, new, ()), stamps)) or dig(new, *_REPLICAS) != dig(
+        old, *_REPLICAS
+    )
+
+
+def about_followed(render: Render, new: Object, old: Object, stamps: StampTable, now: datetime) -> list[str]:
+    """For an object of the Helm release that the Render follows. Here the Render is at hand, so its state counts."""
+    key = key_of(old)
+    entry, ignored = (
+        render.status.entries.get(key),
+        [it for it in ignored_in(render.ignore) if it.covers(key)],
+    )
+    is_kept = entry and entry.last_sync.uid and entry.reason not in (Reason.HELD, Reason.NOT_OURS)
+    if (
+        not is_kept
+        or render.restraint(now)
+        or key in render.paused(now)
+        or not all(it.fields for it in ignored)
+    ):
+        return []
+    before, after = _as_children(old, new, [line for each in ignored for line in each.fields])
+    if edits := hand_edits(before, after, stamps):
+        reverted = f"this edit of {_first_of(edits)}"
+    elif dig(new, *_REPLICAS) != dig(old, *_REPLICAS) and about_scale(before):
+        reverted = "this change of replicas if the chart sets them and no autoscaler does"
+    else:
+        return []
+    return [
+        f"Render {render.name} will revert {reverted}. Change Helm release {render.helm_release} with helm "
+        f"upgrade, or run: {_pause_command(key, render.owner.namespace)}"
+    ]
+
+
+def _as_children(old: Object, new: Object, ignored_fields: Sequence[str]) -> tuple[Object, Object]:
+    """Both with the marks that they would have as children of a Render that listed what Helm wrote."""
+    helms = Owners.of(old, entries_of(old, [deployer_of(old) or ""])).at("metadata")
+    metadata = {name: value for name, value in old["metadata"].items() if name in ("name", "namespace")}
+    for where in ("labels", "annotations"):
+        entries = old["metadata"].get(where) or {}
+        metadata[where] = {name: value for name, value in entries.items() if helms.at(where, name).naming}
+    lines = [metadata["annotations"].get(names.IGNORE, ""), *ignored_fields]
+    metadata["annotations"][names.IGNORE] = "\n".join(lines)
+    child = child_of(Owner("", ""), {}, {**old, "metadata": metadata}, namespaced="namespace" in metadata)
+    return marked(old, child), marked(new, child)
+
+
+def _first_of(edits: Sequence[Change]) -> str:
+    return format_path(edits[0].path) + (f" and {len(edits) - 1} more" if len(edits) > 1 else "")
+
+
+def _pause_command(child: Key, namespace: str) -> str:
+    return (
+        f"trimtab pause {child.kind.lower()}/{child.name} -n {child.namespace or namespace} --only --for 2h"
+    )
 
 
 def about_scale_alone(stored_scale: Object) -> list[str]:
@@ -56,5 +121,5 @@ def _worded(child: Object, reverted: str) -> str:
     return (
         f"Render {render} will revert {reverted}. "
         f"Edit the Render, or the resource that owns it (trimtab status {name} -n {namespace} names it), "
-        f"or run: trimtab pause {key.kind.lower()}/{key.name} -n {key.namespace or namespace} --only --for 2h"
+        f"or run: {_pause_command(key, namespace)}"
     )

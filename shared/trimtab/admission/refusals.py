@@ -12,6 +12,7 @@ from trimtab.fields.encoding import dumps
 from trimtab.fields.managers import entries_of
 from trimtab.fields.objects import Object, annotations_of, dig
 from trimtab.fields.times import parse_time
+from trimtab.render.following import ignored_in
 from trimtab.render.storage import MAX_ITEMS, check_values, manifests_in
 
 _TIME = shapes.must(parse_time, "be an RFC 3339 time, such as 2026-01-05T10:00:00Z")
@@ -20,6 +21,7 @@ _API_VERSION = shapes.text(r"([a-z0-9][-a-z0-9.]{0,252}/)?[a-z][-a-z0-9]{0,62}",
 _KIND = shapes.text(r"[A-Za-z][-A-Za-z0-9]{0,62}", "a kind, such as Deployment")
 # What the server asks of any name. Most kinds ask more, which their own write then reports.
 _NAME = shapes.text(r"(?!\.\.?$)[^/%\x00-\x1f\x7f-\x9f]{1,253}", "at most 253 characters, without '/' or '%'")
+_RELEASE = shapes.text(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?", "the name of a release, as helm list shows it")
 _NAMESPACE = shapes.text(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?", "the name of a namespace")
 
 
@@ -44,6 +46,30 @@ def checked_manifests(render: Object) -> list[Object]:
                 raise InvalidInput("a Render cannot hold itself. Apply it as it is, or leave it out.")
     check_values(dumps(manifests))
     return list(manifests)
+
+
+def check_follower(render: Object) -> None:
+    """For a Render with `spec.helmRelease`."""
+    spec = render["spec"]
+    _RELEASE(spec["helmRelease"], "spec.helmRelease")
+    if manifests_in(render):
+        raise InvalidInput(
+            "spec has both helmRelease and resources. A Render follows a release or lists manifests."
+        )
+    shapes.LIST(spec.get("ignore") or [], "spec.ignore")
+    for index, entry in enumerate(spec.get("ignore") or ()):
+        shapes.MAP(entry, f"spec.ignore[{index}]")
+        _KIND(entry.get("kind"), f"spec.ignore[{index}].kind")
+        shapes.LIST(fields := entry.get("fields") or [], f"spec.ignore[{index}].fields")
+        for field in fields:
+            shapes.TEXT(field, f"spec.ignore[{index}].fields")
+    ignored_in(spec.get("ignore") or ())
+    for name, remedy in (
+        (names.RESTARTED_AT, "Run trimtab restart, which stamps the workloads themselves."),
+        (names.RESTART_ON_CHANGE, "Put it on the workloads, or as a label on the namespace."),
+    ):
+        if name in annotations_of(render):
+            raise InvalidInput(f"annotation {name} cannot reach the objects of a Helm release. {remedy}")
 
 
 def check_not_helms(new: Object, manifests: list[Object]) -> None:

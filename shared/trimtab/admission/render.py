@@ -20,6 +20,7 @@ from trimtab.admission.listed import ListedWorkload
 from trimtab.admission.refusals import (
     blaming,
     check_annotations,
+    check_follower,
     check_not_helms,
     checked_manifests,
     place_of,
@@ -57,6 +58,7 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
             return admission.result({**new, "metadata": sealed["metadata"]})
 
     check_annotations(new)
+    new = _as_follower(new, admission) if dig(new, "spec", "helmRelease") else new
     if any(
         annotations_of(new).get(it) != annotations_of(old).get(it)
         for it in (names.PAUSE_UNTIL, names.PAUSED_CHILDREN)
@@ -86,10 +88,23 @@ def admit_render(new: Object, old: Object | None = None, context: Context = OFFL
         is_same = stored.render and admitted["spec"]["digest"] == dig(old, "spec", "digest")
         if is_same and keyring.seal(old, namespace) is old:
             return admission.result(storage.with_computed_of(old, sent))
-        admitted = _succeeding(admitted, old, keyring, admission)
+        if not dig(new, "spec", "helmRelease"):
+            admitted = _succeeding(admitted, old, keyring, admission)
     admitted = storage.packed(admitted, sent, allowance)
     check_size(admitted, manifests, allowance)
     return admission.result(admitted)
+
+
+def _as_follower(new: Object, admission: Admission) -> Object:
+    """A Render that follows a Helm release, with the label by which the release's objects lead to it."""
+    check_follower(new)
+    admission.warnings += [
+        f"spec.{name} has no effect beside spec.helmRelease: Helm runs the release."
+        for name in ("adopt", "atomic", "pruneLimit")
+        if new["spec"].get(name) is not None and new["spec"][name] is not False
+    ]
+    admission.step(STAMPS, ("metadata", "labels", names.FOLLOWS), "names the Helm release")
+    return with_value(new, ("metadata", "labels", names.FOLLOWS), new["spec"]["helmRelease"])
 
 
 def _succeeding(admitted: Object, old: Object, keyring: Keyring, admission: Admission) -> Object:

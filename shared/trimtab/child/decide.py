@@ -272,6 +272,8 @@ class DriftCheck:
                 f"It is not recreated, since that would lose {name_fields(data)}, which {data[0].manager} wrote. "
                 "Remove that, or give the object a new name."
             )
+        elif self.child.owner.followed:
+            remedy = "Delete the object, and it is created again as the release has it."
         elif self.child.policy.update is UpdatePolicy.IN_PLACE:
             effect = "its pods will be replaced" if kind.template else "it will be deleted and created anew"
             remedy = f"Restore it, or set {names.UPDATE}: {UpdatePolicy.RECREATE_IF_IMMUTABLE} ({effect})."

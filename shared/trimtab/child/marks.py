@@ -34,6 +34,8 @@ def holder_of(live: Object) -> str | None:
 def is_ours(owner: Owner, live: Object) -> bool:
     if (holder := holder_of(live)) is not None:
         return holder == str(owner)
+    if owner.followed:
+        return owner.followed.other_release(live) is None
     # An operator that overwrites annotations, or `rollout undo`, takes the mark off and leaves the reference.
     return bool(owner.uid) and dig(controller_of(live), "uid") == owner.uid
 
@@ -70,6 +72,11 @@ def obstacle(child: Child, live: Object, *, abandoned: bool) -> str | None:
     if policy.is_back_with_helm(child.form, live):
         return "Helm has taken it back. Run trimtab release on this Render."
     holder = None if (is_copied := is_copy(live)) else holder_of(live)
+    if followed := child.owner.followed:
+        other = (
+            f"Render {holder}" if holder else (it := followed.other_release(live)) and f"Helm release {it}"
+        )
+        return other and f"it belongs to {other}. Remove it from one of the two, or add it to spec.ignore."
     is_shared = holder and child.policy.shared and policy.is_shared(live)
     if is_shared or (is_ours(child.owner, live) and not is_copied):
         return None
@@ -101,6 +108,8 @@ def left_to_others(live: Object) -> dict[str, str]:
 
 def marked(body: Object, child: Child, kept: dict[str, str] | None = None) -> Object:
     """`body` with the marks of this child, and no others. `kept` replaces its `left_to_others`."""
+    if child.owner.followed:
+        return body
     metadata = dict(body["metadata"])
     metadata["labels"] = {**labels_of(body), names.MANAGED: child.owner.shard}
     metadata["annotations"] = {

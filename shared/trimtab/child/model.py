@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from trimtab import names
 from trimtab.child import policy, readiness
+from trimtab.child.followed import Followed
 from trimtab.child.policy import Policy, policy_of
 from trimtab.fields.digests import digest
 from trimtab.fields.managers import managers_of
@@ -38,6 +39,8 @@ class Owner:
     adopt: bool = False
     shard: str = names.DEFAULT_SHARD
     stamps: StampTable = field(default=RESTART_STAMPS, repr=False)
+    followed: Followed | None = None
+    """The Helm release whose objects its children are."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -93,6 +96,8 @@ class Child:
 
     def own_managers(self, live: Object) -> frozenset[str]:
         """Who writes the form. A program that calls `decide` itself is known by the marks that it wrote."""
+        if self.owner.followed:
+            return frozenset({names.REPAIRER})
         marking = () if self.owner.uid else managers_of(live, ("metadata", "annotations", names.APPLIED))
         return frozenset({names.FIELD_MANAGER, *marking})
 

@@ -145,6 +145,8 @@ class Ownership:
 
     def keeper(self, at: Field) -> str | None:
         """The manager to whom this difference is left, if any."""
+        if self.child.owner.followed and (manager := self.left_by_helm(at)):
+            return manager
         if not (self.child.policy.ignored_managers or self.is_addition(at)):
             return None
         if (manager := self.recorded(at)) and self.allows(manager, at):
@@ -156,6 +158,23 @@ class Ownership:
         if not self.is_tracked and self.allows(UNKNOWN_WRITER, at) and not self.is_authors_edit(at, None):
             return UNKNOWN_WRITER
         return None
+
+    @cached_property
+    def of_release(self) -> list[ManagerEntry]:
+        return self.child.owner.followed.entries_in(self.live) if self.child.owner.followed else []
+
+    def left_by_helm(self, at: Field) -> str | None:
+        """Who wrote this value, if it is as Helm's run left it. Nobody holds a default or a webhook's addition."""
+        is_reordered = isinstance(at.wanted, list)  # that leaves no trace of its writer
+        if at.live is None or is_reordered or at.path in self.refused or not self.is_tracked:
+            return None
+        if at.wanted is None and at.path[0] == "metadata":  # there, what is not the release's is kept already
+            return None
+        if not (writers := at.writers):
+            # Nobody holds what an apply has written as `stringData` either.
+            is_unwritten = at.wanted is None if self.child.kind.secret else at.written is None
+            return UNKNOWN_WRITER if is_unwritten else None
+        return writers[0].manager if all(entry in self.of_release for entry in writers) else None
 
     def recorded(self, at: Field) -> str | None:
         if not self.traces.has_others:
@@ -211,7 +230,8 @@ class Ownership:
 
 def needs_merge(child: Child, changes: Sequence[Change]) -> bool:
     """False if all that differs is plain values of the Render's, as after most edits. Those are nobody else's."""
-    return bool(child.policy.ignored_paths or child.policy.ignored_managers or child.is_custom) or any(
+    ignores = child.policy.ignored_paths or child.policy.ignored_managers or child.owner.followed
+    return bool(ignores or child.is_custom) or any(
         not change.after
         or isinstance(change.after, dict | list)
         or any(type(it) is int for it in change.path)

@@ -58,10 +58,10 @@ class Client:
         other._headers = {**self._headers, "Impersonate-User": username}
         return other
 
-    def writing_as(self, field_manager: str) -> Self:
-        """A client whose writes carry another field manager, on the same connections."""
+    def writing_as(self, field_manager: str, *, strict: bool = True) -> Self:
+        """A client whose writes carry another field manager. Unless `strict`, the server drops unknown fields."""
         other = copy(self)
-        other._write_query = _write_query(field_manager)
+        other._write_query = _write_query(field_manager, strict)
         return other
 
     def for_metadata(self) -> Self:
@@ -247,6 +247,13 @@ class Client:
         path = resource.object_path(namespace, name, subresource) + self._query(dry_run)
         return await self._transport.request(f"patch {resource.kind}/{name}", "PATCH", path, headers, patch)
 
+    async def apply(self, resource: Resource, body: Object) -> Object:
+        """A server-side apply that takes conflicting fields from their managers."""
+        namespace, name = _place(body)
+        headers = {**self._headers, "Content-Type": "application/apply-patch+yaml"}
+        path = f"{resource.object_path(namespace, name)}{self._write_query}&force=true"
+        return await self._transport.request(f"apply {resource.kind}/{name}", "PATCH", path, headers, body)
+
     async def delete(
         self,
         resource: Resource,
@@ -284,8 +291,10 @@ async def connect(
         await transport.close()
 
 
-def _write_query(field_manager: str) -> str:
-    return _with_query("", {"fieldManager": field_manager, "fieldValidation": "Strict"})
+def _write_query(field_manager: str, strict: bool = True) -> str:
+    return _with_query(
+        "", {"fieldManager": field_manager, "fieldValidation": "Strict" if strict else "Ignore"}
+    )
 
 
 def _place(obj: Object) -> tuple[str, str]:

@@ -98,6 +98,8 @@ class Resources:
     reported_bytes: int = 0
     order: Sequence[Key] = ()
     """The author's."""
+    reason: names.Reason = names.Reason.INVALID
+    """What status calls its problem."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -110,6 +112,9 @@ class Render:
     controller: str
     """The UID of the object that controls the Render, if any."""
     resources: Resources
+    helm_release: str
+    """The release that it follows. It then has no items until `following.with_release` gives it those."""
+    ignore: Sequence[Object]
     scopes: Scopes
     dropped: Sequence[tuple[int, Entry]]
     """Dropped children whose last listing only admission saw, each with the generation that dropped it."""
@@ -204,6 +209,8 @@ class Render:
 
     def lists(self, key: Key) -> bool:
         """A kind whose scope is not known is listed in the Render's namespace."""
+        if self.helm_release:
+            return key in self.status.entries
         return key in self.items or (
             not key.namespace and key._replace(namespace=self.owner.namespace) in self.items
         )
@@ -220,11 +227,12 @@ def parse_render(
 ) -> Render:
     """Never fails: what is wrong becomes its `problem`. The items of `earlier` are used again if they hold."""
     metadata, spec, version = obj["metadata"], obj.get("spec") or {}, Version.of(obj)
+    release = spec.get("helmRelease") or ""
     owner = Owner(
         metadata.get("namespace") or "",
         metadata.get("name") or "",
         version.uid,
-        bool(spec.get("adopt")),
+        bool(spec.get("adopt")) and not release,
         shard,
         stamps,
     )
@@ -232,6 +240,7 @@ def parse_render(
     placing = _Placing(owner.namespace, scopes or {}, status.entries)
     is_read = earlier is not None and earlier.version[:3] == version[:3]
     resources = earlier.resources if earlier and is_read else _resources_of(obj, placing, keyring)
+    owner = earlier.owner if earlier and is_read and release else owner
     pauses, problem = {}, resources.problem
     try:
         pauses = pauses_of(obj)
@@ -245,12 +254,14 @@ def parse_render(
         labels=labels_of(obj),
         controller=dig(controller_of(obj), "uid") or "",
         resources=resources,
+        helm_release=release,
+        ignore=spec.get("ignore") or (),
         scopes=placing.scopes,
         dropped=_dropped(spec, status, placing),
         reports_only=spec.get("mode") == names.Mode.REPORT,
         suspended=bool(spec.get("suspend")),
         pauses=pauses,
-        atomic=spec.get("atomic"),
+        atomic=False if release else spec.get("atomic"),
         prune_limit=spec.get("pruneLimit"),
         service_account=spec.get("serviceAccountName") or "",
         settings=settings_of(obj),

@@ -1,0 +1,44 @@
+"""What differs for a child that belongs to a Helm release.
+
+Such a child carries no mark of Trimtab's, so nothing has to be taken off it when its Render goes. And what Helm's
+run left in it is never drift, even where the record says otherwise: putting that right would undo Helm.
+"""
+
+from typing import NamedTuple
+
+from trimtab import helm, names
+from trimtab.fields.managers import ManagerEntry, Owners, entries_of, is_person
+from trimtab.fields.objects import Object
+
+
+class Followed(NamedTuple):
+    """The Helm release that a Render follows."""
+
+    namespace: str
+    release: str
+    finished: str = ""
+    """When Helm last wrote the deployed record, by the API server's clock."""
+
+    def other_release(self, live: Object) -> str | None:
+        """The other release that has taken the object over, as `helm upgrade --take-ownership` does."""
+        marked = helm.release_of(live)
+        return "/".join(marked) if marked and marked != self[:2] and deployer_of(live) else None
+
+    def entries_in(self, live: Object) -> list[ManagerEntry]:
+        """Those of managedFields that are the release's doing: Helm's, and a program's that wrote before Helm ended.
+
+        The second sort covers hooks, which may patch any of the release's objects.
+        """
+        deployers = (helm.FIELD_MANAGER, deployer_of(live))
+        return [
+            entry
+            for entry in entries_of(live)
+            if entry.manager in deployers
+            or (entry.time and entry.time < self.finished and not is_person(entry.manager))
+        ]
+
+
+def deployer_of(live: Object) -> str | None:
+    """The field manager under which Helm wrote the object. A program that embeds Helm has its own."""
+    holders = Owners.of(live).at("metadata", "annotations", names.HELM_RELEASE).managers
+    return next((it for it in holders if not (it.startswith(names.FIELD_MANAGER) or is_person(it))), None)
