@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from trimtab.child.policy import policy_of
 from trimtab.fields.objects import Key, Object
+from trimtab.kinds import claim_templates
 from trimtab.names import UpdatePolicy
+from trimtab.render.item import run_on_of
 
 RBAC = "rbac.authorization.k8s.io"
 ROLES = ((RBAC, "Role"), (RBAC, "ClusterRole"))
@@ -39,8 +41,12 @@ def on_child(key: Key, plural: str, verbs: Iterable[str]) -> list[Permission]:
 def to_keep(key: Key, plural: str, manifest: Object) -> list[Permission]:
     """All that its creation, repair and removal can take."""
     policy = policy_of(manifest)
-    deletes = policy.prune or policy.update in (UpdatePolicy.RECREATE, UpdatePolicy.RECREATE_IF_IMMUTABLE)
+    recreates = policy.update in (UpdatePolicy.RECREATE, UpdatePolicy.RECREATE_IF_IMMUTABLE)
+    deletes = policy.prune or policy.confirms_prune or recreates or bool(run_on_of(manifest))
     needed = on_child(key, plural, ["create", "get", "update", "patch", *["delete"] * deletes])
+    if recreates and claim_templates.sizes_of(manifest):
+        # A template can grow only by a recreate. Its claims' names depend on the replicas, so this names none.
+        needed += (Permission(key.namespace, "", "persistentvolumeclaims", it) for it in ("get", "update"))
     return needed + to_grant(key, manifest)
 
 
