@@ -133,3 +133,44 @@ def test_a_packed_release_can_be_applied_again_after_a_rollback_to_a_plain_one(a
     online("rollback", "app")
     api.kubectl("apply", "--server-side", "-f", "-", stdin=packed)
     assert "resources" not in api.get(packed)["spec"]
+
+
+def test_a_rollback_leaves_a_grown_claim_as_it_is(api, online):
+    for number in (1, 2):
+        render = settle(api, [build.claim(size=f"{number}Gi"), *release(number)])
+    eventually(lambda: api.get(build.claim())["status"]["capacity"] == {"storage": "2Gi"})
+    said = online("rollback", "app").out
+    assert "PersistentVolumeClaim/data keeps its present spec.resources.requests.storage" in said
+    wait_ready(api, render)
+    assert container_of(api.get(WEB))["image"] == "app:1"
+
+
+@pytest.fixture
+def twice(api):
+    """Two releases that differ in an image, a ConfigMap's key and a Secret's value."""
+    for number in (1, 2):
+        render = settle(api, [*release(number), build.secret(data={"key": f"hunter{number}"})])
+    return render
+
+
+def test_a_rollback_restores_a_sealed_value(api, online, twice):
+    online("rollback", "app")
+    eventually(lambda: api.get(build.secret())["data"] == {"key": b64encode(b"hunter1").decode()})
+
+
+def test_a_dry_run_shows_what_going_back_would_do(api, online, twice):
+    shown = online("rollback", "app", "--dry-run").out
+    assert "Deployment/web  updated, pods will restart" in shown and '"app:2" → "app:1"' in shown
+    assert "Secret/secret  updated" in shown and "hunter" not in shown
+    assert api.get(twice)["metadata"]["generation"] == twice["metadata"]["generation"]
+
+
+def test_history_shows_what_a_release_changed(online, twice):
+    changed = {
+        "Deployment/web": "updated restarts",
+        "ConfigMap/config": "updated",
+        "Secret/secret": "updated",
+    }
+    assert online("history", "app", "--diff", "2", "-ojson").outcomes == changed
+    assert online("history", "app", "--diff", "1", "-ojson").outcomes == dict.fromkeys(changed, "created")
+    assert '"app:1" → "app:2"' in online("history", "app", "--diff", "2").out

@@ -76,7 +76,7 @@ def test_a_workload_does_not_roll_ahead_of_its_config(api, proxy):
 
     settle(api, version("one"))
     fault = proxy.refuse(503, method="PUT", path="/configmaps")
-    render = apply(api, version("two"))
+    render = apply(api, version("two"), atomic=False)
 
     assert "ConfigMap/config" in wait_state(api, render, "Deployment", "web", "Progressing")["message"]
     assert [container_of(each)["image"] for each in api.list("Deployment")] == ["two", "one"]

@@ -233,5 +233,5 @@ def test_three_mib_of_manifests_are_kept_true(api):
     render = wait_ready(api, api.apply(build_render("app", boards)))
     api.patch(boards[7], {"data": {"board": "edited"}})
     eventually(lambda: api.get(boards[7])["data"] == boards[7]["data"])
-    api.apply(build_render("app", boards[:1]))
-    eventually(lambda: len(observed(api, render)["status"]["resources"]) == 1)
+    api.apply(build_render("app", boards[:15]))
+    eventually(lambda: len(observed(api, render)["status"]["resources"]) == 15)

@@ -61,7 +61,7 @@ def test_adopt_takes_nothing_that_something_else_controls(api):
     kept = annotated(CONFIG, prune="false")
     settle(api, [kept], "first")
 
-    render = apply(api, [controlled, CONFIG], adopt=True)
+    render = apply(api, [controlled, CONFIG], adopt=True, atomic=False)
 
     assert (
         "ConfigMap/parent controls it"

@@ -14,9 +14,9 @@ REVISION = f"{names.API_VERSION}/{names.REVISION_KIND}"
 
 @pytest.fixture
 def held(api):
-    """An atomic Render whose release changes a Service and drops config, and cannot change its Deployment."""
-    settle(api, [WEB, build.service(), CONFIG], atomic=True)
-    render = apply(api, [reselected(), build.service(spec={"selector": {"track": "new"}})], atomic=True)
+    """A Render whose release changes a Service and drops config, and cannot change its Deployment."""
+    settle(api, [WEB, build.service(), CONFIG])
+    render = apply(api, [reselected(), build.service(spec={"selector": {"track": "new"}})])
     wait_state(api, render, "Deployment", "web", "Blocked")
     return render
 
@@ -82,19 +82,27 @@ def test_a_child_that_needs_an_earlier_one_does_not_hold_the_release(api, namesp
     settle(api, resources, atomic=True, serviceAccountName=deployer)
 
 
-def test_a_release_costs_one_write_of_history(sandbox, api, namespace):
+def test_a_release_stores_its_revision_before_it_writes_a_child(sandbox, api, namespace):
     requests = sandbox.requests(namespace)
     for value in "abc":
         settle(api, [build.config_map(data={"key": value})])
     eventually(lambda: len(api.list(REVISION)) == 3)
     sandbox.assert_at_rest(namespace, seconds=1)
-    assert [it.verb for it in requests.writes() if it.resource == "renderrevisions"] == ["create"] * 3
+    writes = [
+        (it.verb, it.resource) for it in requests.writes() if it.resource in ("renderrevisions", "configmaps")
+    ]
+    stored, ended = ("create", "renderrevisions"), ("update", "renderrevisions")
+    assert writes == [stored, ("create", "configmaps"), *[stored, ended, ("update", "configmaps")] * 2]
 
 
 def test_a_release_is_recorded_though_the_answer_to_its_status_is_lost(api, proxy):
     proxy.drop(delivered=True, method="PATCH", path=f"/namespaces/{api.namespace}/renders/app/status")
     settle(api, [CONFIG])
-    assert [it["spec"]["outcome"] for it in eventually(lambda: api.list(REVISION))] == ["Ready"]
+    settle(api, [])
+    assert sorted((it["spec"]["number"], it["spec"]["outcome"]) for it in api.list(REVISION)) == [
+        (1, "Ready"),
+        (2, "Current"),
+    ]
 
 
 @pytest.mark.parametrize("cascade", ["background", "orphan"])

@@ -135,11 +135,13 @@ def test_ready_waits_for_the_new_pods(api):
     assert wait_state(api, render, "Deployment", "web", "Progressing")
 
 
-def test_one_bad_child_holds_up_no_other(sandbox, api, namespace):
+def test_without_atomic_one_bad_child_holds_up_no_other(sandbox, api, namespace):
     settle(api, [build.config_map("dropped")])
     misspelt = build.config_map("misspelt") | {"dta": {"a": "b"}}
     unknown = build.manifest("nowhere.test/v1", "Gadget", "unknown")
-    render = apply(api, [misspelt, build.service("bad", spec={"ports": [{"port": 70000}]}), unknown, WEB])
+    render = apply(
+        api, [misspelt, build.service("bad", spec={"ports": [{"port": 70000}]}), unknown, WEB], atomic=False
+    )
 
     wait_state(api, render, "Deployment", "web", "Ready")
     live = api.get(render)
@@ -189,7 +191,7 @@ def test_report_mode_shows_drift_and_writes_no_child(sandbox, api, namespace):
     sandbox.assert_at_rest(namespace, seconds=1)
     api.delete(CONFIG)
     wait_state(api, render, "ConfigMap", "config", "Drifted")
-    assert {each.resource for each in requests.writes()} == {"renders/status"}
+    assert {each.resource for each in requests.writes()} == {"renders/status", "renderrevisions"}
 
 
 def test_a_suspended_render_does_nothing_until_resumed(sandbox, api, namespace):

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.controller.actions import annotated, apply, settle
-from tests.support import build, eventually, observed, wait_ready
+from tests.support import build, eventually, observed, wait_ready, wait_state
 from trimtab import names
 from trimtab_controller.plan import BATCH
 
@@ -27,7 +27,7 @@ def test_a_stop_ends_the_pruning_under_way(sandbox, api, namespace, proxy, stop)
     """The deletes under way are throttled until the stop has reached the controller, so it lands in mid-pass."""
     settle(api, many(3 * BATCH))
     fault = proxy.refuse(429, retry_after=1, method="DELETE", path=f"/namespaces/{namespace}/configmaps")
-    render = apply(api, [])
+    render = apply(api, [], pruneLimit=3 * BATCH)
     eventually(lambda: fault.hits >= 8, interval=0.01)
     api.patch(render, stop)
     settle(api, [], "later")  # one watch brings both, in order
@@ -64,13 +64,15 @@ def test_a_render_that_goes_in_mid_step_leaves_no_watcher_behind(sandbox, api, m
     assert "Traceback" not in sandbox.controller.log()
 
 
-def test_a_child_of_any_depth_is_repaired(sandbox, api, deployer):
+def test_a_child_is_blocked_while_it_is_too_deep(sandbox, api, deployer):
     api.define(build.crd("Deep"))
     thing, deep = build.manifest("example.test/v1", "Deep", "one", spec={"a": 1}), 1
     render = settle(api, [thing], serviceAccountName=deployer)
     for _ in range(300):
         deep = {"n": deep}
     api.patch(thing, {"spec": {"a": deep}})
+    assert "deep" in wait_state(api, render, "Deep", "one", "Blocked")["message"]
+    api.patch(thing, {"spec": {"a": 2}})
     eventually(lambda: api.get(thing)["spec"] == {"a": 1})
     wait_ready(api, render)
     assert "Traceback" not in sandbox.controller.log()
@@ -92,7 +94,7 @@ def test_adopting_and_pruning_ask_about_the_render_once_a_batch(sandbox, api, na
         api.create(manifest)
     requests = sandbox.requests(namespace)
     settle(api, children, adopt=True)
-    settle(api, [])
+    settle(api, [], pruneLimit=2 * BATCH)
     assert len([it for it in requests.reads() if it.resource == "renders"]) <= 6
 
 

@@ -149,7 +149,8 @@ class History:
             self.overridden[key] = value
 
     def person_adds(self):
-        self.adds(PERSON, self.policy == "Keep")
+        is_secret = self.manifest()["kind"] == "Secret"
+        self.adds(PERSON, self.policy == "Keep" or (is_secret and self.policy is None))
 
     def person_changes(self):
         self.changes(PERSON)
