@@ -111,3 +111,25 @@ def test_status_goes_on_after_a_write_that_crossed_it(api, mutators):
         api.patch(build.config_map(), {"data": {"key": value}})
         wait_state(api, render, "ConfigMap", "config", state)
         assert crossed
+
+
+def test_adopting_a_workload_that_admission_may_not_read_restarts_nothing(sandbox, api, namespace, deployer):
+    """It is in another namespace, and older than the site default that its form gets."""
+    far = api.within(api.new_namespace())
+    web = build.deployment(namespace=far.namespace, spec={"replicas": 0})
+    before = far.create(web)["spec"]["template"]
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": far.namespace}}
+    site = api.create(
+        build.workload_defaults(namespace, namespaceSelector=selector, pod={"nodeSelector": {"a": "b"}})
+    )
+    try:
+        eventually(lambda: "nodeSelector" in str(far.create(build.deployment("probe"), dry_run=True)))
+        for seconds in (0, 5):
+            web["spec"]["minReadySeconds"] = seconds
+            settle(api, [web], adopt=True, serviceAccountName=deployer)
+            assert far.get(web)["spec"]["template"] == before
+        build.template_of(web)["spec"]["containers"][0]["image"] = "app:2"
+        settle(api, [web], adopt=True, serviceAccountName=deployer)
+        assert build.template_of(far.get(web))["spec"]["nodeSelector"] == {"a": "b"}
+    finally:
+        api.delete(site)

@@ -77,7 +77,9 @@ class WorkloadUpdate:
     def is_edited(self) -> bool:
         if self.is_alike:
             return False
-        if self.stored is None or self.is_child:
+        # A child's site defaults are settled in its Render. That cannot always see what it adopts, so the write
+        # that adopts a workload is judged like anyone's.
+        if self.stored is None or (self.is_child and self.old is not None and is_child(self.old)):
             return True
         return not site.differs_only_in_defaults(*self.compared, self.context.stamps)
 
