@@ -50,10 +50,12 @@ def test_every_outcome_that_is_foretold_comes_true(api, online):
         build.manifest("v1", "Namespace", "elsewhere"),
     ]
     api.create(build.config_map("foreign"))
-    render = wait_ready(api, api.apply(build.render("shop", old)))
+    render = wait_ready(api, api.apply(build.render("shop", old, atomic=False)))
     before = {obj["metadata"]["name"]: obj for obj in api.list("Deployment")}
 
-    foretold = online("diff", "-f", build.render("shop", new), "-ojson", code=1).outcomes
+    held = online("diff", "-f", build.render("shop", new), "-ojson", code=1)
+    assert not held.json["restartsPods"]
+    foretold = online("diff", "-f", build.render("shop", new, atomic=False), "-ojson", code=1).outcomes
 
     blocked = ["Deployment/a", "ConfigMap/foreign", "Service/invalid", "Unheard/of", "Namespace/elsewhere"]
     assert foretold == dict.fromkeys(blocked, "blocked") | {
@@ -65,7 +67,7 @@ def test_every_outcome_that_is_foretold_comes_true(api, online):
     }
     assert api.get(render)["metadata"]["generation"] == render["metadata"]["generation"]
 
-    api.apply(build.render("shop", new))
+    api.apply(build.render("shop", new, atomic=False))
     for child in blocked:
         wait_state(api, render, *child.split("/"), "Blocked")
     for child in ("Deployment/b", "Deployment/rolled", "Deployment/scaled", "ConfigMap/new"):
@@ -169,7 +171,7 @@ def test_someone_who_may_only_read_gets_a_forecast_and_is_told_so(api, online, s
 
 def test_a_right_that_the_identity_lacks_is_foreseen(api, online):
     def shop(*children):
-        return build.render("shop", children, serviceAccountName="deployer")
+        return build.render("shop", children, serviceAccountName="deployer", atomic=False)
 
     api.kubectl("create", "role", "deployer", "--verb=get,create", "--resource=configmaps,roles,rolebindings")
     api.kubectl(
@@ -189,7 +191,7 @@ def test_a_right_that_the_identity_lacks_is_foreseen(api, online):
 
     done = online("diff", "-f", shop(*children), "-ojson", "--detailed-exit-code", code=3)
     assert done.outcomes == dict.fromkeys(blocked, "blocked") | {"ConfigMap/new": "created"}
-    assert f"deployer may not create services in namespace {api.namespace}" in done.out
+    assert 'deployer" cannot get resource "services"' in done.json["objects"][-1]["message"]
     assert online("diff", "-f", shop(build.config_map()), "-ojson", code=1).outcomes == {
         "ConfigMap/old": "blocked"
     }

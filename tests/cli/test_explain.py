@@ -157,8 +157,8 @@ def test_a_webhook_that_only_observes_the_cluster_leaves_no_site_default_pending
     finally:
         api.patch(webhook, [{"op": "add", "path": f"{CONTAINER}/args", "value": shipped}])
     assert admission == ["It is only observed: its writes are stored as sent."]
-    assert "Deployment/web" not in foreseen
-    assert "Deployment/web" in online("diff", "-f", defaults, code=1).out
+    assert "Deployment/web  unchanged: once Trimtab does more than observe" in foreseen
+    assert "Deployment/web  unchanged: at its next rollout" in online("diff", "-f", defaults, code=1).out
 
 
 def sections(labels=None, workload=None, **facts):
@@ -262,7 +262,8 @@ def test_a_child_gets_site_defaults_from_its_render_even_where_it_is_only_observ
         api.namespace, namespaceSelector=selector, pod={"nodeSelector": {"a": "b"}}
     )
     foreseen = online("diff", "-f", defaults, code=1).out
-    assert ("Deployment/child" in foreseen, "Deployment/plain" in foreseen) == (True, False)
+    assert "Deployment/child  unchanged: at " in foreseen
+    assert "Deployment/plain  unchanged: once Trimtab does more than observe" in foreseen
     api.create(defaults)
     try:
         probe = build.render("probe", [build.deployment("probe")])

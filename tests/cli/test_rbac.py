@@ -63,6 +63,7 @@ def test_a_render_lives_its_whole_life_on_the_printed_rights(api, trimtab, onlin
     eventually(lambda: build.IMAGE in str(api.get(children[2])["spec"]))
     eventually(lambda: api.get(children[4])["rules"] == READ_PODS and api.get(children[6]))
 
+    wait_ready(api, api.apply(shop(*children[:5], namespace=home)))
     api.apply(shop(*children[:2], namespace=home))
     eventually(lambda: not any(map(api.get, children[2:])))
     api.delete(render)
