@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -10,7 +11,8 @@ import orjson
 from trimtab import names
 from trimtab.fields.objects import Object, dig
 
-# The Metadata level records no bodies, so no Secret reaches the log.
+# The Metadata level records no bodies, so no Secret reaches the log. The Request level would not show what a
+# client sent anyway: it logs an update with the defaults filled in, and loses a patch that is written in YAML.
 POLICY: Object = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -33,6 +35,8 @@ class Request:
     account: str  # the ServiceAccount that sent it: "trimtab-controller"
     acting_as: str  # the user whom it impersonated, or ""
     message: str = ""  # why the server refused it
+    time: float = 0.0  # when the server received it, in seconds since 1970
+    selector: str = ""  # the label selector of a list
 
     @property
     def is_write(self) -> bool:
@@ -88,7 +92,7 @@ class Requests:
 def _request_of(event: Object) -> Request | None:
     if event["verb"] == "watch" and event["stage"] != "ResponseStarted":
         return None  # a watch is logged when it starts and again when it ends
-    target = event.get("objectRef", {})
+    target, query = event.get("objectRef", {}), parse_qs(urlsplit(event["requestURI"]).query)
     return Request(
         verb=event["verb"],
         group=target.get("apiGroup", ""),
@@ -96,8 +100,10 @@ def _request_of(event: Object) -> Request | None:
         namespace=target.get("namespace", ""),
         name=target.get("name", ""),
         code=dig(event, "responseStatus", "code") or 0,
-        dry_run="dryRun" in parse_qs(urlsplit(event["requestURI"]).query),
+        dry_run="dryRun" in query,
         account=event["user"]["username"].rpartition(":")[2],
         acting_as=dig(event, "impersonatedUser", "username") or "",
         message=dig(event, "responseStatus", "message") or "",
+        time=datetime.fromisoformat(event["requestReceivedTimestamp"]).timestamp(),
+        selector=query.get("labelSelector", [""])[0],
     )
