@@ -7,14 +7,20 @@ those that seem to differ.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trimtab_cli.check.edits import Edit, Pointer
 from trimtab_cli.check.files import strings_in
+from trimtab_cli.check.findings import level_of
 
-_BATCH = 48
-_NEAR = 1.0
+LATER = 1.4
+"""Added to the rank of a field's further edits, so that they follow the first edits of the next level."""
+
+_BATCH = 32
+_NEAR = 1.5
+_LEVEL_OF_SET_FIELDS = 2.5  # however deep they lie, the fields that the sample sets are in use
 # A hand-written comparison starts with the container, so it most often forgets what lies beside that in a pod.
 _BESIDE_THE_CONTAINER = re.compile(
     r"(?i)(pullsecrets?|tolerations|nodeselector|affinity|priorityclassname|securitycontext|spreadconstraints)$"
@@ -31,21 +37,24 @@ class Trial:
     """They add the objects that the field lies in."""
     edit: Edit
     rank: float
-    """The lowest goes first. Each object that has to be made up adds about 1."""
+    """The lowest goes first."""
+    spares: Sequence[Edit] = ()
+    """Other values for the field, one of which is tried if this one shows nothing."""
 
 
-def rank_of(edit: Edit, distance: float, *, is_first: bool) -> float:
-    """`is_first` of the things to try with its field."""
+def rank_of(edit: Edit, *, is_first: bool, is_set: bool) -> float:
+    """About the field's level below `spec`. The edit `is_first` of those of its field, which the sample `is_set`."""
     field = edit.field
+    level = min(level_of(field.name), _LEVEL_OF_SET_FIELDS) if is_set else level_of(field.name)
     if field.is_item:  # another value for a member of a list or a map seldom shows more than the whole does
-        return distance + 2
-    if not is_first or edit.value == {}:
-        return distance + 0.6
+        return level + 2
+    if not is_first:
+        return level + LATER
     if _BESIDE_THE_CONTAINER.search(field.name):
-        return distance - 1
-    if _HANDED_ON.search(field.name):
-        return distance - 0.5
-    return distance + (0.6 if _REFERENCE.search(field.name) else 0)  # what it names will not be there
+        return max(level - 1.5, 0.5)
+    if _HANDED_ON.search(field.name) or is_set:
+        return level - 0.3
+    return level + (0.3 if _REFERENCE.search(field.name) else 0)  # what it names will not be there
 
 
 def setup_of(trials: Sequence[Trial]) -> list[Edit]:
@@ -59,9 +68,10 @@ class Agenda:
         self._unbatched: set[Trial] = set()
         self._retries: list[list[Trial]] = []
 
-    def add(self, trial: Trial) -> None:
+    def add(self, trial: Trial, *, alone: bool = False) -> None:
         self._open.append(trial)
-        self._unbatched.add(trial)
+        if not alone:
+            self._unbatched.add(trial)
 
     @property
     def next_rank(self) -> float | None:
@@ -89,7 +99,8 @@ class Agenda:
         return batch
 
     def close(self, trials: Sequence[Trial]) -> None:
-        self._open = [each for each in self._open if each not in trials]
+        closed = set(trials)
+        self._open = [each for each in self._open if each not in closed]
 
     def narrow(self, batch: Sequence[Trial], evidence: str, *, differs: bool) -> None:
         """Splits a batch that differed, or was refused. `evidence` may name the culprits or their values."""
@@ -114,6 +125,20 @@ class Agenda:
 
     def _in_order(self) -> list[Trial]:
         return sorted(self._open, key=lambda trial: trial.rank)
+
+
+def shown_by(batch: Sequence[Trial], effects: str) -> list[Trial]:
+    """The trials of a batch whose effect is certain: a value that no other one has turns up in a child."""
+    texts = {trial: {text for text in strings_in(trial.edit.value) if len(text) > 5} for trial in batch}
+    uses = Counter(text for each in texts.values() for text in each)
+    return [
+        trial
+        for trial in batch
+        if any(
+            uses[text] == 1 and re.search(rf"(?<![\w-]){re.escape(text)}(?![\w-])", effects)
+            for text in texts[trial]
+        )
+    ]
 
 
 def _overlap(first: Trial, second: Trial) -> bool:

@@ -1,17 +1,18 @@
 """Repeats a suspicious edit from a clean state, with more patience, and reports what still differs."""
 
 import asyncio
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from trimtab.fields.changes import Change, name_fields
 from trimtab.fields.objects import Key, Object, key_of
 from trimtab.fields.paths import graft
 from trimtab.kube import ApiError
+from trimtab_cli.check.coverage import Outcome
 from trimtab_cli.check.edits import Edit, compact, merge_patch, value_at
-from trimtab_cli.check.findings import Outcome, Probe
-from trimtab_cli.check.lab import Copy, Lab, kubectl
+from trimtab_cli.check.findings import Probe
+from trimtab_cli.check.lab import Copy, Lab, Unanswered, kubectl, repeated
 from trimtab_cli.check.probes import prune, update
 from trimtab_cli.check.snapshot import Noise, Snapshot, is_complete, noise_between
 
@@ -74,8 +75,32 @@ class _Attempt:
 
 
 async def confirm(lab: Lab, move: Move) -> Outcome:
-    """`move` is of one field. Each direction gets a new copy, which is also the other's second opinion."""
-    there, back = await asyncio.gather(_attempt(lab, move), _attempt(lab, move.reversed()))
+    """`move` is of one field. If copies that were created alike get different children, it starts afresh."""
+    outcome = await _confirm(lab, move)
+    if outcome is Outcome.UNSTEADY:
+        origin, target = await asyncio.gather(
+            repeated(lambda: _given_time(lab, move.origin)), repeated(lambda: _given_time(lab, move.target))
+        )
+        if origin and target:
+            return await _confirm(lab, replace(move, origin=origin, target=target))
+    return outcome
+
+
+async def _given_time(lab: Lab, state: State) -> State:
+    async with lab.copy(state.manifest) as copy:
+        await copy.eventually(lambda: False, lab.patience_with_edits / 4)
+        if not copy.children():
+            raise Unanswered
+        return State(state.manifest, copy.snapshot())
+
+
+async def _confirm(lab: Lab, move: Move) -> Outcome:
+    """Each direction gets a new copy, which is also the other's second opinion."""
+    there, back = await asyncio.gather(
+        repeated(lambda: _attempt(lab, move)), repeated(lambda: _attempt(lab, move.reversed()))
+    )
+    if there is None or back is None:
+        return Outcome.DIFFERS
     twins = (move.origin.snapshot, there.created), (move.target.snapshot, back.created)
     if any(first.kinds() != second.kinds() for first, second in twins):
         return Outcome.UNSTEADY
@@ -92,28 +117,43 @@ async def confirm(lab: Lab, move: Move) -> Outcome:
 
 async def _attempt(lab: Lab, move: Move) -> _Attempt:
     async with lab.copy(move.origin.manifest) as copy:
+        await copy.wait_for_kinds(move.origin.snapshot)
         attempt, is_done = _Attempt(copy.snapshot()), move.is_done(lab)
-        if await copy.edit(move.target.manifest, is_done):
-            attempt.seconds = lab.patience
-            async with asyncio.TaskGroup() as tasks:
-                if lab.is_parallel and not is_done(copy.snapshot()):
-                    tasks.create_task(_witness(lab, move, attempt))
-                await copy.until(lambda: is_done(copy.snapshot()), attempt.seconds)
-            attempt.edited = copy.snapshot()
-            stale, _ = move.faults(lab, attempt.edited, lab.noise)
-            expected = lab.noise.keyed(move.target.snapshot)
-            for key, changes in stale.items():
-                if await _is_immutable(lab, copy, key, expected[key], changes):
-                    attempt.immutable.add(key)
+        if not attempt.created.children:
+            raise Unanswered
+        if not await copy.edit(move.target.manifest, is_done):
+            return attempt
+        attempt.seconds, waited = lab.patience_with_edits, asyncio.Event()
+        async with asyncio.TaskGroup() as tasks:
+            if lab.is_parallel and not is_done(copy.snapshot()):
+                tasks.create_task(_witness(lab, move, attempt, waited))
+            await copy.eventually(lambda: is_done(copy.snapshot()), attempt.seconds)
+            waited.set()
+        attempt.edited = found = copy.snapshot()
+        stale, _ = move.faults(lab, found, lab.noise)
+        expected = lab.noise.keyed(move.target.snapshot)
+        for key, changes in stale.items():
+            if await _is_immutable(lab, copy, key, expected[key], changes):
+                attempt.immutable.add(key)
+        # An operator that declines the edit, or whose write is refused, has been heard already.
+        if not is_done(found) and not found.refused and not _declined(move, found):
+            evidence = move.evidence(lab, found)
+            await lab.control.vouch(copy, lambda: move.evidence(lab, copy.snapshot()) != evidence)
     return attempt
 
 
-async def _witness(lab: Lab, move: Move, attempt: _Attempt) -> None:
-    """A busy operator may have been taken for a quiet one, before a new resource had all its children."""
-    end = time.monotonic() + attempt.seconds
-    async with lab.copy(move.target.manifest) as copy:
-        await asyncio.sleep(end - time.monotonic())
-        attempt.witness = copy.snapshot()
+async def _witness(lab: Lab, move: Move, attempt: _Attempt, waited: asyncio.Event) -> None:
+    """An operator may add to a new resource's children after a pause that was taken for its end."""
+    with suppress(Unanswered):
+        async with lab.copy(move.target.manifest) as copy:
+            await waited.wait()
+            await copy.wait_for_kinds(move.target.snapshot)
+            attempt.witness = copy.snapshot()
+
+
+def _declined(move: Move, found: Snapshot) -> frozenset[str]:
+    """The complaints that only the edited resource has."""
+    return found.complaints - move.origin.snapshot.complaints - move.target.snapshot.complaints
 
 
 def may_be_immutable(key: Key) -> bool:
@@ -125,8 +165,8 @@ async def _is_immutable(lab: Lab, copy: Copy, key: Key, expected: Object, change
     """Whether Kubernetes would not let the operator make these changes in place."""
     if (child := copy.child(key)) is None or not may_be_immutable(key):
         return False
-    for change in changes:
-        child = graft(child, expected, change.path)
+    # The paths into a Secret's data lead to lines of text, which the live object does not have.
+    child = graft(child, expected, *(change.path for change in changes if change.path[0] != "data"))
     try:
         await lab.client.update(lab.observer.resource_of(key), child, dry_run=True)
     except ApiError as error:
@@ -140,7 +180,7 @@ def _report(lab: Lab, move: Move, attempt: _Attempt, noise: Noise, reported: set
     stale, leftovers = move.faults(lab, found, noise)
     name = move.edits[0].field.label
     if (stale or leftovers) and not found.refused:
-        if declined := found.complaints - move.origin.snapshot.complaints - move.target.snapshot.complaints:
+        if declined := _declined(move, found):
             lab.coverage.note(f"The operator declines an edit of {name}, and says so ({min(declined)}).")
             return
         for key in attempt.immutable & stale.keys():

@@ -1,6 +1,7 @@
 """The edits that a schema allows on a resource."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -11,12 +12,15 @@ from typing import Any, TypeAlias
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, clone
 from trimtab.fields.paths import Every, format_path
-from trimtab_cli.check.findings import is_within
+from trimtab_cli.check.findings import level_of
 from trimtab_cli.check.values import schema_of, values_for
+from trimtab_cli.report.accepted import is_within
 
 Pointer: TypeAlias = tuple[str | int, ...]
 
 _NOT_THE_AUTHORS = ("apiVersion", "kind", "metadata", "status")
+_NO_RULES = ("description", "properties", "items", "additionalProperties", "required", "example", "title")
+_TELLING = re.compile(r"(?i)(replicas|instances|\.size|image|cpu|memory)$")
 _MOST_CANDIDATES = 12
 _MOST_ENUM_VALUES = 4
 
@@ -55,7 +59,8 @@ class Field:
 
     @property
     def is_scalar(self) -> bool:
-        return self.schema.get("type") not in ("object", "array")
+        is_open = "type" not in self.schema and self.schema.get("x-kubernetes-preserve-unknown-fields")
+        return self.schema.get("type") not in ("object", "array") and not is_open
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,45 @@ def field_names(field: Field, value: Any) -> Iterator[str]:
         if not member.is_item and (field.pointer or member.is_scalar or member.name != "spec"):
             yield member.name
         yield from field_names(member, value_at(value, member.pointer[-1:]))
+
+
+def simple_fields(schema: Object, resource: Object) -> list[Field]:
+    """The scalars that a resource sets, and those beside them at the top. The likeliest to show come first."""
+
+    def scalars(parent: Field) -> Iterator[Field]:
+        for field in parent.members(value_at(resource, parent.pointer)):
+            is_set = value_at(resource, field.pointer) is not None
+            if field.is_scalar and (is_set or level_of(field.name) == 1):
+                yield field
+            elif is_set:
+                yield from scalars(field)
+
+    def unlikeliness(field: Field) -> tuple[bool, bool, int]:
+        is_set = value_at(resource, field.pointer) is not None
+        return not _TELLING.search(field.name), not is_set, level_of(field.name)
+
+    return sorted(scalars(root_of(schema)), key=unlikeliness)
+
+
+def changed_fields(old: Object, new: Object) -> list[str]:
+    """The fields that a schema adds or alters. Of a new object, only those directly inside it are listed too."""
+
+    def rules(field: Field) -> Object:
+        return {key: value for key, value in field.schema.items() if key not in _NO_RULES}
+
+    def changes(before: Field, after: Field) -> Iterator[str]:
+        known = {field.name: field for field in before.members(None)}
+        for field in after.members(None):
+            if (was := known.get(field.name)) is None:
+                yield from (
+                    name for name in field_names(field, None) if level_of(name) <= level_of(field.name) + 1
+                )
+            else:
+                yield from changes(was, field)
+            if was is None or rules(was) != rules(field) or was.required != field.required:
+                yield field.label
+
+    return [name for name in dict.fromkeys(changes(root_of(old), root_of(new))) if name != "spec"]
 
 
 def resolve(asked: str, known: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, clone, dig, group_of
 from trimtab.manifests import Located
 from trimtab_cli import inputs
+from trimtab_cli.check.edits import changed_fields
 
 HOME = "default"
 _WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
@@ -38,23 +39,29 @@ class Files:
     webhooks: Sequence[Object]
     prerequisites: Sequence[Object]
     samples: Sequence[Sample]
+    helpers: Sequence[Sample] = ()
+    """Resources of the operator's own kinds that are only prerequisites, and are not probed."""
+
+    @property
+    def resources(self) -> list[Sample]:
+        return [*self.samples, *self.helpers]
 
     def namespaces(self) -> set[str]:
-        everything = (*self.prerequisites, *(sample.manifest for sample in self.samples))
+        everything = (*self.prerequisites, *(sample.manifest for sample in self.resources))
         return {name for each in everything if (name := each["metadata"].get("namespace"))}
 
     def companions(self, sample: Sample) -> list[Sample]:
-        """The other samples that it may depend on: those of other kinds, and those that it names."""
-        named = self.named_by(sample)
+        """The other resources that it may depend on: those of other kinds, and those that it needs."""
+        named = self.needed_by(sample)
         return [
             other
-            for other in self.samples
+            for other in self.resources
             if other in named or other.manifest["kind"] != sample.manifest["kind"]
         ]
 
-    def named_by(self, sample: Sample) -> list[Sample]:
-        """The samples whose names stand in this one, or in one of those."""
-        found = [sample]
+    def needed_by(self, sample: Sample) -> list[Sample]:
+        """The helpers, and the samples whose names stand in this one or in one of those."""
+        found = [sample, *self.helpers]
         for each in found:
             words = set(strings_in({key: value for key, value in each.manifest.items() if key != "metadata"}))
             found += [
@@ -68,7 +75,8 @@ class Files:
         return {value for each in self.prerequisites for value in secret_values(each)}
 
 
-def sort_files(found: Sequence[Located]) -> Files:
+def sort_files(found: Sequence[Located], only_prerequisites: Sequence[str] = ()) -> Files:
+    """`only_prerequisites` names samples as KIND or KIND/NAME."""
     for manifest, place in found:
         with inputs.at(place):
             inputs.require_name(manifest)
@@ -89,7 +97,42 @@ def sort_files(found: Sequence[Located]) -> Files:
             "the files hold no sample. Pass the operator's CustomResourceDefinition and a resource of that "
             "kind: -f crd.yaml -f sample.yaml"
         )
-    return Files(definitions, webhooks, prerequisites, samples)
+    for name in only_prerequisites:
+        if not any(_is_called(sample, name) for sample in samples):
+            raise InvalidInput(f"no sample is called {name!r}. There are: {', '.join(map(str, samples))}.")
+    helpers = [each for each in samples if any(_is_called(each, name) for name in only_prerequisites)]
+    if len(helpers) == len(samples):
+        raise InvalidInput("every sample is marked as a prerequisite. Leave at least one to be probed.")
+    return Files(
+        definitions, webhooks, prerequisites, [each for each in samples if each not in helpers], helpers
+    )
+
+
+def _is_called(sample: Sample, name: str) -> bool:
+    return name.lower() in (str(sample).lower(), sample.manifest["kind"].lower())
+
+
+def changes_since(old: Sequence[Located], files: Files) -> dict[str, list[str]]:
+    """By sample, the fields that its definition has added or altered since these older definitions."""
+    changes = {}
+    for sample in files.samples:
+        group, _, version = sample.manifest["apiVersion"].rpartition("/")
+        for definition, _ in old:
+            kind = dig(definition, "spec", "group"), dig(definition, "spec", "names", "kind")
+            versions = dig(definition, "spec", "versions")
+            if kind == (group, sample.manifest["kind"]) and versions:
+                # A version that is new is compared with the one that was stored.
+                nearest = max(
+                    versions, key=lambda each: (each.get("name") == version, bool(each.get("storage")))
+                )
+                schema = dig(nearest, "schema", "openAPIV3Schema") or {}
+                changes[str(sample)] = changed_fields(schema, sample.schema)
+    if not changes:
+        kinds = ", ".join(sorted({sample.manifest["kind"] for sample in files.samples}))
+        raise InvalidInput(
+            f"--since holds no definition of {kinds}. Pass the older CustomResourceDefinition."
+        )
+    return changes
 
 
 def _sample(manifest: Object, definition: Object, place: str) -> Sample:

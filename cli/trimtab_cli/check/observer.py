@@ -1,17 +1,13 @@
-"""What the operator writes, and when it has gone quiet.
+"""What the operator writes for each copy of a sample.
 
 The audit log tells who asked for what, and so which objects are the operator's. Watches on the kinds that it
 writes tell what came of that.
-
-An operator with one worker is silent about one copy while it is busy with another. So a copy's silence counts once
-the operator has answered a resource that was created later, since its queue is first in, first out. Failing that,
-all must be silent.
 """
 
 import asyncio
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -29,15 +25,14 @@ from trimtab_cli.check.snapshot import is_passing
 from trimtab_cli.sandbox.audit import Request, Requests
 
 ACCOUNT = "checked-operator"
+WRITERS = (ACCOUNT, "trimtab-controller")  # the controller writes the children of an operator's Renders
 UNMARKED = ""
 """The mark of a copy that has the sample's own name and namespace. Whatever has no other mark is its."""
 
-_WRITERS = (ACCOUNT, "trimtab-controller")  # the controller writes the children of an operator's Renders
 _NO_CHILDREN = re.compile(r"events|leases|renderrevisions|.*reviews|.*peerings")
 _MARK = re.compile(r"chk[0-9a-f]{5}")
 _TICK = 0.05
 _LEAST_QUIET, _MOST_QUIET = 1.0, 15.0
-LONGEST_SETTLING = 60.0
 _RESTLESS = 4  # so many like changes of one object, each asked for by the operator, are a loop
 _ENDLESS = 40
 
@@ -60,17 +55,28 @@ class Record:
     """What has happened to one copy. The counts start again with each thing that is done to it."""
 
     objects: dict[Key, Object] = field(default_factory=dict)
+    foreign: set[Key] = field(default_factory=set)
+    """The prerequisites beside the copy, and their children. Work on them says nothing about the copy."""
     revisions: list[Revision] = field(default_factory=list)
     writes: Counter[tuple[Key, str]] = field(default_factory=Counter)
     """The operator's writes that succeeded, by object and subresource."""
+    updates: dict[tuple[Key, str], list[float]] = field(default_factory=dict)
+    """When the server received the updates and patches among them, in seconds since 1970."""
+    creations: list[tuple[float, Key]] = field(default_factory=list)
+    """When the operator created each object, not counting one that it had created before."""
+    attempted: set[Key] = field(default_factory=set)
+    """The objects that the operator has written, or has tried to."""
+    deleted: set[Key] = field(default_factory=set)
     refused: set[Key] = field(default_factory=set)
     warnings: set[str] = field(default_factory=set)
     reasons: set[str] = field(default_factory=set)
     """The words of those refusals and warnings."""
     repeats: Counter[Hashable] = field(default_factory=Counter)
     looping: set[Key] = field(default_factory=set)
-    created: float = 0.0
+    asked: float | None = None
+    """When the resource was created, for as long as it has no child."""
     active: float = 0.0
+    """When something last happened that is no repetition."""
     longest_pause: float = 0.0
 
     def note_progress(self) -> None:
@@ -78,10 +84,10 @@ class Record:
         self.active, self.longest_pause = now, max(self.longest_pause, now - self.active)
 
     def begin(self) -> None:
-        for counted in (self.revisions, self.writes, self.repeats, self.looping):
+        for counted in (self.revisions, self.writes, self.updates, self.repeats, self.reasons, self.warnings):
             counted.clear()
-        for objections in (self.refused, self.warnings, self.reasons):
-            objections.clear()
+        for listed in (self.creations, self.attempted, self.deleted, self.refused, self.looping):
+            listed.clear()
         self.active, self.longest_pause = time.monotonic(), 0.0
 
 
@@ -90,6 +96,12 @@ class Observer:
         self.records: defaultdict[str, Record] = defaultdict(Record)
         self.read: set[tuple[str, str]] = set()
         """The groups and plurals that the operator has asked for."""
+        self.pod_selectors: deque[str] = deque(maxlen=20)
+        """Those with which it last listed pods. A hung operator may be waiting for such a pod."""
+        self.longest_pause = 0.0
+        """For how long the operator has been seen to pause in the middle of its work."""
+        self.on_answer: Callable[[float], None] = lambda asked: None
+        """Called when a copy gets its first child, with the time at which the copy was created."""
         self._client, self._requests, self._tasks = client, requests, tasks
         self._caches: dict[tuple[str, str], Cache] = {}
         self._resources: dict[tuple[str, str], Resource] = {}
@@ -98,10 +110,8 @@ class Observer:
         self._loops: set[Hashable] = set()
         self._listings: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
         self._samples: set[tuple[str, str]] = set()
-        self._quiet_seconds = _LEAST_QUIET
-        self._active = self._written = self._read_until = time.monotonic()
-        self._latency = 0.0
-        self._answered = 0.0  # when the newest resource that the operator has written for was created
+        self._active = self._read_until = time.monotonic()
+        self.latency = 0.0
         self._running: list[asyncio.Task[NoReturn]] = []
 
     def start(self, samples: list[Resource], check: Callable[[], None]) -> None:
@@ -124,60 +134,60 @@ class Observer:
             for times in self._listings.values()
             if len(times) > 2
         ]
-        return min(max(self._quiet_seconds, 3 * self._latency, 1.5 * min(polls, default=0)), _MOST_QUIET)
-
-    @property
-    def is_busy(self) -> bool:
-        """Whether the operator is writing, be it to no effect."""
-        return time.monotonic() - self._written < self.quiet_seconds
-
-    def allow_for(self, pause: float) -> None:
-        """The operator has been seen to pause for so long in the middle of its work."""
-        self._quiet_seconds = max(self._quiet_seconds, 1.5 * pause)
+        pause = max(self.longest_pause, min(polls, default=0))
+        return min(max(_LEAST_QUIET, 3 * self.latency, 1.5 * pause), _MOST_QUIET)
 
     def note_latency(self, seconds: float) -> None:
         """On a slow machine, an operator is silent while it waits for the API server."""
-        self._latency += (seconds - self._latency) / 5
+        self.latency += (seconds - self.latency) / 5
 
     def touch(self) -> None:
         self._active = time.monotonic()
 
-    async def settle(self) -> None:
+    async def settle(self, at_most: float) -> None:
         """Waits until all is quiet."""
         self.touch()
-        started = time.monotonic()
-        while not self._is_all_quiet() and time.monotonic() - started < LONGEST_SETTLING:  # noqa: ASYNC110
+        deadline = time.monotonic() + at_most
+        while not self.is_all_quiet() and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(_TICK)
 
+    def is_all_quiet(self) -> bool:
+        return self._read_until - self._active > self.quiet_seconds and self._is_up_to_date()
+
     def is_quiet(self, record: Record) -> bool:
-        """Whether the operator, and Kubernetes, are done with one copy."""
-        silence = time.monotonic() - record.active
-        if silence < self.quiet_seconds or not self._is_up_to_date():
+        """Whether nothing happens to one copy. The operator may still be busy with another, or be stopped."""
+        silence, quiet = time.monotonic() - record.active, self.quiet_seconds
+        if silence < quiet or not self._is_up_to_date():
             return False
-        if _is_rolling(record) and silence < 5 * self.quiet_seconds:
-            return False
-        return self._answered > record.active + _TICK or self._is_all_quiet()
+        return silence >= 5 * quiet or not _is_rolling(record)
 
     def resource_of(self, key: Key) -> Resource:
         return self._resources[key.group, key.kind]
 
-    def children(self, mark: str) -> list[Object]:
+    def children(self, record: Record) -> list[Object]:
         """What the operator has created for a copy, oldest first."""
-        return [obj for obj in self.records[mark].objects.values() if self._is_child(obj)]
+        return [obj for obj in record.objects.values() if self._is_child(obj, record)]
 
-    def disregard_unmarked(self) -> None:
-        """What the operator has made so far, it has made for itself or for other resources."""
-        self._created = {key for key in self._created if _mark_in(key.namespace, key.name)}
+    def disregard_unmarked(self) -> set[Key]:
+        """Returns what the operator has made so far, for itself or for other resources. They are no children."""
+        unmarked = {key for key in self._created if not _mark_in(key.namespace, key.name)}
+        self._created -= unmarked
+        return unmarked
 
-    def _is_child(self, obj: Object) -> bool:
-        if key_of(obj) in self._created:
+    def _is_child(self, obj: Object, record: Record) -> bool:
+        key = key_of(obj)
+        owners = {
+            Key(group_of(owner["apiVersion"]), owner["kind"], key.namespace, owner["name"])
+            for owner in obj["metadata"].get("ownerReferences", ())
+        }
+        if key in record.foreign or (owners and owners <= record.foreign):
+            return False
+        if key in self._created:
             return True
         # The audit log may not know a name that the server generated.
         by_kubernetes = group_of(dig(controller_of(obj), "apiVersion") or "") in ("apps", "batch")
         return (
-            "generateName" in obj["metadata"]
-            and not by_kubernetes
-            and key_of(obj)._replace(name="") in self._created
+            "generateName" in obj["metadata"] and not by_kubernetes and key._replace(name="") in self._created
         )
 
     async def _run(self, check: Callable[[], None]) -> NoReturn:
@@ -189,9 +199,6 @@ class Observer:
             self._read_until = reading
             await asyncio.sleep(_TICK)
 
-    def _is_all_quiet(self) -> bool:
-        return self._read_until - self._active > self.quiet_seconds and self._is_up_to_date()
-
     def _is_up_to_date(self) -> bool:
         """A silence may be our own: a watch has yet to start, or this process has not run for a while."""
         is_fresh = time.monotonic() - self._read_until < self.quiet_seconds / 2
@@ -200,7 +207,7 @@ class Observer:
     async def _on_request(self, request: Request) -> None:
         plural, _, subresource = request.resource.partition("/")
         kind = request.group, plural
-        if request.account not in _WRITERS or not plural or _NO_CHILDREN.fullmatch(plural):
+        if request.account not in WRITERS or not plural or _NO_CHILDREN.fullmatch(plural):
             return
         if request.dry_run:  # the first steps of an atomic release, say
             self._note_attempt(self.records[_mark_in(request.namespace, request.name)], (kind, request.name))
@@ -208,31 +215,44 @@ class Observer:
             if request.account == ACCOUNT:
                 self._on_read(request, kind)
             return
-        self._written = time.monotonic()
         if kind not in self._caches:
             for resource in await self._client.resources():
                 if (resource.group, resource.plural) == kind:
                     self._watch(resource)
-            if kind not in self._caches:
-                return
-        resource = self._caches[kind].resource
-        key = Key(
-            resource.group, resource.kind, request.namespace if resource.namespaced else "", request.name
-        )
+        if kind in self._caches:
+            resource = self._caches[kind].resource
+            namespace = request.namespace if resource.namespaced else ""
+            self._on_write(request, Key(resource.group, resource.kind, namespace, request.name), subresource)
+
+    def _on_write(self, request: Request, key: Key, subresource: str) -> None:
         record = self.records[_mark_in(key.namespace, key.name)]
-        if request.account == ACCOUNT:
-            self._answered = max(self._answered, record.created)
+        if key in record.foreign:
+            return
+        record.attempted.add(key)
         if request.code == 201 and not subresource:
             self._created.add(key)
+            self._note_first_child(record)
             if record.repeats[request.verb, key, subresource] == 0:
                 record.note_progress()
+            if record.repeats[request.verb, key, subresource] == 0 or not key.name:
+                record.creations.append((time.monotonic(), key))
         if request.code < 300:
             record.writes[key, subresource] += 1
             record.refused.discard(key)
+            if request.verb in ("update", "patch"):
+                record.updates.setdefault((key, subresource), []).append(request.time)
+            elif request.verb.startswith("delete") or subresource == "eviction":
+                record.deleted.add(key)
         elif request.code in (400, 403, 422) and not subresource:
             record.refused.add(key)
             record.reasons.add(request.message)
         self._note_attempt(record, (request.verb, key, subresource))
+
+    def _note_first_child(self, record: Record) -> None:
+        """Only a child counts as an answer. A status may be written by another of the operator's controllers."""
+        if record.asked is not None and self.children(record):
+            asked, record.asked = record.asked, None
+            self.on_answer(asked)
 
     def _note_attempt(self, record: Record, attempt: Hashable) -> None:
         """Only the first of its kind is work in progress: retries may never end."""
@@ -245,10 +265,12 @@ class Observer:
         if kind not in self.read:
             self.read.add(kind)
             self.touch()
+        if request.verb == "list" and kind == ("", "pods") and request.selector:
+            self.pod_selectors.append(request.selector)
         if request.verb == "list" and kind in self._samples:
             times = self._listings[*kind, request.namespace]
-            if not times or time.monotonic() - times[-1] > 0.5:
-                times[:] = [*times[-4:], time.monotonic()]
+            if not times or request.time - times[-1] > 0.5:
+                times[:] = [*times[-4:], request.time]
 
     def _watch(self, resource: Resource) -> None:
         if (resource.group, resource.plural) not in self._caches:
@@ -260,32 +282,35 @@ class Observer:
     def _on_change(self, old: Object | None, new: Object | None) -> None:
         obj = new or old
         assert obj is not None
-        key, mark, now = key_of(obj), self._mark_of(obj), time.monotonic()
+        key, mark = key_of(obj), self._mark_of(obj)
         record = self.records[mark]
         if new is None:
             record.objects.pop(key, None)
         else:
             record.objects[key] = new
+        if old is None:
+            self._note_first_child(record)
         is_sample = (key.group, self.resource_of(key).plural) in self._samples
-        if mark == UNMARKED and not is_sample and not self._is_child(obj):
+        if key in record.foreign or (mark == UNMARKED and not is_sample and not self._is_child(obj, record)):
             return
         changes = diff(_content(old), _content(new)) if old and new else []
         if old and new and not changes:
             changes = [Change(("metadata", "resourceVersion"), *map(_version, (old, new)))]
-        record.revisions.append(Revision(now, key, changes))
+        self._on_revision(record, Revision(time.monotonic(), key, changes), is_sample=is_sample)
 
-        # A loop never ends, so it must not count as work in progress.
+    def _on_revision(self, record: Record, revision: Revision, *, is_sample: bool) -> None:
+        """A loop never ends, so it must not count as work in progress."""
+        record.revisions.append(revision)
+        now, key, changes = revision
         pattern = key.kind, tuple(change.path for change in changes)
         repeated = (key if changes else key.kind, pattern)
         record.repeats[repeated] += 1
-        asked = record.writes[key, ""] + record.writes[key, "status"]
-        if changes and min(record.repeats[repeated], asked) >= _RESTLESS:
+        times, asked = record.repeats[repeated], record.writes[key, ""] + record.writes[key, "status"]
+        if changes and min(times, asked) >= _RESTLESS:
             record.looping.add(key)
             self._loops.add(pattern)
-        elif record.repeats[repeated] == 1 or (
-            pattern not in self._loops and record.repeats[repeated] < _ENDLESS
-        ):
-            if record.repeats[repeated] == 1 and not is_sample and not _is_status(changes):
+        elif times == 1 or (pattern not in self._loops and times < _ENDLESS):
+            if times == 1 and not is_sample and not _is_status(changes):
                 record.note_progress()
             record.active = now
             self.touch()
@@ -303,9 +328,11 @@ class Observer:
         kind = group_of(about.get("apiVersion", "")), about.get("kind", "")
         is_sample = kind in self._resources and (kind[0], self._resources[kind].plural) in self._samples
         if event and is_sample and not is_passing(event.get("message", "")):
-            mark = _mark_in(about.get("namespace", ""), about.get("name", ""))
-            self.records[mark].warnings.add(f"event {event.get('reason')}")
-            self.records[mark].reasons.add(event.get("message", ""))
+            key = Key(*kind, about.get("namespace", ""), about.get("name", ""))
+            record = self.records[_mark_in(key.namespace, key.name)]
+            if key not in record.foreign:
+                record.warnings.add(f"event {event.get('reason')}")
+                record.reasons.add(event.get("message", ""))
 
 
 def _is_rolling(record: Record) -> bool:

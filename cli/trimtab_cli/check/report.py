@@ -1,19 +1,48 @@
 """A report for people, for programs, and for CI."""
 
-import json
-from collections.abc import Iterator
-from difflib import unified_diff
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from trimtab.fields.objects import Object
-from trimtab_cli.check.findings import Coverage, Finding, Outcome, Probe, Report, is_within
+from trimtab_cli.check.causes import by_cause, distinct
+from trimtab_cli.check.coverage import Coverage, doubts
+from trimtab_cli.check.findings import FIELD_PROBES, Finding, Options, Probe
 from trimtab_cli.output import printable
+from trimtab_cli.report.differences import Difference
 
 _MOST_CHANGES = 8
 _MOST_NAMES = 6
-_LONGEST_VALUE = 300
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: Sequence[Finding]
+    """One for each cause."""
+    accepted: Sequence[Finding]
+    coverage: Sequence[Coverage]
+    doubts: Mapping[str, Sequence[str]]
+    """By sample, why a lack of findings on it is no pass."""
+    probes: Sequence[Probe]
+    seed: int
+    seconds: float
+
+    @property
+    def result(self) -> str:
+        return "failed" if self.findings else "inconclusive" if self.doubts else "passed"
+
+
+def report_of(
+    found: Sequence[Finding], coverage: Sequence[Coverage], options: Options, seconds: float
+) -> Report:
+    """Findings are accepted one by one and only then grouped, so that an accepted one hides no new one."""
+    everything = distinct(found)
+    accepted = [each for each in everything if options.accepted.covers(**each.keys)]
+    findings = [each for each in everything if each not in accepted]
+    by_sample = {each.sample: reasons for each in coverage if (reasons := list(doubts(each, options)))}
+    return Report(
+        by_cause(findings), by_cause(accepted), coverage, by_sample, options.probes, options.seed, seconds
+    )
 
 
 def lines_of(report: Report) -> Iterator[str]:
@@ -21,64 +50,55 @@ def lines_of(report: Report) -> Iterator[str]:
         yield from finding_lines(finding)
         yield ""
     for coverage in report.coverage:
-        yield from _coverage_lines(coverage, report)
+        yield from coverage_lines(coverage, report)
         yield ""
+    for sample, reasons in report.doubts.items():
+        yield from (f"inconclusive: {sample}: {reason}" for reason in reasons)
+    yield summary_of(report)
+
+
+def summary_of(report: Report) -> str:
     count = len(report.findings)
-    verdict = "No findings" if count == 0 else "1 finding" if count == 1 else f"{count} findings"
+    verdict = "1 finding" if count == 1 else f"{count} findings"
+    if not count:
+        verdict = "Inconclusive, with no findings so far" if report.doubts else "No findings"
     accepted = f", and {len(report.accepted)} accepted" if report.accepted else ""
-    yield f"{verdict}{accepted}, in {report.seconds:.0f} s. To repeat the run: --seed {report.seed}"
+    return f"{verdict}{accepted}, in {report.seconds:.0f} s. To repeat the run: --seed {report.seed}"
 
 
 def finding_lines(finding: Finding) -> Iterator[str]:
     yield f"{finding.probe}: {finding.object}"
-    yield f"  {finding.message}"
+    yield f"  {finding.message} {finding.cause}".rstrip()
     for number, step in enumerate(finding.steps, start=1):
         yield f"  {number}. {step}"
     if finding.changes:
-        yield "  - before, + after" if finding.probe is Probe.AT_REST else "  - expected, + found"
-    for change in finding.changes[:_MOST_CHANGES]:
-        yield f"    {change}"
-        if _are_lines(change.before) and _are_lines(change.after):
-            hunks = islice(unified_diff(change.before, change.after, n=0), 2, None)
-            lines = (f"{line[0]} {line[1:]}" for line in hunks if not line.startswith("@@"))
-            yield from (f"    {line[:_LONGEST_VALUE]}" for line in islice(lines, 2 * _MOST_CHANGES))
-        else:
-            yield f"    - {_shown(change.before)}"
-            yield f"    + {_shown(change.after)}"
+        is_loop = finding.probe in (Probe.AT_REST, Probe.SHARED)
+        yield "  - before, + after" if is_loop else "  - expected, + found"
+    for difference in differences_of(finding)[:_MOST_CHANGES]:
+        yield from (f"    {line}" for line in (difference.path, *difference.lines()))
     if len(finding.changes) > _MOST_CHANGES:
         yield f"    and {len(finding.changes) - _MOST_CHANGES} more, which -o json lists"
+    if finding.also:
+        yield "  With the same cause:"
+        yield from (f"    {other.object}: {other.message}" for other in finding.also)
 
 
-def _are_lines(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+def differences_of(finding: Finding) -> list[Difference]:
+    return [Difference(str(change), change.before, change.after) for change in finding.changes]
 
 
-def _shown(value: Any) -> str:
-    text = "(absent)" if value is None else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
-
-
-def _coverage_lines(coverage: Coverage, report: Report) -> Iterator[str]:
+def coverage_lines(coverage: Coverage, report: Report) -> Iterator[str]:
     yield f"{coverage.sample} has these children: {', '.join(coverage.children) or 'none'}"
-    for probe in (Probe.AT_REST, Probe.RESTORE, Probe.RESTART):
-        if probe in report.probes:
+    for probe in report.probes:
+        if probe not in FIELD_PROBES:
             yield f"  {probe}: {_some(sorted(coverage.probed.get(probe, ()))) or 'nothing was tried'}"
-    if probes := [probe for probe in (Probe.UPDATE, Probe.PRUNE) if probe in report.probes]:
-        covered = sum(outcome.covered for outcome in coverage.fields.values())
-        yield f"  {', '.join(probes)}: {covered} of {len(coverage.fields)} fields covered"
+    if probes := [probe for probe in FIELD_PROBES if probe in report.probes]:
+        yield f"  {', '.join(probes)}: {coverage.covered} of {len(coverage.fields)} fields covered"
         for outcome, count in coverage.counts().items():
-            names = "" if outcome.covered else f": {_some(_outermost(coverage, outcome))}"
+            names = "" if outcome.covered else f": {_some(coverage.names_with(outcome))}"
             yield f"    {count} {outcome}{names}"
     for note in coverage.notes:
         yield f"  note: {note}"
-
-
-def _outermost(coverage: Coverage, outcome: Outcome) -> list[str]:
-    names: list[str] = []
-    for name, each in coverage.fields.items():
-        if each is outcome and not (names and is_within(name, names[-1])):
-            names.append(name)
-    return names
 
 
 def _some(names: list[str]) -> str:
@@ -88,6 +108,12 @@ def _some(names: list[str]) -> str:
 
 def data_of(report: Report) -> Object:
     return {
+        "result": report.result,
+        "inconclusive": [
+            {"sample": sample, "reason": reason}
+            for sample, reasons in report.doubts.items()
+            for reason in reasons
+        ],
         "findings": [_finding_data(finding) for finding in report.findings],
         "accepted": [_finding_data(finding) for finding in report.accepted],
         "coverage": [
@@ -95,6 +121,7 @@ def data_of(report: Report) -> Object:
                 "sample": coverage.sample,
                 "children": coverage.children,
                 "probed": {str(probe): sorted(subjects) for probe, subjects in coverage.probed.items()},
+                "covered": coverage.covered,
                 "fields": {name: str(outcome) for name, outcome in coverage.fields.items()},
                 "notes": coverage.notes,
             }
@@ -113,15 +140,17 @@ def _finding_data(finding: Finding) -> Object:
         "object": finding.object,
         "field": finding.field or None,
         "message": finding.message,
+        "cause": finding.cause or None,
         "steps": list(finding.steps),
         "diff": [
             {"path": str(each), "expected": each.before, "found": each.after} for each in finding.changes
         ],
+        "also": [_finding_data(other) for other in finding.also],
     }
 
 
 def junit_of(report: Report) -> bytes:
-    """A test case for each probe of each sample. One that had nothing to try is skipped."""
+    """A test case for each probe of each sample. One that had nothing to try is skipped, and a doubt is an error."""
     suite = ElementTree.Element("testsuite", name="trimtab check", time=f"{report.seconds:.1f}")
     for coverage in report.coverage:
         for probe in report.probes:
@@ -129,17 +158,17 @@ def junit_of(report: Report) -> bytes:
             found = [
                 each for each in report.findings if (each.sample, each.probe) == (coverage.sample, probe)
             ]
-            by_field = probe in (Probe.UPDATE, Probe.PRUNE)
             if found:
                 summary = "; ".join(f"{each.object}: {each.message}" for each in found)
                 failure = ElementTree.SubElement(case, "failure", message=printable(summary))
                 failure.text = "\n".join(printable(line) for each in found for line in finding_lines(each))
-            elif not (
-                any(each.covered for each in coverage.fields.values())
-                if by_field
-                else probe in coverage.probed
-            ):
+            elif not (coverage.covered if probe in FIELD_PROBES else probe in coverage.probed):
                 ElementTree.SubElement(case, "skipped", message="nothing was tried")
+        if reasons := report.doubts.get(coverage.sample):
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=printable(coverage.sample), name="conclusive"
+            )
+            ElementTree.SubElement(case, "error", type="inconclusive", message=printable(" ".join(reasons)))
     return _document(suite)
 
 

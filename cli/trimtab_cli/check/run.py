@@ -3,37 +3,30 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from trimtab import names
 from trimtab.fields.objects import Object, labels_of
 from trimtab.kube import ApiError, Client, Resource, UnknownKind, connect
-from trimtab_cli.check import baseline
+from trimtab_cli.check import evidence
+from trimtab_cli.check.causes import distinct
+from trimtab_cli.check.control import Control
+from trimtab_cli.check.coverage import Coverage, Outcome
 from trimtab_cli.check.edits import field_names, resolve, root_of
 from trimtab_cli.check.files import HOME, Files, Sample, with_local_webhooks
-from trimtab_cli.check.findings import (
-    CheckError,
-    Coverage,
-    Finding,
-    Options,
-    Outcome,
-    Probe,
-    Report,
-    distinct,
-    is_within,
-)
+from trimtab_cli.check.findings import FIELD_PROBES, CheckError, Finding, Options
 from trimtab_cli.check.lab import Lab, delete
-from trimtab_cli.check.observer import ACCOUNT, Observer
+from trimtab_cli.check.observer import ACCOUNT, UNMARKED, Observer
 from trimtab_cli.check.operator import Operator, prepared
-from trimtab_cli.check.probes import at_rest, restart, restore
-from trimtab_cli.check.search import Search
-from trimtab_cli.check.snapshot import renamed
-from trimtab_cli.diff.masking import HIDDEN
+from trimtab_cli.check.pod_labels import label_pods
+from trimtab_cli.check.report import Report, report_of
+from trimtab_cli.check.schedule import check_sample
+from trimtab_cli.check.snapshot import hiding
+from trimtab_cli.report.accepted import is_within
 from trimtab_cli.sandbox.audit import Requests
 from trimtab_cli.sandbox.cluster import run_sandbox
 from trimtab_cli.sandbox.control_plane import ControlPlane
@@ -41,12 +34,7 @@ from trimtab_cli.sandbox.errors import SandboxError
 
 _START_SECONDS = 120  # `go run` compiles first
 _PROGRESS_SECONDS = 10
-_OVERRUN = 1 / 6  # of the budget, so that a suspicion is not dropped a moment before its proof
-_PROBES: dict[Probe, Callable[[Lab], Coroutine[Any, Any, None]]] = {
-    Probe.AT_REST: at_rest.probe,
-    Probe.RESTART: restart.probe,
-    Probe.RESTORE: restore.probe,
-}
+_SETTLING_SECONDS = 10
 _ADMISSION_OF_RENDERS = ("renders", "workloaddefaults")
 
 
@@ -82,7 +70,7 @@ def coverage_for(files: Files, options: Options) -> list[Coverage]:
     everything = [name for fields in known for name in fields]
     wanted = [resolve(name, everything) for name in options.fields] or [""]
     skipped = [resolve(name, everything) for name in options.skipped_fields]
-    if not {Probe.UPDATE, Probe.PRUNE} & set(options.probes):
+    if not set(FIELD_PROBES) & set(options.probes):
         wanted = []
     return [
         Coverage(
@@ -107,24 +95,30 @@ def run_check(
 ) -> Report:
     """Checks an operator in a `check_sandbox`, which can serve another check afterwards."""
     started, coverage = time.monotonic(), coverage_for(files, options)
+    known = [name for each in coverage_for(files, Options()) for name in each.fields]
+    options = replace(options, skipped_fields=[resolve(name, known) for name in options.skipped_fields])
     kubeconfig = plane.kubeconfig_for(names.DEFAULT_NAMESPACE, ACCOUNT, default=files.samples[0].namespace)
+    secrets, requests = files.secret_values(), Requests(plane.audit_log)
     try:
         with prepared(command, kubeconfig, files.samples[0].namespace or HOME) as operator:
             progress("Applying the files")
             _apply(plane, files, operator, options)
-            run = _Run(plane, files, operator, options, progress)
-            asyncio.run(run.run(coverage))
+            run = _Run(plane, files, operator, options, secrets, progress)
+            try:
+                asyncio.run(run.run(coverage))
+            finally:
+                if options.keep:
+                    evidence.save(options.keep, operator.process.log(), requests.news(), secrets)
     except* (CheckError, SandboxError, ApiError) as errors:
         message = _first_message(errors)
         if suspects := sorted({name for each in coverage for name in +each.under_way}):
             message += (
                 f"\nThese fields were being varied, and --skip-field leaves one out: {', '.join(suspects)}"
             )
-        raise CheckError(renamed(message, dict.fromkeys(files.secret_values(), HIDDEN))) from None
-    findings = distinct(run.findings)
-    accepted = [each for each in findings if any(entry.matches(each) for entry in options.accepted)]
-    findings = [each for each in findings if each not in accepted]
-    return Report(findings, accepted, coverage, options.probes, options.seed, time.monotonic() - started)
+        raise CheckError(hiding(message, secrets)) from None
+    for each in coverage:
+        each.notes, each.obstacle = hiding(each.notes, secrets), hiding(each.obstacle, secrets)
+    return report_of(run.findings, coverage, options, time.monotonic() - started)
 
 
 def _first_message(error: BaseException) -> str:
@@ -163,43 +157,45 @@ class _Run:
     files: Files
     operator: Operator
     options: Options
+    secrets: set[str]
     progress: Callable[[str], object]
     findings: list[Finding] = field(default_factory=list)
 
     async def run(self, coverage: Sequence[Coverage]) -> None:
         async with connect(self.plane.kubeconfig, field_manager="trimtab-check") as client:
+            tasks = asyncio.TaskGroup()
+            observer = Observer(client, Requests(self.plane.audit_log), tasks)
             try:
-                async with asyncio.TaskGroup() as tasks:
-                    observer = Observer(client, Requests(self.plane.audit_log), tasks)
+                async with tasks:
+                    labels = self.options.pod_labels
+                    labelling = tasks.create_task(label_pods(client, labels)) if labels else None
                     await self._start(client, observer)
                     await self._check_samples(client, observer, coverage)
                     observer.stop()
+                    if labelling:
+                        labelling.cancel()
             finally:
                 self.operator.process.kill()
                 with suppress(ApiError):  # with no conversion webhook, the samples may not even be listed
                     for configuration in self.files.webhooks:
                         await delete(client, configuration)
-                    await self._remove_samples(client)
+                    await self._clean_up(client, observer)
 
     async def _start(self, client: Client, observer: Observer) -> None:
         self.progress("Starting the operator")
-        manifests = [sample.manifest for sample in self.files.samples]
-        resources = [await _served(client, each) for each in manifests]
+        resources = [await _served(client, each.manifest) for each in self.files.resources]
         for definition in self.files.definitions:
-            served = [each["name"] for each in definition["spec"]["versions"] if each["served"]]
-            for version in served[:1]:
-                kind = {"apiVersion": f"{definition['spec']['group']}/{version}"} | definition["spec"][
-                    "names"
-                ]
-                await _served(client, kind)
+            spec = definition["spec"]
+            for version in [each["name"] for each in spec["versions"] if each["served"]][:1]:
+                await _served(client, {"apiVersion": f"{spec['group']}/{version}"} | spec["names"])
         self.operator.start()
         observer.start(resources, self.operator.check)
-        deadline = time.monotonic() + min(_START_SECONDS, max(self.options.budget, 10))
+        deadline = time.monotonic() + _START_SECONDS
         while not observer.read & {(resource.group, resource.plural) for resource in resources}:
             if time.monotonic() > deadline:
                 raise self.operator.failure(f"created nothing: it never asked for any {resources[0].plural}")
             await asyncio.sleep(0.1)
-        for sample, resource in zip(self.files.samples, resources, strict=True):
+        for sample, resource in zip(self.files.resources, resources, strict=True):
             while True:
                 try:
                     await client.create(resource, sample.manifest, dry_run=True)
@@ -210,45 +206,44 @@ class _Run:
                     if time.monotonic() > deadline:
                         raise self.operator.failure(f"serves no webhook: {error.message}") from None
                 await asyncio.sleep(0.5)
-        await observer.settle()
+        await observer.settle(_SETTLING_SECONDS)
 
     async def _check_samples(self, client: Client, observer: Observer, coverage: Sequence[Coverage]) -> None:
         end, samples = time.monotonic() + self.options.budget, self.files.samples
-        causes: list[str] = []
-        for index, (sample, covered) in enumerate(zip(samples, coverage, strict=True)):
+        needed = [other for sample in samples for other in self.files.needed_by(sample)]
+        # A sample that another one needs often has no children, and then leaves its time to the others.
+        queue = sorted(zip(samples, coverage, strict=True), key=lambda pair: pair[0] not in needed)
+        for index, (sample, covered) in enumerate(queue):
             self.progress(f"{sample}: learning what the operator makes of it")
             share = (end - time.monotonic()) / (len(samples) - index)
             lab = await self._lab(client, observer, sample, covered, time.monotonic() + share)
             companions = [other.manifest for other in self.files.companions(sample)]
-            for each in companions:
-                await client.create(await client.resource(each["apiVersion"], each["kind"]), each)
-            if companions:
-                await observer.settle()
-            if await baseline.learn(lab):
-                await self._probe(lab, share)
-            else:
-                causes += covered.notes
-                covered.note("The operator creates nothing for it, so it was not probed.")
+            reporting = asyncio.create_task(self._report_progress(lab))
+            try:
+                await check_sample(lab, companions, is_needed_by_others=sample in needed)
+            finally:
+                reporting.cancel()
             if index + 1 < len(samples):
-                for each in companions:
-                    await delete(client, each)
-                await observer.settle()
-                await self._remove_samples(client)
+                with suppress(ApiError):
+                    await self._clean_up(client, observer)
         if not any(covered.children for covered in coverage):
-            why = "".join(f" ({cause})" for cause in causes)
+            why = "".join(f" ({note})" for covered in coverage for note in covered.notes)
             raise self.operator.failure(f"created nothing for {', '.join(map(str, samples))}{why}")
+        for covered in coverage:
+            if not covered.children:
+                covered.note("The operator creates nothing for it, so it was not probed.")
 
     async def _lab(
         self, client: Client, observer: Observer, sample: Sample, coverage: Coverage, deadline: float
     ) -> Lab:
         neighbours, labels = [], {}
-        for each in (*self.files.prerequisites, *(other.manifest for other in self.files.named_by(sample))):
+        for each in (*self.files.prerequisites, *(other.manifest for other in self.files.needed_by(sample))):
             resource = await client.resource(each["apiVersion"], each["kind"])
             if resource.namespaced and each["metadata"].get("namespace", HOME) == sample.namespace:
                 neighbours.append(each)
             elif (each["kind"], each["metadata"]["name"]) == ("Namespace", sample.namespace):
                 labels = labels_of(each)
-        return Lab(
+        lab = Lab(
             client,
             observer,
             self.options,
@@ -256,47 +251,29 @@ class _Run:
             await client.resource(sample.manifest["apiVersion"], sample.manifest["kind"]),
             neighbours,
             labels,
-            self.files.secret_values(),
+            self.secrets,
             coverage,
             self.findings.append,
             deadline,
         )
-
-    async def _probe(self, lab: Lab, share: float) -> None:
-        probes = [probe for name, probe in _PROBES.items() if name in self.options.probes]
-        if lab.time_left < share / 2:
-            lab.deadline = time.monotonic() + share / 2
-            lab.coverage.note("Learning the sample took over half of its budget, so the run was extended.")
-        async with asyncio.TaskGroup() as outer:
-            reporting = outer.create_task(self._report_progress(lab))
-            try:
-                async with asyncio.timeout(lab.time_left + share * _OVERRUN), asyncio.TaskGroup() as tasks:
-                    for probe in probes:
-                        running = tasks.create_task(probe(lab))
-                        if not lab.is_parallel:
-                            await running
-                    if lab.coverage.fields:
-                        await Search(lab).run()
-            except TimeoutError:
-                lab.coverage.under_way.clear()
-                lab.coverage.note(
-                    "The budget ran out in the middle of a probe. Raise --budget to see its end."
-                )
-            reporting.cancel()
+        lab.control = Control(lab)
+        return lab
 
     async def _report_progress(self, lab: Lab) -> None:
         while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
             fields = lab.coverage.fields.values()
             tried = sum(outcome is not Outcome.NOT_REACHED for outcome in fields)
             self.progress(
                 f"{lab.sample}: probing {len(lab.coverage.children)} children; {tried} of {len(fields)} fields "
                 f"tried, {len(distinct(self.findings))} found, {max(0, lab.time_left):.0f} s left"
             )
-            await asyncio.sleep(_PROGRESS_SECONDS)
 
-    async def _remove_samples(self, client: Client) -> None:
-        for api_version, kind in {
-            (each.manifest["apiVersion"], each.manifest["kind"]) for each in self.files.samples
-        }:
-            async for obj in client.list(await client.resource(api_version, kind), metadata_only=True):
-                await delete(client, obj, force=True)
+    async def _clean_up(self, client: Client, observer: Observer) -> None:
+        """Removes every resource, and the children whose names the next sample or the next check would need."""
+        kinds = {(each.manifest["apiVersion"], each.manifest["kind"]) for each in self.files.resources}
+        for kind in kinds:
+            resources = [obj async for obj in client.list(await client.resource(*kind), metadata_only=True)]
+            await asyncio.gather(*(delete(client, obj, force=True) for obj in resources))
+        children = observer.children(observer.records[UNMARKED])
+        await asyncio.gather(*(delete(client, child, force=True) for child in children))

@@ -5,7 +5,10 @@ are dropped. Whatever else differs between two copies that were made alike is no
 generated names.
 """
 
+import base64
+import gzip
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,9 +21,11 @@ from trimtab.fields.paths import Named, Path
 from trimtab.kinds import kind_for
 from trimtab.render.storage import unpacked, without_computed
 from trimtab_cli.check.files import strings_in
+from trimtab_cli.diff.masking import HIDDEN
 
 TIME = "(time)"
 
+_GZIP = b"\x1f\x8b"
 _TIMES = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")
 _BOOKKEEPING = (names.LAST_APPLIED, names.REVISION, names.APPLIED, "deprecated.daemonset.template.generation")
 _FAILURE = re.compile(r"(?i)fail|error|invalid|not ?found|missing|unsupported|denied|refused|degraded|cannot")
@@ -122,12 +127,21 @@ def comparable(obj: Object, renames: Mapping[str, str]) -> Object:
     }
     if obj["kind"] == names.RENDER_KIND and obj["apiVersion"] == names.API_VERSION:
         content["spec"] = without_computed(unpacked(obj))["spec"]
-    content = dict(_timeless(renamed(content, renames)))
-    if obj["kind"] == "ConfigMap":
+    if (obj["apiVersion"], obj["kind"]) in (("v1", "ConfigMap"), ("v1", "Secret")):
+        encoded = content.pop("binaryData" if obj["kind"] == "ConfigMap" else "data", None) or {}
+        texts = (content.get("data") or {}) | {key: _decoded(value) for key, value in encoded.items()}
         # By line, so that one password in a file does not make noise of the whole file.
-        data = content.get("data") or {}
-        content["data"] = {key: text.split("\n") if "\n" in text else text for key, text in data.items()}
-    return content
+        content["data"] = {key: text.split("\n") if "\n" in text else text for key, text in texts.items()}
+    return dict(_timeless(renamed(content, renames)))
+
+
+def _decoded(value: str) -> str:
+    """The text in a value of base64, gzipped or not. It may hold the copy's own name, which must be replaced."""
+    data = base64.b64decode(value)
+    try:
+        return (gzip.decompress(data) if data.startswith(_GZIP) else data).decode()
+    except (OSError, EOFError, zlib.error, UnicodeDecodeError):
+        return value
 
 
 def renamed(value: Any, renames: Mapping[str, str]) -> Any:
@@ -139,6 +153,11 @@ def renamed(value: Any, renames: Mapping[str, str]) -> Any:
     elif isinstance(value, dict):
         return {renamed(key, renames): renamed(member, renames) for key, member in value.items()}
     return value
+
+
+def hiding(value: Any, secrets: Iterable[str]) -> Any:
+    """The longest go first, since one secret may hold another."""
+    return renamed(value, dict.fromkeys(sorted(secrets, key=len, reverse=True), HIDDEN)) if value else value
 
 
 def _timeless(value: Any) -> Any:
@@ -190,9 +209,16 @@ def is_kept_true(key: Key) -> bool:
     return not kind_for(key.group, key.kind).runs_once and key.kind != "ControllerRevision"
 
 
-def has_effect(before: Snapshot, after: Snapshot, noise: Noise) -> bool:
+def effects_between(before: Snapshot, after: Snapshot, noise: Noise) -> dict[Key, list[Change]]:
+    """The differences that the probes compare. A child that only one side has is there with no changes."""
     ours, theirs = noise.keyed(before), noise.keyed(after)
-    return ours.keys() != theirs.keys() or any(noise.changes(key, ours[key], theirs[key]) for key in ours)
+    effects: dict[Key, list[Change]] = {}
+    for key in filter(is_kept_true, ours | theirs):
+        if key not in ours or key not in theirs:
+            effects[key] = []
+        elif changes := noise.changes(key, ours[key], theirs[key]):
+            effects[key] = changes
+    return effects
 
 
 def is_accepted(before: Snapshot, after: Snapshot, *, made_up: bool) -> bool:

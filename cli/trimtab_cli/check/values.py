@@ -14,6 +14,7 @@ from typing import Any
 from rstr.xeger import Xeger
 
 from trimtab.fields.objects import Object, same
+from trimtab_cli.check.known_types import real_values
 
 _FURTHER_FIELDS = 8
 
@@ -32,6 +33,7 @@ _BY_NAME: dict[str, tuple[str, ...]] = {
     r"(path|dir|directory|prefix)$": ("/one", "/two"),
     r"(timeout|interval|period|duration|ttl|delay|retention)$": ("7m", "9m"),
     r"(schedule|cron)$": ("7 3 1 1 *", "9 3 1 1 *"),
+    r"logformat$": ("json", "text"),
     r"level$": ("debug", "info"),
     r"port$": ("8181", "8282"),
     r"email$": ("one@mail.invalid", "two@mail.invalid"),
@@ -105,7 +107,10 @@ def _candidates(name: str, schema: Object, present: Any, random: Random) -> Iter
         yield from _lists(name, schema, present or [], random)
     elif isinstance(schema.get("additionalProperties"), dict):
         yield from _maps(name, schema["additionalProperties"], present or {}, random)
+    elif schema.get("x-kubernetes-preserve-unknown-fields") and not schema.get("properties"):
+        yield from real_values(name, schema) if present is None else ()
     elif schema.get("type") == "object" and present is None:
+        yield from real_values(name, schema)
         yield from _objects(name, schema, random)
 
 
@@ -159,11 +164,12 @@ def _like(present: Any) -> Iterator[str]:
 
 
 def _lists(name: str, schema: Object, present: list[Any], random: Random) -> Iterator[list[Any]]:
-    items = schema.get("items") or {}
+    items = schema.get("items") or {"type": "object"}
     choices = list(islice(_candidates(name, items, None, random), _FURTHER_FIELDS))
     if present and isinstance(present[0], dict):
         choices.insert(0, _sibling(present[0], items, random))
-    choices = [choice for choice in choices if choice not in present]
+    # An empty item is valid in most schemas, and means something to hardly any operator.
+    choices = sorted((choice for choice in choices if choice not in present), key=lambda choice: choice == {})
     needed = max(1, schema.get("minItems", 0) - len(present))
     for start in range(len(choices) - needed + 1):
         yield [*present, *choices[start : start + needed]]

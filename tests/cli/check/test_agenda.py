@@ -1,12 +1,12 @@
 """The order in which fields are tried."""
 
-from trimtab_cli.check.agenda import Agenda, Trial, rank_of
+from trimtab_cli.check.agenda import Agenda, Trial, rank_of, shown_by
 from trimtab_cli.check.edits import Edit, Field
 
 
-def trial(path, value="x", distance=0):
-    edit = Edit(Field(tuple(path.split(".")), path, {}), value)
-    return Trial((), edit, rank_of(edit, distance, is_first=True))
+def trial(path, value="x", is_set=False):
+    edit = Edit(Field(("spec", *path.split(".")), f"spec.{path}", {}), value)
+    return Trial((), edit, rank_of(edit, is_first=True, is_set=is_set))
 
 
 def agenda_of(*trials):
@@ -17,7 +17,7 @@ def agenda_of(*trials):
 
 
 def names(trials):
-    return [each.edit.field.name for each in trials]
+    return [each.edit.field.name.removeprefix("spec.") for each in trials]
 
 
 def order(agenda):
@@ -26,11 +26,11 @@ def order(agenda):
 
 def test_what_is_handed_on_to_pods_goes_first_and_deep_fields_last():
     fields = (
-        trial("a.b.c", distance=2),
+        trial("a.b.c"),
         trial("groupRef"),
         trial("port"),
         trial("env"),
-        trial("pod.tolerations", distance=0.2),
+        trial("pod.tolerations"),
     )
     assert order(agenda_of(*fields)) == ["pod.tolerations", "env", "port", "groupRef", "a.b.c"]
 
@@ -60,12 +60,27 @@ def test_a_batch_is_halved_when_nothing_is_named():
 
 
 def test_a_deep_suspect_moves_up_but_not_past_the_near_fields():
-    agenda = agenda_of(trial("top"), trial("x.middle", distance=2), trial("x.y.deep", distance=5))
+    agenda = agenda_of(trial("top"), trial("x.middle"), trial("x.y.deep"))
     agenda.narrow(agenda.take_batch(spare=1), "Deployment/a spec.deep 1 None", differs=True)
     assert order(agenda) == ["top", "x.y.deep", "x.middle"]
 
 
 def test_the_fields_inside_a_suspect_are_put_off():
-    agenda = agenda_of(trial("override.a"), trial("other", distance=1))
-    agenda.put_off(("override",))
-    assert order(agenda) == ["other", "override.a"]
+    agenda = agenda_of(trial("override.a"), trial("other.b"))
+    agenda.put_off(("spec", "override"))
+    assert order(agenda) == ["other.b", "override.a"]
+
+
+def test_a_field_near_the_top_goes_before_any_number_of_deep_ones():
+    deep = [trial(f"template.spec.volumes.v{number}.securityContext") for number in range(2000)]
+    assert names(agenda_of(*deep, trial("replicas")).take_one()) == ["replicas"]
+
+
+def test_a_batch_covers_only_the_fields_whose_own_value_shows():
+    batch = [
+        trial("a", "value-one"),
+        trial("b", "value-one-more"),
+        trial("c", True),
+        trial("d", "absent-one"),
+    ]
+    assert names(shown_by(batch, '["value-one-more", true]')) == ["b"]

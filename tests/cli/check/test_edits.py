@@ -6,7 +6,15 @@ from random import Random
 import pytest
 
 from trimtab import InvalidInput
-from trimtab_cli.check.edits import choices, edited, field_names, merge_patch, resolve, root_of
+from trimtab_cli.check.edits import (
+    changed_fields,
+    choices,
+    edited,
+    field_names,
+    merge_patch,
+    resolve,
+    root_of,
+)
 from trimtab_cli.check.values import values_for
 
 TEXT = {"type": "string"}
@@ -114,3 +122,26 @@ def test_a_seed_repeats_a_generated_text():
 )
 def test_a_value_keeps_to_its_limits(schema, present, expected):
     assert first(schema, present=present) == expected
+
+
+TOLERATION = record(key=TEXT, operator=TEXT, value=TEXT, effect=TEXT, tolerationSeconds={"type": "integer"})
+
+
+@pytest.mark.parametrize(
+    ("name", "item"),
+    [
+        ("anyName", TOLERATION),
+        ("tolerations", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
+    ],
+    ids=["by its fields", "by its name"],
+)
+def test_a_toleration_gets_a_value_that_a_pod_accepts(name, item):
+    (toleration,) = first({"type": "array", "items": item}, name)
+    assert toleration["key"] and toleration["operator"] == "Equal"
+
+
+def test_changed_fields_are_those_that_a_schema_adds_or_alters():
+    old = record(spec=record(same=TEXT, mode=TEXT, documented=TEXT, gone=TEXT))
+    fields = {"mode": TEXT | {"enum": ["a"]}, "documented": TEXT | {"description": "New words"}}
+    new = record(spec=record(same=TEXT, tls=record(secret=TEXT), **fields))
+    assert sorted(changed_fields(old, new)) == ["spec.mode", "spec.tls", "spec.tls.secret"]

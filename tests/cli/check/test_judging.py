@@ -1,13 +1,24 @@
 """What counts as a finding, and what only looks like one."""
 
+import base64
+import gzip
+
 import pytest
 
 from trimtab.fields.changes import Change
 from trimtab.fields.objects import Key
 from trimtab_cli.check.confirm import may_be_immutable
+from trimtab_cli.check.control import lag_of
 from trimtab_cli.check.observer import Revision
-from trimtab_cli.check.probes import at_rest, prune, update
-from trimtab_cli.check.snapshot import Noise, is_accepted, is_complete, noise_between, snapshot_of
+from trimtab_cli.check.probes import at_rest, prune, shared, update
+from trimtab_cli.check.snapshot import (
+    Noise,
+    effects_between,
+    is_accepted,
+    is_complete,
+    noise_between,
+    snapshot_of,
+)
 
 FAILED = {"conditions": [{"type": "Ready", "status": "False", "reason": "SecretNotFound"}]}
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
@@ -126,10 +137,50 @@ def test_a_loop_is_the_operator_changing_one_field_again_and_again(
     path, subresource, changes, writes, is_loop
 ):
     key = Key("apps", "Deployment", "a", "a")
-    revisions = [Revision(0, key, [Change(path, 1, 2)])] * changes
-    assert any(at_rest.loops(revisions, {(key, subresource): writes}, 30, Key("", "", "", ""))) == is_loop
+    revisions = [Revision(30 * turn / changes, key, [Change(path, 1, 2)]) for turn in range(changes)]
+    assert any(at_rest.loops(revisions, {(key, subresource): writes}, Key("", "", "", ""))) == is_loop
 
 
 @pytest.mark.parametrize(("kind", "excused"), [("Pod", False), ("StatefulSet", True), ("ConfigMap", False)])
 def test_a_stale_pod_is_not_excused_by_being_immutable(kind, excused):
     assert may_be_immutable(Key("", kind, "a", "a")) == excused
+
+
+@pytest.mark.parametrize(
+    ("gaps", "is_hot"),
+    [([0.2] * 25, True), ([1] * 6, True), ([10] * 9, False), ([0.01 * 2**n for n in range(12)], False)],
+    ids=["five a second", "one a second", "a resync", "retries with backoff"],
+)
+def test_updates_that_change_nothing_are_a_loop_only_if_they_keep_coming(gaps, is_hot):
+    assert at_rest.is_hot([sum(gaps[:count]) for count in range(len(gaps) + 1)]) == is_hot
+
+
+def gzipped(text, mark):
+    data = {"conf.gz": base64.b64encode(gzip.compress(f"home: {mark}\n{text}".encode())).decode()}
+    return snapshot_of([child("Secret", data=data)], {mark: "default"})
+
+
+def test_a_gzipped_file_is_compared_by_its_lines():
+    noise = noise_between(gzipped("a", "chk00001"), gzipped("a", "chk00002"))
+    assert effects_between(gzipped("a", "chk00001"), gzipped("b", "chk00003"), noise)
+
+
+def test_a_change_in_a_value_that_is_never_the_same_is_no_effect():
+    first, second, third = (snapshot(child(data={"blob": text})) for text in "abc")
+    assert not effects_between(first, third, noise_between(first, second))
+
+
+def test_a_shared_child_is_one_of_which_the_second_resource_gets_none():
+    own, shared_one = Key("", "ConfigMap", "a", "w"), Key("", "ConfigMap", "a", "settings")
+    assert shared.in_common([own, shared_one], [own._replace(name="w-second")]) == [shared_one]
+
+
+def test_a_worker_lags_by_as_long_as_it_was_overtaken():
+    assert (lag_of([(0, 5), (1, 6)]), lag_of([(1, 2), (0, 5)])) == (0, 3)
+
+
+def test_the_servers_defaults_are_told_from_what_the_operator_chose():
+    container = {"name": "app", "image": "app:1", "imagePullPolicy": "IfNotPresent"}
+    stored = child("Deployment", spec={"template": {"spec": {"containers": [container]}}})
+    sent, defaulted = at_rest.sent_and_defaulted(stored)
+    assert ([path[-1] for path in sent], [path[-1] for path in defaulted]) == (["image"], ["imagePullPolicy"])

@@ -1,24 +1,43 @@
-"""The operator of widgets.yaml. Its arguments plant bugs, each named after the probe that should find it.
+"""The operator of widgets.yaml. Its arguments choose how it behaves.
 
 With none it is correct, but does all that might be taken for a bug: it generates a password and a name, records
 times and generations, holds a finalizer, waits for ready pods, and stops at a Secret that is missing.
-With `singleton` it keeps one ClusterRole for all Widgets, and with `stale-singleton` it never updates that.
-With `rewrites` every edit changes the container. With `stuck-render` it makes a Render that can write nothing.
-With `idle` it creates nothing, and with `confined` nothing outside one namespace. With WEBHOOK_PORT in its
-environment, it serves a webhook that refuses comments.
+
+    restore, update, prune, restart, at-rest, shared    each plants a bug for the probe of that name
+    resends           it takes a Deployment's defaults for drift, and so updates it five times a second
+    resyncs           it reconciles every three seconds
+    runaway           it makes a new child on each pass
+    singleton         it keeps one ClusterRole for all Widgets, and never updates it
+    recreates         it answers a restart by recreating the Deployment
+    rewrites          every edit changes the container
+    waits             each of its three workers waits for a pod with the label role=primary
+    hangs             with that, a worker goes on waiting when the Deployment is gone
+    freezes           it is stopped for a while when it first sees a restart, and a Deployment's image edited
+    slow              it dawdles over a Widget, while another of its controllers answers Models at once
+    gzips             it puts the comment into a gzipped file
+    confined          it creates nothing outside one namespace
+    idle              it creates nothing
+    stuck-render      it makes a Render that can write nothing
+
+With WEBHOOK_PORT in its environment, it serves a webhook that refuses comments.
 """
 
 import base64
+import gzip
 import json
 import os
 import queue
 import secrets
 import ssl
+import subprocess
 import sys
 import threading
 import time
 import zlib
+from collections import defaultdict
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
 
 import httpx
@@ -26,6 +45,10 @@ import yaml
 
 BUGS = set(sys.argv[1:])
 WIDGETS = "/apis/check.test/v1", "widgets"
+MODELS = "/apis/check.test/v1", "models"
+PODS = "/api/v1", "pods"
+FROZEN_SECONDS = 6
+PERIODS = {"at-rest": 0.4, "resends": 0.2, "runaway": 0.1, "resyncs": 3}
 KINDS = {
     "Deployment": ("/apis/apps/v1", "deployments"),
     "ConfigMap": ("/api/v1", "configmaps"),
@@ -63,11 +86,18 @@ def patch(url, body, style="merge-patch+json", **params):
     return api.patch(url, content=json.dumps(body), headers=headers, params=params).raise_for_status().json()
 
 
+frozen_for = set()
+
+
+def freeze_once(reason):
+    if "freezes" in BUGS and reason not in frozen_for:
+        frozen_for.add(reason)
+        script = f"kill -STOP {os.getpid()}; sleep {FROZEN_SECONDS}; kill -CONT {os.getpid()}"
+        subprocess.run(["sh", "-c", script], check=True)
+
+
 def reconcile(namespace, name):
     if ("confined" in BUGS and namespace != "default") or (widget := get(WIDGETS, namespace, name)) is None:
-        return
-    if "idle" in BUGS:
-        print("idle")
         return
     metadata, spec, url = widget["metadata"], widget["spec"], path(WIDGETS, namespace, name)
     if "deletionTimestamp" in metadata:
@@ -75,6 +105,9 @@ def reconcile(namespace, name):
         return
     if "finalizers" not in metadata:
         patch(url, {"metadata": {"finalizers": ["check.test/clean-up"]}})
+    if "idle" in BUGS:
+        print("idle")
+        return
     owner = {"apiVersion": "check.test/v1", "kind": "Widget", "name": name, "uid": metadata["uid"]}
 
     def apply(kind, child=name, annotations=None, **fields):
@@ -91,9 +124,28 @@ def reconcile(namespace, name):
     def status(**fields):
         patch(f"{url}/status", {"status": fields})
 
+    if "runaway" in BUGS:
+        apply("ConfigMap", f"{name}-{secrets.token_hex(4)}")
+        return
+    if "slow" in BUGS and not get(KINDS["ConfigMap"], namespace, name):
+        if not get(MODELS, namespace, "m"):
+            return
+        time.sleep(0.5)
     if "stuck-render" in BUGS:
         unknown = {"apiVersion": "check.test/v1", "kind": "Gadget", "metadata": {"name": name}}
         apply("Render", spec={"resources": [unknown]})
+        return
+
+    if "resends" in BUGS:
+        labels = {"widget": name}
+        pod = {"containers": [{"name": "app", "image": spec["image"]}]}
+        wanted = {
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        }
+        live = get(KINDS["Deployment"], namespace, name) or apply("Deployment", spec=wanted)
+        if live["spec"] != wanted:
+            api.put(path(KINDS["Deployment"], namespace, name), json=live | {"spec": wanted})
         return
 
     # Neither the name nor the password is the same for two Widgets.
@@ -111,12 +163,16 @@ def reconcile(namespace, name):
             data={"mode": "fast", "app.conf": f"image={spec['image']}\nid={metadata['uid']}"},
         )
         status(written=metadata["generation"])
+        if "gzips" in BUGS:
+            packed = gzip.compress(f"home: {namespace}\ncomment: {spec.get('comment')}".encode(), mtime=0)
+            apply("Secret", f"{name}-config", data={"conf.gz": base64.b64encode(packed).decode()})
     if "at-rest" in BUGS:
         apply("ConfigMap", f"{name}-clock", annotations={"synced": str(int(time.time() * 3))})
-    if BUGS & {"singleton", "stale-singleton"}:
+    if "shared" in BUGS:
+        apply("ConfigMap", "settings", data={"image": spec["image"]})
+    if "singleton" in BUGS and not get(KINDS["ClusterRole"], "", "widgets"):
         rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"], "resourceNames": [spec["image"]]}
-        if "singleton" in BUGS or not get(KINDS["ClusterRole"], "", "widgets"):
-            apply("ClusterRole", "widgets", rules=[rule])
+        apply("ClusterRole", "widgets", rules=[rule])
 
     if "tlsSecret" in spec and not get(KINDS["Secret"], namespace, spec["tlsSecret"]):
         return
@@ -134,9 +190,19 @@ def reconcile(namespace, name):
     pod = {"containers": [container]}
     if "pullSecret" in options:
         pod["imagePullSecrets"] = [{"name": options["pullSecret"]}]
+    if "tolerations" in options:
+        pod["tolerations"] = options["tolerations"]
     template = {"metadata": {"labels": {"widget": name}}, "spec": pod}
     live = get(KINDS["Deployment"], namespace, name)
-    if live and "restart" in BUGS and live["spec"]["template"]["metadata"].get("annotations"):
+    is_restarted = live and live["spec"]["template"]["metadata"].get("annotations")
+    if is_restarted:
+        freeze_once("restart")
+    if live and "edited" in live["spec"]["template"]["spec"]["containers"][0]["image"]:
+        freeze_once("edit")
+    if is_restarted and "recreates" in BUGS:
+        api.delete(path(KINDS["Deployment"], namespace, name))
+        live = None
+    elif is_restarted and "restart" in BUGS:
         patch(
             path(KINDS["Deployment"], namespace, name),
             {"spec": {"template": {"metadata": {"annotations": None}}}},
@@ -146,6 +212,14 @@ def reconcile(namespace, name):
     if not (live and "update" in BUGS and container.items() <= running.items()):
         live = apply("Deployment", spec={"selector": {"matchLabels": {"widget": name}}, "template": template})
 
+    while (
+        "waits" in BUGS
+        and not api.get(path(PODS, namespace), params={"labelSelector": "role=primary"}).json()["items"]
+    ):
+        if "hangs" not in BUGS and not get(KINDS["Deployment"], namespace, name):
+            return
+        time.sleep(0.3)
+
     if not spec.get("expose"):
         if "prune" not in BUGS and get(KINDS["Service"], namespace, name):
             api.delete(path(KINDS["Service"], namespace, name))
@@ -154,7 +228,7 @@ def reconcile(namespace, name):
 
 
 def watch(resource, notice):
-    selector = {} if resource == WIDGETS else {"labelSelector": "widget"}
+    selector = {} if resource in (WIDGETS, MODELS) else {"labelSelector": "widget"}
     while True:
         listing = api.get(path(resource), params=selector).json()
         for item in listing["items"]:
@@ -191,12 +265,14 @@ def serve_webhook(port):
 def main():
     if port := os.environ.get("WEBHOOK_PORT"):
         serve_webhook(int(port))
-    work, waiting = queue.Queue(), set()
+    # Like some real operators, it gives each resource to one of its workers for good.
+    queues, turns = [queue.Queue() for _ in range(3 if "waits" in BUGS else 1)], count()
+    queue_of, waiting, timed = defaultdict(lambda: queues[next(turns) % len(queues)]), set(), set()
 
     def enqueue(key):
         if key not in waiting:
             waiting.add(key)
-            work.put(key)
+            queue_of[key].put(key)
 
     def notice(metadata):
         if "namespace" in metadata:
@@ -204,16 +280,30 @@ def main():
         elif "labels" in metadata:
             enqueue(("default", metadata["labels"]["widget"]))
 
+    def answer_model(metadata):
+        place = path(MODELS, metadata["namespace"], metadata["name"])
+        with suppress(httpx.HTTPStatusError):
+            patch(place, {"status": {"accepted": True}})
+
+    def work(keys):
+        while True:
+            waiting.discard(key := keys.get())
+            try:
+                reconcile(*key)
+            except httpx.HTTPStatusError as error:
+                print(key, error.response.text)
+            if period and key not in timed and get(WIDGETS, *key):
+                timed.add(key)
+                threading.Timer(period, lambda key=key: (timed.discard(key), enqueue(key))).start()
+
+    period = min((seconds for bug, seconds in PERIODS.items() if bug in BUGS), default=0)
+    for keys in queues:
+        threading.Thread(target=work, args=(keys,), daemon=True).start()
     for resource in (WIDGETS, *KINDS.values()):
         threading.Thread(target=watch, args=(resource, notice), daemon=True).start()
-    while True:
-        waiting.discard(key := work.get())
-        try:
-            reconcile(*key)
-        except httpx.HTTPStatusError as error:
-            print(key, error.response.text)
-        if "at-rest" in BUGS and get(WIDGETS, *key):
-            threading.Timer(0.4, enqueue, [key]).start()
+    if "slow" in BUGS:
+        watch(MODELS, answer_model)
+    threading.Event().wait()
 
 
 main()

@@ -32,6 +32,16 @@ spec:
                   properties:
                     ticket: {type: string, pattern: '^[A-Z]{3}-[0-9]{4}$'}
                     pullSecret: {type: string}
+                    tolerations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key: {type: string}
+                          operator: {type: string}
+                          value: {type: string}
+                          effect: {type: string}
+                          tolerationSeconds: {type: integer}
             status:
               type: object
               x-kubernetes-preserve-unknown-fields: true

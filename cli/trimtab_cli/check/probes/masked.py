@@ -12,7 +12,7 @@ from trimtab.fields.paths import Path, graft, overlaps
 from trimtab_cli.check.confirm import Move
 from trimtab_cli.check.edits import compact, merge_patch
 from trimtab_cli.check.findings import Probe
-from trimtab_cli.check.lab import Copy, Lab, kubectl
+from trimtab_cli.check.lab import Copy, Lab, kubectl, repeated
 from trimtab_cli.check.probes.restore import edit_step, overwrite
 
 _POD_SPEC = ("spec", "template", "spec")
@@ -44,9 +44,14 @@ async def take_back(lab: Lab, copy: Copy, key: Key, move: Move) -> list[Change]:
 
 async def probe(lab: Lab, key: Key, move: Move) -> None:
     """From a clean state, and with patience. `move` is of one field."""
-    field, patience = move.edits[0].field.label, lab.patience
+    field, patience = move.edits[0].field.label, lab.patience_with_edits
+    lab.coverage.plan(Probe.UPDATE, field)
     # The hand edit vouches for the other: an operator that merely ignores orphans would put it back.
-    edited, replaced = await asyncio.gather(_edited(lab, key, move), _replaced(lab, key, move))
+    edited, replaced = await asyncio.gather(
+        repeated(lambda: _edited(lab, key, move)), repeated(lambda: _replaced(lab, key, move))
+    )
+    if edited is not None:
+        lab.coverage.finish(Probe.UPDATE, field)
     if not edited:
         return
     look = kubectl("get", key, "-o", "yaml")
@@ -72,14 +77,16 @@ async def _edited(lab: Lab, key: Key, move: Move) -> list[Change]:
     async with lab.copy(move.target.manifest) as copy:
         if not await take_back(lab, copy, key, move):
             return []
-        await copy.until(lambda: not _missing(lab, copy, key, move), lab.patience)
-        return _missing(lab, copy, key, move)
+        await copy.eventually(lambda: not _missing(lab, copy, key, move), lab.patience_with_edits)
+        if missing := _missing(lab, copy, key, move):
+            await lab.control.vouch(copy, lambda: not _missing(lab, copy, key, move))
+        return missing
 
 
 async def _replaced(lab: Lab, key: Key, move: Move) -> list[Change]:
     async with lab.copy(move.origin.manifest) as copy:
         await copy.replace(move.target.manifest)
-        await copy.until(lambda: not _missing(lab, copy, key, move), lab.patience)
+        await copy.eventually(lambda: not _missing(lab, copy, key, move), lab.patience_with_edits)
         is_declined = copy.snapshot().complaints - move.target.snapshot.complaints
         return [] if is_declined else _missing(lab, copy, key, move)
 

@@ -3,7 +3,8 @@
 import asyncio
 import base64
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from trimtab.kube import ApiError, is_newer
 from trimtab.render.storage import COMPUTED
 from trimtab_cli.check.edits import Pointer, value_at
 from trimtab_cli.check.findings import Probe
-from trimtab_cli.check.lab import Copy, Lab, delete, kubectl
+from trimtab_cli.check.lab import Copy, Lab, Unanswered, delete, kubectl, repeated
 from trimtab_cli.check.snapshot import Noise, comparable, is_kept_true
 
 # Fields that an operator sets and that nobody else has reason to change, the most telling first. Not
@@ -34,6 +35,7 @@ _TELLING = (
 _NOT_EDITED = ("metadata", "status", "apiVersion", "kind", "replicas", "selector", *COMPUTED)
 _COPIES = 4
 _MOST_ATTEMPTS = 5
+_NEVER = "It leaves children as they are, even when the resource is edited."
 
 
 class _Damage(NamedTuple):
@@ -41,6 +43,13 @@ class _Damage(NamedTuple):
     command: str
     is_mended: Callable[[], bool]
     changes: Sequence[Change] = ()
+    deleted: Object | None = None
+
+
+class _Task(NamedTuple):
+    key: Key
+    harm: Callable[[Lab, Copy, Key, Object], Awaitable[_Damage | None]]
+    subject: str
 
 
 async def probe(lab: Lab) -> None:
@@ -51,33 +60,32 @@ async def probe(lab: Lab) -> None:
     """
     keys = [key for key in lab.noise.keyed(lab.baseline) if _is_restorable(key)]
     keys.sort(key=lambda key: not kind_for(key.group, key.kind).rolls)
-    pending = deque((key, harm) for key in keys for harm in (_edit, _delete))
-    # Where copies take turns, the fields need some of the time.
-    reserve = lab.time_left / 2 if lab.coverage.fields and not lab.is_parallel else 0
+    harms = {"edited": _edit, "deleted": _delete}
+    pending = deque(_Task(key, harm, f"{key} {verb}") for key in keys for verb, harm in harms.items())
+    for task in pending:
+        lab.coverage.plan(Probe.RESTORE, task.subject)
 
     async def work() -> None:
+        if not pending:
+            return
         async with lab.copy() as copy:
             while pending:
-                key, harm = pending.popleft()
-                # A reconcile that is still due, as for a pod that turns ready, would mend it by chance.
-                await copy.settle()
-                copy.record.begin()
-                if (child := copy.child(key)) and (damage := await harm(lab, copy, key, child)):
-                    await copy.settle(done=damage.is_mended)
-                    if pending and lab.time_left < reserve:
-                        pending.clear()
-                        lab.coverage.note("The budget ran out before every child was edited and deleted.")
-                    if not (is_mended := damage.is_mended()):
-                        if pending:
-                            tasks.create_task(work())
-                        await _wait_for_repair(lab, copy, key, damage)
-                    lab.coverage.add(Probe.RESTORE, f"{key} {damage.verb}")
-                    if not is_mended:
-                        return
+                task = pending.popleft()
+                try:
+                    if (damage := await _damage(lab, copy, task)) is None:
+                        continue
+                    if pending:
+                        tasks.create_task(repeated(work))
+                    await _wait_for_repair(lab, copy, task, damage)
+                except Unanswered:
+                    tasks.create_task(repeated(partial(_alone, lab, task)))
+                    if pending:
+                        tasks.create_task(repeated(work))
+                return
 
     async with asyncio.TaskGroup() as tasks:
         for _ in range(min(len(keys), _COPIES if lab.is_parallel else 1)):
-            tasks.create_task(work())
+            tasks.create_task(repeated(work))
 
 
 def _is_restorable(key: Key) -> bool:
@@ -85,25 +93,87 @@ def _is_restorable(key: Key) -> bool:
     return is_kept_true(key) and not kind_for(key.group, key.kind).precious and "**" not in key.name
 
 
-async def _wait_for_repair(lab: Lab, copy: Copy, key: Key, damage: _Damage) -> None:
-    patience = lab.patience
-    if await copy.until(damage.is_mended, patience):
-        return
-    if any(is_terminating(child) for child in copy.children() if copy.key_of(child) == key):
+async def _alone(lab: Lab, task: _Task) -> None:
+    async with lab.copy() as copy:
+        if damage := await _damage(lab, copy, task):
+            await _wait_for_repair(lab, copy, task, damage)
+
+
+async def _damage(lab: Lab, copy: Copy, task: _Task) -> _Damage | None:
+    """Does the harm, and gives the operator a moment. None if that settles the task."""
+    # A reconcile that is still due, as for a pod that turns ready, would mend it by chance.
+    await copy.settle()
+    if (child := copy.child(task.key)) is None:
+        raise Unanswered
+    copy.record.begin()
+    if (damage := await task.harm(lab, copy, task.key, child)) is None:
+        lab.coverage.finish(Probe.RESTORE, task.subject)
+        return None
+    await copy.settle(done=damage.is_mended)
+    if damage.is_mended():
+        lab.coverage.finish(Probe.RESTORE, task.subject, task.subject)
+        return None
+    return damage
+
+
+async def _wait_for_repair(lab: Lab, copy: Copy, task: _Task, damage: _Damage) -> None:
+    key, patience = task.key, lab.patience
+    if await copy.eventually(damage.is_mended, patience):
+        pass
+    elif any(is_terminating(child) for child in copy.children() if copy.key_of(child) == key):
         lab.coverage.note(f"A finalizer holds {key}, so it is not known to come back after a deletion.")
-        return
-    message = f"It was {damage.verb}, and was not put back in {patience:.0f} s."
-    steps = [lab.creation_step(), damage.command, kubectl("get", key, "-o", "yaml")]
-    lab.report(Probe.RESTORE, key, message, steps, damage.changes)
+    else:
+        cause = await _cause(lab, copy, task, damage)
+        message = f"It was {damage.verb}, and was not put back in {patience:.0f} s."
+        steps = [lab.creation_step(), damage.command, kubectl("get", key, "-o", "yaml")]
+        lab.report(Probe.RESTORE, key, message, steps, damage.changes, cause=cause)
+    lab.coverage.finish(Probe.RESTORE, task.subject, task.subject)
 
 
-async def _delete(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage:
+async def _cause(lab: Lab, copy: Copy, task: _Task, damage: _Damage) -> str:
+    """Raises `Unanswered` unless the operator was listening to the copy."""
+    try:
+        await lab.control.vouch(copy, damage.is_mended, task.subject)
+    except Unanswered:
+        if damage.deleted is None or damage.is_mended() or not lab.control.has_test_edit:
+            raise
+        # Some operators give up on a resource that lacks a child. Such a one answers again once it is back.
+        await copy.send_edit(lab.sample.manifest)
+        await _put_back(lab, damage.deleted)
+        await copy.settle()
+        await lab.control.vouch(copy, lambda: True, task.subject)
+        return _NEVER
+    if not lab.control.has_test_edit:
+        return "It looks at its children only when it creates them."
+    return "It puts children back only when the resource is edited." if damage.is_mended() else _NEVER
+
+
+async def _put_back(lab: Lab, child: Object) -> None:
+    kept = ("name", "namespace", "labels", "annotations", "ownerReferences")
+    metadata = {key: value for key, value in child["metadata"].items() if key in kept}
+    try:
+        await lab.client.create(lab.observer.resource_of(key_of(child)), child | {"metadata": metadata})
+    except ApiError:
+        raise Unanswered from None
+
+
+async def _delete(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None:
     def namesakes() -> set[str]:
         return {each["metadata"]["uid"] for each in copy.children() if copy.key_of(each) == key}
 
-    before = namesakes()
-    await delete(lab.client, child)
-    return _Damage("deleted", kubectl("delete", key), lambda: bool(namesakes() - before))
+    before, resource = namesakes(), lab.observer.resource_of(key)
+
+    async def request() -> None:
+        if live := await lab.client.get(resource, *key_of(child)[2:]):
+            await lab.client.delete(resource, live)
+
+    try:
+        await lab.send(request)
+    except ApiError as error:
+        if error.status != 409:
+            return None  # a webhook protects it
+        await delete(lab.client, child)
+    return _Damage("deleted", kubectl("delete", key), lambda: bool(namesakes() - before), deleted=child)
 
 
 async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None:
@@ -125,13 +195,10 @@ async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None
 async def overwrite(lab: Lab, child: Object, pointer: Pointer, value: Any) -> Object | None:
     """None if the server refuses."""
     key, patch = key_of(child), [{"op": "replace", "path": _json_pointer(pointer), "value": value}]
+    client, resource = lab.client.writing_as("kubectl-edit"), lab.observer.resource_of(key)
     try:
-        return await lab.client.writing_as("kubectl-edit").patch(
-            lab.observer.resource_of(key), key.namespace, key.name, patch
-        )
-    except ApiError as error:
-        if error.transient:
-            raise
+        return await lab.send(lambda: client.patch(resource, key.namespace, key.name, patch))
+    except ApiError:
         return None
 
 
