@@ -399,7 +399,8 @@ class _Planner:
             if successor.refusal in (None, result.made_room_for[1]) or successor.entry.key in self.dirty:
                 return None
             return step._replace(blocks=None)
-        blocks = None if is_vetoed or not step.enforcing else self.refused_of_kind(entry.key)
+        may_make_room = step.enforcing and not (is_vetoed or self.render.deleting)
+        blocks = self.refused_of_kind(entry.key) if may_make_room else None
         if blocks and blocks[0].key != result.made_no_room_for:
             return step._replace(blocks=blocks)
         return step if entry.key in self.dirty else None

@@ -400,6 +400,12 @@ def test_a_deletion_waits_for_a_child_that_lingers():
     assert (world.delete(world.render()).settle(), bool(world.render())) == (["delete widget"], True)
 
 
+def test_a_deletion_that_waits_copes_with_children_of_one_kind_in_several_waves():
+    first, middle, last = (annotated(it, wave=str(wave)) for wave, it in enumerate(config_maps(3)))
+    world = released([first, middle, last]).set_finalizers("c1", "example.test/cleanup")
+    assert world.delete(world.render()).settle() == ["delete c2", "delete c1"]
+
+
 def test_a_deletion_does_not_wait_for_a_child_that_it_may_not_remove():
     world = released([WEB, build.config_map(namespace="far")], **ANYWHERE)
     world.annotate({}, serviceAccountName=None).delete(world.render()).settle()
