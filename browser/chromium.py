@@ -14,6 +14,7 @@ _FLAGS = (
     "--remote-debugging-pipe",
     "--no-sandbox",  # it refuses to start as root otherwise, and opens only our own files
     "--disable-gpu",
+    "--hide-scrollbars",
     "--disable-background-networking",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND",  # a page that tries to load something is seen, and reaches nothing

@@ -100,6 +100,16 @@ def test_a_search_finds_all_its_words(opened, words, shown):
     assert subjects(tab) == shown
 
 
+def test_a_group_shows_each_remedy_once_whatever_is_hidden(opened):
+    same = {"section": "shop", "group": "cart", "message": "", "remedy": "Mend it."}
+    tab = opened(
+        to_html(page_of(Entry(type="loop", subject="A", **same), Entry(type="drift", subject="B", **same)))
+    )
+    assert tab.each(".remedy") == ["Mend it."]
+    tab.click("input[value=loop]")
+    assert (subjects(tab), tab.each(".remedy")) == (["B"], ["Mend it."])
+
+
 def test_the_overview_leads_to_a_release(opened):
     tab = opened(to_html(PAGE), height=300)
     tab.click("#overview tbody tr:first-child a")

@@ -32,6 +32,8 @@ class Difference:
         expected, found = self.expected, self.found
         if isinstance(expected, str) and isinstance(found, str) and "\n" in expected + found:
             lines = _changed_lines(expected.split("\n"), found.split("\n"))
+        elif None in (expected, found) and isinstance(text := expected or found, str) and "\n" in text:
+            lines = [f"{'-' if found is None else '+'} {line}" for line in text.splitlines()]
         elif isinstance(expected, list) and isinstance(found, list) and len(expected + found) > 2:
             lines = _changed_lines(list(map(_spelt, expected)), list(map(_spelt, found)))
         else:

@@ -13,6 +13,7 @@ function applyFilters() {
     const group = document.getElementById(row.dataset.group);
     const heading = group.querySelector("h2").textContent;
     const before = shown;
+    const remedies = new Set();
     for (const finding of group.querySelectorAll("article")) {
       const text = `${heading} ${finding.textContent}`.toLowerCase();
       finding.hidden = !(
@@ -22,10 +23,15 @@ function applyFilters() {
       );
       shown += finding.hidden ? 0 : 1;
       all += 1;
+      const remedy = finding.querySelector(".remedy");
+      if (remedy && !finding.hidden) {  // a group shows each remedy once
+        remedy.hidden = remedies.has(remedy.textContent);
+        remedies.add(remedy.textContent);
+      }
     }
     row.hidden = group.hidden = shown === before;
   }
-  document.getElementById("shown").textContent = `${shown} of ${all} shown`;
+  document.getElementById("shown").textContent = shown < all ? `${shown} of ${all} shown` : "";
 }
 
 if (filters) {

@@ -158,8 +158,9 @@ def _add_overview(
 
 def _add_entry(part: Element, entry: Entry, colour: str) -> None:
     article = _add(part, "article", classes=f"card {colour}", data_type=entry.type)
-    _add(_add(article, "h3"), "span", entry.type, "type").tail = printable(f" {entry.subject}")
-    _add(article, "p", entry.message)
+    heading = _add(article, "header")
+    _add(_add(heading, "h3"), "span", entry.type, "type").tail = printable(f" {entry.subject}")
+    _add(heading, "p", entry.message)
     if entry.steps:
         steps = _add(article, "ol")
         for step in entry.steps:

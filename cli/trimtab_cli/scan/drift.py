@@ -140,8 +140,8 @@ class _Evidence:
             return False  # a default that this server does not have
         if part.wanted == "" or (self._child.is_custom and not any(leaf for _, leaf in leaves(part.wanted))):
             return False  # kubectl drops a null, and an operator's typed client any empty value
-        if path in helm.MARKS:
-            return False  # older versions of Helm leave them out of a rollback
+        if path in helm.MARKS and helm.release_of(self._live) is None:
+            return False  # older versions of Helm leave all their marks out of a rollback
         return not self._sent.at(*path).naming and not self._holders_of_whole(part.live_path)
 
     def _holders_of_whole(self, path: Path) -> list[ManagerEntry]:

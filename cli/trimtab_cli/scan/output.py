@@ -122,9 +122,10 @@ def as_page(report: Report) -> Page:
             [(it.type, it.key.namespace, str(it.key)) for it in report.accepted],
         ),
     ]
+    passed_over = " What was passed over is listed at the end." if report.unread or report.skipped else ""
     return Page(
         title=f"Trimtab scan of {_scope(report)}",
-        subtitle=f"{report.started}. {_what_was_read(report)}",
+        subtitle=f"{report.started}. {_what_was_read(report)}{passed_over}",
         verdict=_verdict(report),
         tone="bad" if report.findings else "doubtful" if report.unread else "good",
         types={str(name): meaning for name, meaning in _MEANINGS.items()},

@@ -10,6 +10,7 @@ from trimtab_cli.report.differences import Difference
         (None, False, ["+ false"]),
         ("a\nb\nc\nd\ne", "a\nb\nC\nd\ne", ["  b", "- c", "+ C", "  d"]),
         ("a\n", "a", ["  a", "- "]),
+        ("a\nb\n", None, ["- a", "- b"]),
         (["-v"], ["-v", "-x"], ['  "-v"', '+ "-x"']),
     ],
 )

@@ -115,7 +115,7 @@ def test_each_edit_of_a_release_is_found_with_its_writer(api, helm, found, gadge
     api.kubectl("scale", "deployment/web", "--replicas=3")
     edit(api, web, f"{at}/args/1", f"{at}/env/0", f"{at}/ports/0", f"{at}/resources/limits")
     edit(api, web, ("/metadata/labels/tier", "db"), manager="script")
-    edit(api, config, "/data")
+    edit(api, config, "/data", "/metadata/labels")
     edit(api, role, ("/rules/0/verbs/-", "delete"))
     edit(api, elsewhere, ("/data/added", "1"))
     edit(api, autoscaler(), ("/spec/maxReplicas", 9))
@@ -133,7 +133,10 @@ def test_each_edit_of_a_release_is_found_with_its_writer(api, helm, found, gadge
             f"{APP}.ports": None,
             f"{APP}.resources.limits.cpu": None,
         },
-        "drift ConfigMap/config": {"data.only": None},
+        "drift ConfigMap/config": {
+            "data.only": None,
+            'metadata.labels["app.kubernetes.io/managed-by"]': None,
+        },
         f"drift ClusterRole/{api.namespace}": {"rules[0].verbs": "kubectl-edit"},
         "drift ConfigMap/elsewhere": {"data.added": "kubectl-edit"},
         "drift HorizontalPodAutoscaler/web": {"spec.maxReplicas": "kubectl-edit"},
