@@ -139,8 +139,9 @@ async def unrecorded_revision(turn: Turn, resource: Resource, step: Step) -> int
                 return None  # it is in sync, or someone else has edited it
     for generation, item in later:
         with suppress(InvalidInput):
-            result = await Sync(turn, resource, looking, _child_of(turn, item), ChildState()).run()
-            if result.entry.state is not State.DRIFTED:
+            sync = Sync(turn, resource, looking, _child_of(turn, item), ChildState())
+            await sync.run()
+            if sync.is_in_sync:
                 return generation
     return None
 

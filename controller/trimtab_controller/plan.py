@@ -357,7 +357,7 @@ class _Planner:
             return None
         if not self.enforces(entry.key):
             return Hold("it is not pruned during a pause")
-        if entry.pruning:
+        if entry.pruning or self.is_replaced(entry.key):
             return None
         if veto:
             return self.unapproved if self.unapproved and not entry.keep else veto
@@ -366,6 +366,12 @@ class _Planner:
         if user := next((it for it in self.with_old_pods if it.may_use(entry.key)), None):
             return Hold(f"it is pruned once {user.key} has no pods of an earlier template, which may use it")
         return None
+
+    def is_replaced(self, key: Key) -> bool:
+        """Whether it was deleted to make room for a child that has been written since. It cannot come back then."""
+        made_room_for = self.results[key].made_room_for
+        successor = self.render.items.get(made_room_for[0]) if made_room_for else None
+        return successor is not None and not self.state.moves(successor)
 
     @cached_property
     def with_old_pods(self) -> list[Entry]:
@@ -407,8 +413,9 @@ class _Planner:
 
     def refused_of_kind(self, key: Key) -> tuple[Item, Refusal] | None:
         for item in self.unready:
-            if item.key[:2] == key[:2] and (refusal := self.results[item.key].refusal):
-                return item, refusal
+            result = self.results[item.key]
+            if item.key[:2] == key[:2] and result.refusal and not result.held:
+                return item, result.refusal
         return None
 
     def stays(self, entry: Entry) -> bool:

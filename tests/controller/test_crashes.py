@@ -58,6 +58,13 @@ def test_a_form_that_status_never_named_outlasts(restraint, earlier):
     assert image_in(world) == "app:2"
 
 
+def test_a_child_that_is_being_deleted_is_not_taken_for_a_later_form():
+    world = released([web(1)], [web(2), BAD]).set_finalizers("web", "example.test/cleanup")
+    world.delete(world.get("web")).restart_controller().settle()
+    world.set_finalizers("web").settle()
+    assert image_in(world) == "app:1"
+
+
 def test_a_child_that_was_created_just_before_a_crash_is_pruned():
     world = released([]).apply([web(1)]).crash_after("create web")
     assert world.apply([]).settle() == ["delete web"]

@@ -176,6 +176,12 @@ def test_a_child_that_made_room_in_vain_is_created_again():
     assert world.settle() == ["delete old", "create old"]
 
 
+def test_a_child_that_made_room_is_not_put_back_once_its_successor_exists():
+    world = released([at_host("old")], [at_host("new"), FAILING])
+    world.restart_controller().settle()
+    assert [*world.messages()] == ["failing"]
+
+
 def test_room_is_made_for_a_successor_that_was_first_refused_for_another_reason():
     world = released([at_host("old")], [refused(build.service("new"))])
     assert world.apply([at_host("new")]).settle() == ["delete old", "create new"]

@@ -23,6 +23,7 @@ from trimtab.kube import ApiError, is_newer
 from trimtab.render import revisions, storage
 from trimtab.render.model import Version, parse_render
 from trimtab.render.pauses import Pause, as_annotations, pauses_of
+from trimtab.render.sealing import Keyring
 from trimtab_cli.diff.children import stand_ins
 from trimtab_controller.claims import Claims
 from trimtab_controller.forecast import forecast, in_place_of, without_a_loop
@@ -327,6 +328,11 @@ def released(*releases, history=10, **options):
     for resources in releases:
         world.apply(resources, **options).settle()
     return world
+
+
+def manifests_in(stored):
+    """Of a Render or a revision, as their author wrote them."""
+    return [Keyring(KEY).open(it, NAMESPACE) for it in storage.manifests_in(stored)]
 
 
 def refused(manifest, when="always"):
