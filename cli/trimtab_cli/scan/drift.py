@@ -18,7 +18,7 @@ from trimtab.child.last_sync import LastSync, unexplained
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.fields.changes import diff
 from trimtab.fields.managers import ManagerEntry, Owners
-from trimtab.fields.objects import Object, dig, key_of
+from trimtab.fields.objects import Object, key_of
 from trimtab.fields.pairing import leaves, pair
 from trimtab.fields.paths import Path, value_at
 from trimtab.kinds import kind_of
@@ -71,12 +71,6 @@ def drift_of(stored: Stored, live: Object, scaled: Sequence[Path] = ()) -> list[
             writer = (editor.manager, editor.time or "") if editor else ()
             drifted.append(Drifted(Difference(str(change), expected, found, *writer), removed))
     return drifted
-
-
-def may_be_gone(manifest: Object) -> bool:
-    """Whether an object runs to an end, after which the cluster or a cleaner removes it."""
-    is_task = manifest["kind"] == "Pod" and dig(manifest, "spec", "restartPolicy") in ("Never", "OnFailure")
-    return is_task or kind_of(manifest).runs_once
 
 
 def _has_finished(live: Object) -> bool:

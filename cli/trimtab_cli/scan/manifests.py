@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import orjson
 
-from trimtab import names
+from trimtab import helm, names
+from trimtab.child.followed import Followed
 from trimtab.child.last_sync import LastSync
 from trimtab.child.model import Owner
 from trimtab.fields.encoding import dumps, loads
@@ -48,8 +49,9 @@ class Stored:
     """The normal form, if the source stores that too."""
     managers: frozenset[str] = frozenset()
     """The field managers under which the source is known to write."""
-    time: str = ""
-    """When a release's record was stored."""
+    release: Followed | None = None
+    is_ignored: bool = False
+    """The Render that follows its release leaves it alone."""
     enforced: Enforced | None = None
 
     def deployers(self, live: Object) -> list[ManagerEntry]:
@@ -58,12 +60,16 @@ class Stored:
         marking = Owners.of(live, entries).at("metadata", "annotations", _MARKS[self.source.origin]).naming
         is_applied = self.source.origin is Origin.LAST_APPLIED
 
+        of_release = self.release.entries_in(live) if self.release else []
+        finished = self.release.finished if self.release else ""
+
         def deploys(entry: ManagerEntry) -> bool:
             # `kubectl apply --server-side` keeps the annotation up to date without holding it.
             is_server_side = is_applied and (entry.manager, entry.operation) == ("kubectl", "Apply")
             # A person who applies or creates an exported copy of a release's object copies the mark too.
-            is_copy = not is_applied and is_person(entry.manager) and (entry.time or "") >= self.time
-            return is_server_side or entry.manager in self.managers or (entry in marking and not is_copy)
+            is_copy = not is_applied and is_person(entry.manager) and (entry.time or "") >= finished
+            is_known = entry.manager in self.managers or entry in of_release
+            return is_server_side or is_known or (entry in marking and not is_copy)
 
         own = [entry for entry in entries if deploys(entry) and not only_edits(entry)]
         # What the object's maker set before the source adopted it is no edit.
@@ -126,7 +132,16 @@ class Awaited:
             return None
         marked = marked_source(live)
         is_claimed = marked.origin in (Origin.HELM, Origin.RENDER)
-        return next((_unpacked(*each) for each in listed if each[0].source == marked or not is_claimed), None)
+        for stored, packed in reversed(listed):  # a release before a Render that only reports
+            # Flux can keep a release's record in one namespace, and mark its objects with another.
+            is_same_release = stored.release and stored.release[:2] == helm.release_of(live)
+            if (
+                not is_claimed
+                or stored.source == marked
+                or (marked.origin is Origin.HELM and is_same_release)
+            ):
+                return _unpacked(stored, packed)
+        return None
 
     def places(self) -> dict[tuple[str, str], set[str]]:
         """The namespaces in which objects are awaited, by their group and kind."""

@@ -1,16 +1,19 @@
 """The Helm releases of a scan."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from trimtab import helm, names
+from trimtab.child.followed import Followed
 from trimtab.errors import InvalidInput
 from trimtab.fields.digests import digest
 from trimtab.fields.managers import entries_of, is_person
-from trimtab.fields.objects import Key, Object, key_of
+from trimtab.fields.objects import Key, Object, annotations_of, key_of
+from trimtab.fields.paths import with_value
 from trimtab.kube import CONFIG_MAPS, SECRETS, Resource
 from trimtab.normal import normalize
+from trimtab.render.following import Ignored
 from trimtab_cli.scan.findings import Origin, Source, Unread
 from trimtab_cli.scan.manifests import Awaited, Stored
 from trimtab_cli.scan.pods import ConfigChange, OldPods
@@ -40,8 +43,8 @@ class Releases:
         self.read: set[Source] = set()
         self.skipped: dict[Source, Unread] = {}
 
-    async def load(self, awaited: Awaited) -> None:
-        """Adds the objects of each deployed release to `awaited`."""
+    async def load(self, awaited: Awaited, ignored: Mapping[Source, Sequence[Ignored]]) -> None:
+        """Adds the objects of each deployed release to `awaited`. `ignored` is from the Renders that follow them."""
         self._revisions = await self._list()
         deployed = []
         for source, revisions in self._revisions.items():
@@ -50,7 +53,11 @@ class Releases:
                 deployed.append(revisions[-1])
             elif latest.phase is not helm.Phase.UNINSTALLED:
                 self._skip(source, f"revision {latest.revision} is {latest.status or 'without a status'}")
-        await self._unpack(deployed, "status=deployed", lambda obj, it: self._add(obj, it, awaited))
+        await self._unpack(
+            deployed,
+            "status=deployed",
+            lambda obj, it: self._add(obj, it, awaited, ignored.get(_source(it.record), ())),
+        )
 
     async def skip_changed(self, sources: set[Source]) -> None:
         """Helm may have begun while the objects were read. Then they were compared with the wrong revision."""
@@ -75,7 +82,7 @@ class Releases:
 
         def compare(obj: Object, release: helm.Release) -> None:
             revision, keys = by_record[release.record]
-            for key, manifest in self._placed(release.objects, release.record.namespace):
+            for key, manifest in self._placed(release.objects, release.namespace):
                 if key in keys:
                     old_pods.add_change(key, self._change_since(revision, key, manifest))
 
@@ -136,20 +143,28 @@ class Releases:
             labels = f"{helm.RECORD_SELECTOR},{selector}"
             await self._reader.each(resource, self._namespace, take, selector=labels, what=what)
 
-    def _add(self, obj: Object, release: helm.Release, awaited: Awaited) -> None:
+    def _add(self, obj: Object, release: helm.Release, awaited: Awaited, ignored: Sequence[Ignored]) -> None:
         source = _source(release.record)
         # A program that embeds Helm writes the record and the objects under one name. Trimtab repairs a
         # release that it follows.
         embedding = (entry.manager for entry in entries_of(obj) if not is_person(entry.manager))
-        managers = frozenset({helm.FIELD_MANAGER, names.FIELD_MANAGER, *embedding})
+        managers = frozenset({helm.FIELD_MANAGER, names.FIELD_MANAGER, names.REPAIRER, *embedding})
+        finished = max((entry.time or "" for entry in entries_of(obj)), default="")
+        followed = Followed(release.namespace, source.name, finished)
         # Helm deletes a hook after it has run, even if the release lists the same object. Of twins, the last wins.
-        hooks = {key for key, _ in self._placed(release.hooks, source.namespace)}
-        for key, manifest in dict(self._placed(release.objects, source.namespace)).items():
+        hooks = {key for key, _ in self._placed(release.hooks, release.namespace)}
+        for key, manifest in dict(self._placed(release.objects, release.namespace)).items():
             if key in hooks:
                 continue
-            awaited.add(
-                key, Stored(source, manifest, managers=managers, time=obj["metadata"]["creationTimestamp"])
+            entries = [each for each in ignored if each.covers(key)]
+            stored = Stored(
+                source,
+                _ignoring(manifest, entries),
+                managers=managers,
+                release=followed,
+                is_ignored=any(not each.fields for each in entries),
             )
+            awaited.add(key, stored)
             if key[:2] in (("", SECRETS.kind), ("", CONFIG_MAPS.kind)) and len(self._revisions[source]) > 1:
                 self._upgraded[key] = _Config(source, _digests(manifest))
         self.read.add(source)
@@ -172,6 +187,18 @@ def _source(record: helm.Record) -> Source:
 
 def _named(source: Source) -> str:
     return f"{source.origin} {source.namespace}/{source.name}"
+
+
+def _ignoring(manifest: Object, entries: Sequence[Ignored]) -> Object:
+    """The manifest with the entries' fields in its annotation, where the rules of drift look for them."""
+    if not entries:
+        return manifest
+    lines = [
+        str(annotations_of(manifest).get(names.IGNORE, "")),
+        *(line for each in entries for line in each.fields),
+    ]
+    annotated: Object = with_value(manifest, ("metadata", "annotations", names.IGNORE), "\n".join(lines))
+    return annotated
 
 
 def _digests(config: Object) -> dict[str, str]:

@@ -9,6 +9,7 @@ from trimtab import names
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig, key_of, labels_of
 from trimtab.kube import RENDERS, REVISIONS, SECRETS
+from trimtab.render.following import Ignored, ignored_in
 from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
 from trimtab.render.revisions import forms_in_force
@@ -25,6 +26,8 @@ class Renders:
         self.read: dict[Source, str] = {}
         """The resourceVersion of each."""
         self.skipped: dict[Source, Unread] = {}
+        self.ignored: dict[Source, list[Ignored]] = {}
+        """Of each Helm release that a Render follows. Its objects are compared as those of any release."""
 
     async def load(self, awaited: Awaited) -> None:
         """Adds each child's form in force to `awaited`."""
@@ -40,6 +43,11 @@ class Renders:
                 self._skip(_source(obj), "it is being deleted")
                 return
             self.read[_source(obj)] = render.resource_version
+            if render.helm_release:
+                with suppress(InvalidInput):  # admission refuses it
+                    release = Source(Origin.HELM, render.helm_release, render.owner.namespace)
+                    self.ignored[release] = ignored_in(render.ignore)
+                return
             # A Render that only reports writes nothing, so it has no form in force but its spec.
             items = render.items if render.reports_only else forms_in_force(render, ())
             written = {key for key, entry in render.status.entries.items() if entry.revision}

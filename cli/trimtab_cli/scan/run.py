@@ -16,11 +16,12 @@ from trimtab.fields.selector import Selector
 from trimtab.fields.times import format_time
 from trimtab.kinds import kind_for, kind_of
 from trimtab.kube import NAMESPACES, PODS, SECRETS, Client, Resource
+from trimtab.render.following import runs_to_an_end
 from trimtab.render.sealing import is_sealed, values_in
 from trimtab_cli.output import Failure
 from trimtab_cli.report.accepted import Accepted
 from trimtab_cli.scan import openapi
-from trimtab_cli.scan.drift import Drifted, drift_of, may_be_gone
+from trimtab_cli.scan.drift import Drifted, drift_of
 from trimtab_cli.scan.findings import Finding, FindingType, Origin, Report, marked_source
 from trimtab_cli.scan.hand_edits import hand_edit_of
 from trimtab_cli.scan.loops import LoopWatch
@@ -119,8 +120,8 @@ class _Comparison:
 
     async def run(self, in_scope: list[Resource]) -> list[Finding]:
         self._progress("Reading Helm releases")
-        await self._releases.load(self._awaited)
         await self._renders.load(self._awaited)
+        await self._releases.load(self._awaited, self._renders.ignored)
 
         self._progress(f"Reading {len(in_scope)} kinds")
         # Autoscalers say which fields are theirs, and pods which config matters, so they come first.
@@ -185,6 +186,8 @@ class _Comparison:
         # Once a release or a Render has an object, an earlier `kubectl apply` says nothing about it.
         if stored is None and marked_source(live).origin not in (Origin.HELM, Origin.RENDER):
             stored = last_applied(live)
+        if stored and stored.is_ignored:
+            return
         if stored is None:
             if finding := hand_edit_of(live, self._scaled.get(key, ())):
                 self._findings.append(finding)
@@ -263,7 +266,7 @@ class _Comparison:
                     _named(key), f"its manifest is in {api_version}, which is not served"
                 )
                 continue
-            if not may_be_gone(stored.manifest):
+            if not (stored.is_ignored or runs_to_an_end(stored.manifest)):
                 labels = labels_of(stored.manifest)
                 self._findings.append(Finding(FindingType.MISSING, key, stored.source, labels, message))
 

@@ -2,17 +2,20 @@
 
 import json
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
-from tests.support import build
+from tests.support import build, eventually
 from tests.support.build import config_map, deployment, manifest, secret, service, workload
 from tests.support.helm import Helm, record
 from tests.support.mutator import Mutators
 from trimtab import names
+from trimtab.fields.times import format_time
 
 APP = "spec.template.spec.containers[name=app]"
 RBAC = "rbac.authorization.k8s.io/v1"
+HELMS = {"app.kubernetes.io/managed-by": "Helm"}
 GROUP = "scan.example.test"
 
 
@@ -174,6 +177,30 @@ def test_a_release_that_is_not_at_rest_is_named_and_not_compared(api, scan, stat
     assert report["skipped"] == [
         {"what": f"Helm release {api.namespace}/app", "reason": f"revision 2 is {status}"}
     ]
+
+
+def test_what_a_hook_changed_before_helm_ended_is_no_drift(api, found):
+    marks = {names.HELM_RELEASE: "app", "meta.helm.sh/release-namespace": api.namespace}
+    config = config_map(data={"a": "1", "b": "1", "c": "1"})
+    api.create(config_map(data=config["data"], annotations=marks, labels=HELMS), manager="helm")
+    edit(api, config, ("/data/a", "2"), manager="hook")
+    written = api.patch(config, {"data": {"b": "2"}}, manager="kubectl-edit")["metadata"]["managedFields"]
+    eventually(lambda: format_time(datetime.now(UTC)) > max(entry["time"] for entry in written))
+    api.create(record([config]), manager="helm")
+    edit(api, config, ("/data/c", "2"), manager="script")
+
+    assert found() == {"drift ConfigMap/config": {"data.b": "kubectl-edit", "data.c": "script"}}
+
+
+def test_a_record_may_lie_outside_its_releases_namespace(api, found):
+    target = api.within(api.new_namespace())
+    marks = {names.HELM_RELEASE: "app", "meta.helm.sh/release-namespace": target.namespace}
+    content = {"name": "app", "namespace": target.namespace, "manifest": json.dumps(config_map())}
+    api.create(record(content=json.dumps(content).encode()), manager="helm-controller")
+    target.create(config_map(annotations=marks, labels=HELMS), manager="helm-controller")
+    assert found() == {}
+    edit(target, config_map(), ("/data/key", "edited"))
+    assert found() == {"drift ConfigMap/config": {"data.key": "kubectl-edit"}}
 
 
 def test_a_release_in_config_maps_is_read(api, tmp_path, found):

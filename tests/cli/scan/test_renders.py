@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import build, eventually
 from tests.support.build import config_map, deployment, secret, service
+from tests.support.helm import Helm
 from tests.support.renders import observed, wait_ready, wait_state
 from trimtab import names
 
@@ -73,3 +74,21 @@ def test_a_render_that_only_reports_needs_the_controllers_word(sandbox, api, fou
     sandbox.settle(api.namespace)
 
     assert found() == {"drift ConfigMap/config": {"data.a": "pipeline"}}
+
+
+def test_a_followed_release_keeps_its_ignored_fields_and_its_repairs(sandbox, api, tmp_path, found, mirror):
+    config = config_map(data={"a": "1", "b": "1"})
+    Helm(api, tmp_path).upgrade([deployment(), config, service(), secret()])
+    ignore = [{"kind": "ConfigMap", "fields": ["data.a"]}, {"kind": "Service"}, {"kind": "Secret"}]
+    spec = {"helmRelease": "app", "ignore": ignore}
+    render = wait_ready(api, api.create(build.manifest(names.API_VERSION, "Render", "app", spec=spec)))
+    api.kubectl("set", "image", "deployment/web", "app=hotfix:1")
+    eventually(lambda: "hotfix" not in str(api.get(deployment())["spec"]))
+    api.patch(render, {"spec": {"suspend": True}})
+    eventually(lambda: observed(api, render))
+
+    api.patch(config, {"data": {"a": "2", "b": "2"}}, manager="kubectl-edit")
+    api.patch(secret(), {"stringData": {"key": "other"}}, manager="kubectl-edit")
+    api.delete(service())
+
+    assert found() == {"drift ConfigMap/config": {"data.b": "kubectl-edit"}}
