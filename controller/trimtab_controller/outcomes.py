@@ -145,7 +145,10 @@ def deleted(entry: Entry, step: Delete, before: Object, now: datetime, *, left_p
     fields = report(step.drift, before)
     pods = " without its pods, which stay as they are until they restart" if left_pods else ""
     message = f"being recreated: {name_fields(step.drift)} differed"
-    entry = _repaired(entry, fields, now).now(State.PROGRESSING, message, last_sync=LastSync())
+    # A Job that has run to its end must not run again if its replacement is refused.
+    finished = ending_of(before)
+    last_sync = LastSync(applied=entry.last_sync.applied, finished=finished) if finished else LastSync()
+    entry = _repaired(entry, fields, now).now(State.PROGRESSING, message, last_sync=last_sync)
     return Result(
         entry, [Event(Reason.RECREATING, f"deleted{pods}, as it differed in {in_words(fields)}")], again=True
     )

@@ -66,6 +66,14 @@ def test_the_last_form_is_created_again_if_its_replacement_is_refused():
     assert world.wait(3600).restart_controller().settle() == []
 
 
+def test_a_finished_job_does_not_run_again_if_its_replacement_is_refused():
+    def job(image):
+        expiring = build.workload("Job", "job", image=image, spec={"ttlSecondsAfterFinished": 60})
+        return annotated(expiring, update="RecreateIfImmutable")
+
+    assert released([job("app:1")]).apply([refused(job("app:2"), "late")]).settle() == ["delete job"]
+
+
 WAITS = {
     "trial": [BAD, annotated(NEW_WEB, wave="1")],
     "late refusal": [refused(BAD, "late"), NEW_WEB],
@@ -146,3 +154,13 @@ def test_an_install_that_never_got_ready_is_installed_again():
 
 def test_an_application_that_is_adopted_is_upgraded():
     assert World().create(WEB).apply([hook("install"), WEB], adopt=True).settle() == ["update web"]
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_a_hook_that_removes_itself_runs_in_the_next_release_too(has_expired):
+    expiring = hook("install,upgrade")
+    expiring["spec"]["ttlSecondsAfterFinished"] = 60
+    world = released([expiring, CONFIG])
+    if has_expired:
+        world.delete(world.get("hook")).settle()
+    assert "create hook" in world.apply([expiring, NEW_CONFIG]).settle()
