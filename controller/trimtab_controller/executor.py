@@ -14,13 +14,15 @@ from trimtab.fields.objects import Key
 from trimtab.kube import ApiError, Resource, UnknownKind
 from trimtab.names import Reason, State
 from trimtab.render.status import Entry, Status
-from trimtab_controller.apply import apply, protect, unrecorded_revision
+from trimtab_controller.apply import apply
 from trimtab_controller.cluster import Cluster, Outdated, as_refusal, is_refusal
 from trimtab_controller.dry_run import DryRunCluster
 from trimtab_controller.pacing import LASTING_FAILURES
 from trimtab_controller.plan import Apply, Plan, Protect, Prune, Step, plan, to_try
 from trimtab_controller.prune import prune, served_as
+from trimtab_controller.recovery import unrecorded_revision
 from trimtab_controller.state import RenderState, Result
+from trimtab_controller.sync import protect
 from trimtab_controller.turn import Setup, Turn
 
 logger = logging.getLogger(__name__)

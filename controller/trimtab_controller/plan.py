@@ -61,7 +61,7 @@ class Prune(NamedTuple):
     """What keeps it true while it is held."""
     has_heir: bool = False
     """Another Render wants it, and has shown its right to it."""
-    claimants: Sequence[Listing] = ()
+    possible_heirs: Sequence[Listing] = ()
     """Renders that want it, and are its heirs only if the server says that they may read it."""
     wanted: Collection[Key] = ()
     """The Render's children that are to stay, and must not go along with it."""
@@ -319,7 +319,7 @@ class _Planner:
         """Approval goes by the children that would be deleted, so first find those that are absent or moving away."""
         due = (it.entry for it in self.dropped if it.entry.key in self.dirty and not it.entry.pruning)
         steps = (self.let_go(entry, held=True) for entry in due if self.render.is_active)
-        return list(islice((it for it in steps if it.claimants or not it.entry.last_sync.uid), BATCH))
+        return list(islice((it for it in steps if it.possible_heirs or not it.entry.last_sync.uid), BATCH))
 
     def prune(self, dropped: Sequence[Result], veto: Hold | None) -> Plan:
         """The steps of the latest rank that has any. What uses another must be gone before that one goes."""
@@ -436,14 +436,11 @@ class _Planner:
 
     def let_go(self, entry: Entry, *, held: bool = False) -> Prune:
         render, others = self.render, self.claims.others(self.render, entry.key)
-        # While the release waits, a shared object is still this Render's. Only an adoption takes it away.
-        claimants = [
-            it
-            for it in others
-            if (it.adopts or (entry.shared and not held)) and not it.identity.objection(entry.key)
+        possible_heirs = [
+            it for it in others if (it.adopts or entry.shared) and not it.identity.objection(entry.key)
         ]
-        if held and entry.shared:
-            claimants = []
+        if held and entry.shared:  # while the release waits, a shared object is still this Render's
+            possible_heirs = []
         wanted: Collection[Key] = ()
         if entry.rank.stage == Stage.DEFINITION:  # only those hold other objects
             wanted = [key for key, item in render.items.items() if item.keep or not render.deleting]
@@ -453,7 +450,7 @@ class _Planner:
             held=held,
             meanwhile=self.apply(entry, None) if held and entry.revision else None,
             has_heir=any(listing.has_read for listing in others),
-            claimants=claimants,
+            possible_heirs=possible_heirs,
             wanted=wanted,
         )
 

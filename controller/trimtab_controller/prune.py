@@ -10,12 +10,13 @@ from trimtab.kube import CRDS, NAMESPACES, ApiError, Resource, UnknownKind
 from trimtab.names import Reason, State
 from trimtab.render.status import Entry
 from trimtab_controller import gate, outcomes
-from trimtab_controller.apply import apply, protect
+from trimtab_controller.apply import apply
 from trimtab_controller.claims import Listing
 from trimtab_controller.dry_run import is_in_the_way
 from trimtab_controller.pacing import CONFLICT_ATTEMPTS, LASTING_FAILURES
 from trimtab_controller.plan import Prune
 from trimtab_controller.state import Account, Event, Result
+from trimtab_controller.sync import protect
 from trimtab_controller.turn import Turn
 
 
@@ -70,13 +71,13 @@ class _Pruning:
 
     async def run(self) -> Result:
         turn, step, key = self.turn, self.step, self.entry.key
-        if step.meanwhile and step.enforcing and not (step.claimants or step.blocks):
+        if step.meanwhile and step.enforcing and not (step.possible_heirs or step.blocks):
             return await self._kept_true(None)
         turn.cluster.cached(self.resource, key)
         if (live := await turn.as_render.get(self.resource, key)) is None:
             return await self._kept_true(None) if step.meanwhile else Result(self.entry, gone=True)
         self.entry = replace(self.entry, last_sync=self.entry.last_sync.for_object(live))
-        is_wanted = any([await self._may_read(it) for it in step.claimants])
+        is_wanted = any([await self._may_read(it) for it in step.possible_heirs])
         match gate.decide_removal(self.render.owner, self.entry, live, has_heir=is_wanted or step.has_heir):
             case Wait(message):
                 return await self._lingering(live, message)
@@ -124,7 +125,7 @@ class _Pruning:
         if self.step.blocks is None:
             return False
         item, refusal = self.step.blocks
-        body = new_body(item.child(self.render.owner, self.turn.setup.keyring))
+        body = new_body(self.turn.child_of(item))
         return await is_in_the_way(self.turn.as_render, self.resource, live, body, refusal)
 
     async def _make_room(self, delete: Delete, live: Object) -> Result:

@@ -8,10 +8,14 @@ from datetime import datetime
 
 from trimtab import names
 from trimtab.child.decisions import Blocked, Delete, Trial, Update
+from trimtab.child.model import Child
 from trimtab.child.refusals import Refusal
 from trimtab.fields.objects import Key, Object, key_of
+from trimtab.fields.paths import Path
+from trimtab.kinds.autoscaling import scaled_field
 from trimtab.kube import RENDERS, ApiError, Resource
 from trimtab.render.identity import identity_of
+from trimtab.render.item import Item
 from trimtab.render.model import Render, marked_render, parse_render
 from trimtab.render.sealing import Keyring
 from trimtab_controller import gate
@@ -51,6 +55,16 @@ class Turn:
     @property
     def render(self) -> Render:
         return self.state.render
+
+    def child_of(self, item: Item) -> Child:
+        """Raises InvalidInput if its sealed values do not open."""
+        return item.child(self.render.owner, self.setup.keyring)
+
+    async def scaled_fields(self, resource: Resource, claimed: Sequence[Path]) -> Sequence[Path]:
+        """An autoscaler takes over whichever field the kind's definition names as its scale."""
+        return (
+            [scaled_field(await self.cluster.definition(resource), resource.api_version)] if claimed else ()
+        )
 
     def back_off(self, key: Key, pace: Pace = AFTER_FAILURE, at_least: float = 0) -> float:
         return self.state.children[key].back_off(self.setup.clock(), pace, at_least)

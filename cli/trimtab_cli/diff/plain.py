@@ -19,11 +19,11 @@ from trimtab.render.model import parse_render
 from trimtab.render.status import Entry, Status
 from trimtab_cli.diff.effects import Effect, effect_of
 from trimtab_controller import gate
-from trimtab_controller.apply import Sync
 from trimtab_controller.cluster import Cluster
 from trimtab_controller.dry_run import DryRunCluster, Written
 from trimtab_controller.plan import Apply
 from trimtab_controller.state import ChildState, RenderState
+from trimtab_controller.sync import Sync
 from trimtab_controller.turn import Setup, Turn
 
 
