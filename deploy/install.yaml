@@ -121,8 +121,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
-  # To warn of a hand edit in a Helm release that a Render follows.
-  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [list]}
+  # To warn of a hand edit in a Helm release that a Render follows, and to tell whether a Render is still pruning.
+  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [get, list]}
   # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # To inject the secret paths at which the API server calls it, and its CA bundle.
@@ -611,6 +611,30 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: oldObject == null || object.?spec != oldObject.?spec
+
+  # In a foreground deletion the garbage collector would take a Render's children, and their claims, unchecked.
+  - name: garbage.trimtab.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: trimtab-webhook
+        namespace: "trimtab-system"
+        port: 8443
+    timeoutSeconds: 10
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [DELETE], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: trimtab.dev/managed, operator: Exists}
+    matchConditions:
+      - name: by-the-garbage-collector
+        expression: |-
+          request.userInfo.username in
+            ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager']
+      - name: owned-by-a-render
+        expression: oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Render')
 
   # Warns a person who edits a Render's child that the edit will be reverted. It changes and refuses nothing.
   - name: children.trimtab.dev

@@ -69,9 +69,9 @@ groups:
       # The controller names at most 100 Renders. The count stands in where none of a reason is among them.
       - alert: TrimtabRendersStalled
         expr: |
-          max by (render, reason) (trimtab_render_not_ready{reason=~"Blocked|Failed|Invalid|NotAdmitted|Unapproved"})
+          max by (render, reason) (trimtab_render_not_ready{reason=~"Blocked|Failed|Invalid|NotAdmitted|Unapproved|HelmFailed|NoRelease|Unreadable|NotOurs"})
           or on (reason)
-          sum by (reason) (trimtab_renders{reason=~"Blocked|Failed|Invalid|NotAdmitted|Unapproved"}) > 0
+          sum by (reason) (trimtab_renders{reason=~"Blocked|Failed|Invalid|NotAdmitted|Unapproved|HelmFailed|NoRelease|Unreadable|NotOurs"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.controller.actions import annotated, apply, settle, uid_of
-from tests.support import build, entry, eventually, observed, wait_ready, wait_state
+from tests.support import build, consistently, entry, eventually, observed, wait_ready, wait_state
 from trimtab import names
 
 CONFIG, WEB = build.config_map(), build.deployment()
@@ -30,7 +30,7 @@ def claims(api):
     }
 
 
-@pytest.mark.parametrize("ending", ["drop", "delete"])
+@pytest.mark.parametrize("ending", ["drop", "background", "foreground"])
 def test_a_claim_outlasts_an_owner_whose_policy_retains_it(api, ending):
     render = settle(api, [db := database(0, whenDeleted="Retain")])
     claim, owner = build.claim("data-db-7"), {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db"}
@@ -40,10 +40,22 @@ def test_a_claim_outlasts_an_owner_whose_policy_retains_it(api, ending):
     if ending == "drop":
         assert "data-db-7" in wait_state(api, apply(api, []), "StatefulSet", "db", "Blocked")["message"]
     else:
-        api.kubectl("delete", "render/app", "--timeout=90s")
+        api.kubectl("delete", "render/app", f"--cascade={ending}", "--timeout=90s")
         assert "ownerReferences" not in api.get(db)["metadata"]
     assert claims(api) == before
     api.delete(render, missing_ok=True)
+
+
+def test_the_garbage_collector_waits_until_the_finalizer_is_gone(sandbox, api):
+    """With no controller to get there first, only the webhook stands between the collector and the child."""
+    render = settle(api, [db := database(0)])
+    sandbox.controller.stop()
+    api.delete(render, propagation="Foreground")
+    eventually(lambda: api.get(render)["metadata"]["finalizers"] == [names.FINALIZER])
+    consistently(lambda: api.get(db))
+
+    api.patch(render, {"metadata": {"finalizers": None}})
+    eventually(lambda: api.get(db) is None)
 
 
 @pytest.mark.parametrize("policy", ["InPlace", "Recreate"])

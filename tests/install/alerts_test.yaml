@@ -41,6 +41,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'trimtab_render_not_ready{render="shop/web",reason="Blocked"}', values: 1+0x60}
+      - {series: 'trimtab_render_not_ready{render="shop/chart",reason="HelmFailed"}', values: 1+0x60}
+      - {series: 'trimtab_render_not_ready{render="shop/upgrading",reason="HelmWorking"}', values: 1+0x60}
       - {series: 'trimtab_render_not_ready{render="shop/new",reason="Progressing"}', values: 1+0x60}
       - {series: 'trimtab_render_not_ready{render="shop/fought",reason="Contested"}', values: 1 1 stale}
       - {series: 'trimtab_render_not_ready{render="shop/watched",reason="Drifted"}', values: 1+0x60}
@@ -59,6 +61,10 @@ tests:
           - exp_labels: {severity: warning, render: shop/web, reason: Blocked}
             exp_annotations:
               summary: Render shop/web is Blocked and needs a person.
+              description: Run `trimtab status --all-namespaces` for the cause and the remedy.
+          - exp_labels: {severity: warning, render: shop/chart, reason: HelmFailed}
+            exp_annotations:
+              summary: Render shop/chart is HelmFailed and needs a person.
               description: Run `trimtab status --all-namespaces` for the cause and the remedy.
           - exp_labels: {severity: warning, reason: Failed}
             exp_annotations:

@@ -42,6 +42,10 @@ def keeps_restarts(api):
     return names.KUBECTL_RESTARTED_AT in stored["metadata"].get("annotations", {})
 
 
+def names_both_edits(output):
+    return all(word in output for word in ("index.html", "kubectl-edit", "sessionAffinity", "k9s"))
+
+
 def pods(api):
     return {pod["metadata"]["uid"] for pod in api.list("Pod")}
 
@@ -51,18 +55,20 @@ def stop(programs):
         program.process.stop()
 
 
-def test_the_guide_leads_in_and_out_with_no_pod_replaced(empty_cluster):
+def test_the_guide_leads_in_and_out_with_no_pod_replaced(empty_cluster, tmp_path):
     plane, other = empty_cluster.plane, empty_cluster.within(empty_cluster.new_namespace())
     empty_cluster.create(build.manifest("v1", "Namespace", "shop"))
     shop = empty_cluster.within("shop")
     shop.kubectl("apply", f"--filename={ROOT / 'examples/shop'}")
+    run(plane, f"helm create {tmp_path}/blog; helm install blog {tmp_path}/blog --namespace shop --wait")
     for workload in ("deployment/web", "statefulset/cart", "daemonset/probe"):
         shop.kubectl("rollout", "status", workload, "--timeout=120s")
     page, before = shop.get("ConfigMap", "web"), pods(shop)
     shop.patch(page, {"data": {"index.html": "edited"}}, manager="kubectl-edit")
+    shop.patch(blog := shop.get("Service", "blog"), {"spec": {"sessionAffinity": "ClientIP"}}, manager="k9s")
     (scan,), (install, look), (enable, report, enforce), (everywhere,), (leave,) = STEPS
 
-    assert "kubectl-edit" in run(plane, f"{scan.strip()} --watch-for 0", code=1)
+    assert names_both_edits(run(plane, f"{scan.strip()} --watch-for 0", code=1))
 
     run(plane, install)
     programs = start_programs(plane)  # the node is simulated, so these stand in for the pods
@@ -74,10 +80,11 @@ def test_the_guide_leads_in_and_out_with_no_pod_replaced(empty_cluster):
     run(plane, enable)
     eventually(lambda: keeps_restarts(shop))
     assert not keeps_restarts(other)
-    eventually(lambda: "index.html" in run(plane, report))
+    eventually(lambda: names_both_edits(run(plane, report).rpartition("serverside-applied")[2]))
     assert shop.get(page)["data"] != page["data"]
     run(plane, enforce)
     assert shop.get(page)["data"] == page["data"]
+    assert shop.get(blog)["spec"] == blog["spec"]
 
     run(plane, everywhere)
     stop(programs)
@@ -88,4 +95,5 @@ def test_the_guide_leads_in_and_out_with_no_pod_replaced(empty_cluster):
     stop(programs)
     assert empty_cluster.get("CustomResourceDefinition", "renders.trimtab.dev") is None
     assert names.RENDER not in shop.get("Deployment", "web")["metadata"]["annotations"]
+    run(plane, f"helm upgrade blog {tmp_path}/blog --namespace shop --wait")
     assert pods(shop) == before

@@ -15,6 +15,7 @@ from trimtab.admission import preview
 from trimtab.errors import InvalidInput
 from trimtab_webhook import bodies
 from trimtab_webhook.bodies import BadRequest
+from trimtab_webhook.garbage import HoldBackCollector, RenderReader
 from trimtab_webhook.mutate import Mutate, Observer
 from trimtab_webhook.reviewer import Surroundings
 from trimtab_webhook.warn import FollowerReader, ParentReader, Warn
@@ -33,6 +34,7 @@ def cluster_app(
     observe: Observer,
     read_parent: ParentReader,
     read_followers: FollowerReader,
+    read_render: RenderReader,
 ) -> ASGIApp:
     """`answers` says whether the API server calls a path. The first segment of such a path names its route."""
     probes = _probes(unready)
@@ -45,6 +47,7 @@ def cluster_app(
     routes: dict[str, ASGIApp] = {
         **dict.fromkeys(("renders", "workloaddefaults"), own_kinds),
         **dict.fromkeys(("warn", "render-keys", "children", "releases", "scales"), warn),
+        "garbage": HoldBackCollector(read_render),
     }
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

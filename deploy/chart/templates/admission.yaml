@@ -189,6 +189,24 @@ webhooks:
         expression: oldObject == null || object.?spec != oldObject.?spec
   {{- if .Values.controller.enabled }}
 
+  # In a foreground deletion the garbage collector would take a Render's children, and their claims, unchecked.
+  - {{ include "trimtab.endpoint" (dict "root" . "name" "garbage.trimtab.dev") | indent 4 | trim }}
+    timeoutSeconds: 10
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [DELETE], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: trimtab.dev/managed, operator: Exists}
+    matchConditions:
+      - name: by-the-garbage-collector
+        expression: |-
+          request.userInfo.username in
+            ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager']
+      - name: owned-by-a-render
+        expression: oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Render')
+
   # Warns a person who edits a Render's child that the edit will be reverted. It changes and refuses nothing.
   - {{ include "trimtab.endpoint" (dict "root" . "name" "children.trimtab.dev") | indent 4 | trim }}
     timeoutSeconds: 2

@@ -17,8 +17,8 @@ rules:
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   {{- if .Values.controller.enabled }}
-  # To warn of a hand edit in a Helm release that a Render follows.
-  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [list]}
+  # To warn of a hand edit in a Helm release that a Render follows, and to tell whether a Render is still pruning.
+  - {apiGroups: [trimtab.dev], resources: [renders], verbs: [get, list]}
   {{- end }}
   # The loop radar's findings, and what became of a restart.
   - {apiGroups: [""], resources: [events], verbs: [create]}
