@@ -25,5 +25,6 @@ def test_every_link_within_the_project_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    table = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", table, re.MULTILINE)
     assert sorted(listed) == [page.name for page in PAGES]

@@ -41,6 +41,8 @@ class ControlPlane:
         self.port = port
         self.token = token
         self.kubeconfig = directory / "kubeconfig"
+        self._manager_token = secrets.token_hex(16)
+        self._manager_kubeconfig = directory / "state" / "controller-manager.kubeconfig"
         self.logs = directory / "logs"
         self.audit_log = self.logs / "audit.log"
         self.state = directory / "state"
@@ -100,6 +102,7 @@ class ControlPlane:
         self.api_server = self.processes.start("kube-apiserver", self._api_server_command())
         self.wait_for_api_server()
         self.write_kubeconfig(self.kubeconfig, self.token)
+        self.write_kubeconfig(self._manager_kubeconfig, self._manager_token)
         self.controller_manager = self.processes.start("kube-controller-manager", self._manager_command())
 
     def wait_for_api_server(self) -> None:
@@ -113,7 +116,11 @@ class ControlPlane:
         self.processes.close()
 
     def _write_server_files(self) -> None:
-        (self.state / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        # The controller manager has its usual name, by which webhooks tell its requests from a person's.
+        users = {"admin": self.token, "system:kube-controller-manager": self._manager_token}
+        (self.state / "tokens.csv").write_text(
+            "".join(f"{token},{user},{user},system:masters\n" for user, token in users.items())
+        )
         (self.state / "audit-policy.json").write_text(json.dumps(audit.POLICY))
         self.audit_log.touch()
         signing_key = self.state / "service-accounts.key"
@@ -166,7 +173,7 @@ class ControlPlane:
     def _manager_command(self) -> list[str]:
         return [
             str(self.binaries / "kube-controller-manager"),
-            f"--kubeconfig={self.kubeconfig}",
+            f"--kubeconfig={self._manager_kubeconfig}",
             "--leader-elect=false",
             "--secure-port=0",
             # At its default rate it needs 200 s for 1,000 Deployments.
