@@ -633,8 +633,6 @@ webhooks:
         expression: |-
           request.userInfo.username in
             ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager']
-      - name: owned-by-a-render
-        expression: oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Render')
 
   # Warns a person who edits a Render's child that the edit will be reverted. It changes and refuses nothing.
   - name: children.trimtab.dev

@@ -12,7 +12,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from trimtab import names
-from trimtab.fields.objects import Object, controller_of, dig, is_terminating
+from trimtab.child.marks import holder_of
+from trimtab.errors import InvalidInput
+from trimtab.fields.objects import Object, dig, is_terminating
 from trimtab_webhook import bodies
 from trimtab_webhook.reviews import Answer, for_api_server, read_review, refusal
 
@@ -25,11 +27,11 @@ RenderReader: TypeAlias = Callable[[str, str], Awaitable[Object | None]]
 _READ_SECONDS = 5  # the API server waits ten, and then lets the delete pass
 
 
-def is_pruning(render: Object | None, uid: str) -> bool:
-    """Whether the controller has yet to deal with the children of the Render with this UID."""
-    if render is None or render["metadata"]["uid"] != uid:
+def is_pruning(render: Object | None) -> bool:
+    """Whether the controller has yet to deal with a deleted Render's children."""
+    if render is None or not is_terminating(render):
         return False
-    return is_terminating(render) and names.FINALIZER in (dig(render, "metadata", "finalizers") or ())
+    return names.FINALIZER in (dig(render, "metadata", "finalizers") or ())
 
 
 class HoldBackCollector:
@@ -50,15 +52,18 @@ class HoldBackCollector:
     async def _answer(self, request: Object) -> Answer:
         from trimtab.kube import ApiError  # here, so that --offline starts without the cluster client
 
-        owner = controller_of(request["oldObject"])
-        if not owner or (owner["apiVersion"], owner["kind"]) != (names.API_VERSION, names.RENDER_KIND):
+        # Not by the owner reference: the controller may have taken that off since the collector looked.
+        namespace, _, name = (holder_of(request["oldObject"]) or "").partition("/")
+        if not name or namespace != request["namespace"]:
             return Answer()
         try:
-            render = await self._read_render(request["namespace"], owner["name"])
+            render = await self._read_render(namespace, name)
         except (ApiError, TimeoutError):
-            return refusal(503, "ServiceUnavailable", f"Render {owner['name']} could not be read. Try again.")
-        if is_pruning(render, owner["uid"]):
-            return refusal(403, "Forbidden", f"Render {owner['name']} prunes its children itself.")
+            return refusal(503, "ServiceUnavailable", f"Render {name} could not be read. Try again.")
+        except InvalidInput:
+            return Answer()  # the mark names no possible Render
+        if is_pruning(render):
+            return refusal(403, "Forbidden", f"Render {name} prunes its children itself.")
         return Answer()
 
 
