@@ -33,6 +33,15 @@ def test_a_writer_insists_when_it_comes_back(kept, gap, is_stored, insists_at):
     assert next(filter(insists, range(1, 20)), None) == insists_at
 
 
+def test_writes_that_have_a_purpose_of_their_own_insist_much_later():
+    counter, old = OverwriteCounter(), {"metadata": {"uid": "u", "resourceVersion": "1"}}
+
+    def insists(replicas):
+        return counter.count(old | {"spec": {"replicas": replicas}}, old, "same", A_STAMP, replicas * 60)
+
+    assert next(filter(insists, range(1, 20))) == 8
+
+
 def test_one_overwrite_of_each_restart_is_not_insisting():
     counter, workload = OverwriteCounter(), {"metadata": {"uid": "u", "resourceVersion": "1"}}
     assert not any(counter.count(workload, workload, restart, A_STAMP, restart) for restart in range(10))

@@ -10,8 +10,7 @@ import math
 import time
 
 from trimtab import names
-from trimtab.admission import Context, opt_in
-from trimtab.admission.context import PutBack
+from trimtab.admission import Admitted, Context, opt_in
 from trimtab.admission.loops import Progress
 from trimtab.admission.workloads import stamps_of, template_of
 from trimtab.admission.writers import is_written_from_manifests
@@ -44,12 +43,12 @@ class GivingWay:
         self._client, self._recorder = client, recorder
         self._overwrites, self._recreates = OverwriteCounter(), RecreateCounter()
 
-    async def lets_pass(self, review: Review, kept: PutBack, context: Context) -> bool:
+    async def lets_pass(self, review: Review, admitted: Admitted, context: Context) -> bool:
         """Whether this write, of which admission would put something back, passes as it was sent."""
-        old, now = review.old, time.monotonic()
+        old, kept, now = review.old, admitted.kept, time.monotonic()
         if old is None:
             return self._lets_create(review, now)
-        if review.request.get("dryRun"):
+        if kept is None or review.request.get("dryRun"):
             return False
         template, kind = template_of(old), kind_of(old)
         stamps = {
@@ -57,7 +56,7 @@ class GivingWay:
         }
         restart_time = kind.restart_field and dig(old, *kind.restart_field)
         dropped = (stamps, restart_time) if kept.stamps else annotations_of(template).get(names.SITE_DEFAULTS)
-        if not (streak := self._overwrites.count(review.new, old, (key_of(old), dropped), kept, now)):
+        if not (streak := self._overwrites.count(admitted.object, old, (key_of(old), dropped), kept, now)):
             return False
 
         offered = dict(kept.stamps) or {names.SITE_DEFAULTS: None}

@@ -7,9 +7,8 @@ from collections import OrderedDict
 from collections.abc import Collection
 from dataclasses import replace
 
-from trimtab.admission import Context, WorkloadDefaults, parse_defaults
+from trimtab.admission import Admitted, Context, WorkloadDefaults, parse_defaults
 from trimtab.admission.config_digest import fingerprint
-from trimtab.admission.context import PutBack
 from trimtab.admission.workloads import WORKLOADS
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig, group_of
@@ -95,9 +94,9 @@ class ClusterLookups:
         elif key in objects:
             self._namespaces.note_absent(name)
 
-    async def lets_pass(self, review: Review, kept: PutBack) -> bool:
+    async def lets_pass(self, review: Review, admitted: Admitted) -> bool:
         try:
-            return await self._giving_way.lets_pass(review, kept, self.context)
+            return await self._giving_way.lets_pass(review, admitted, self.context)
         except Exception as error:  # the stamps are still kept
             logger.error("counting an overwrite failed with %s", type(error).__name__)
             return False

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from trimtab.admission.context import PutBack
 from trimtab.fields.digests import digest
-from trimtab.fields.objects import Key, Object, key_of
+from trimtab.fields.objects import Key, Object, dig, key_of
 
+_WRITTEN = (("spec",), ("metadata", "labels"), ("metadata", "annotations"))
 _REMEMBERED = 4096
 _SUCCESSOR_SECONDS = 600
 
@@ -24,6 +25,8 @@ class _Threshold(NamedTuple):
 
 # controller-runtime backs off for up to 1,000 s. Giving way too readily costs little: the restart is finished.
 STAMPS = _Threshold(writes=3, longest_gap=1200, shortest_gap=1)
+# A write that changes something else as well may have been sent for that, as prometheus-operator's are.
+STAMPS_IN_PASSING = STAMPS._replace(writes=8)
 # Giving way here takes values from the pods, so a periodic resync must not pass for insisting.
 SITE_DEFAULTS = _Threshold(writes=8, longest_gap=14, shortest_gap=float("inf"))
 
@@ -45,12 +48,13 @@ class OverwriteCounter:
         self._streaks: OrderedDict[str, Streak] = OrderedDict()
 
     def count(self, new: Object, old: Object, dropped: object, kept: PutBack, now: float) -> Streak | None:
-        """Takes a write of which admission put something back. Returns the streak once the writer insists."""
+        """`new` is a write as admitted, with something put back. Returns the streak once the writer insists."""
         uid, version = old["metadata"].get("uid", ""), old["metadata"].get("resourceVersion", "")
         # Admission runs before the server compares versions, so a write that is about to conflict comes too.
         if (new["metadata"].get("resourceVersion") or version) != version:
             return None
-        threshold = STAMPS if kept.stamps else SITE_DEFAULTS
+        changes_more = any(dig(new, *part) != dig(old, *part) for part in _WRITTEN)
+        threshold = SITE_DEFAULTS if not kept.stamps else STAMPS_IN_PASSING if changes_more else STAMPS
         streak = self._streaks.pop(uid, None)
         if streak is None or streak.dropped != dropped or now - streak.counted_at > threshold.longest_gap:
             streak = Streak(dropped, version, now)

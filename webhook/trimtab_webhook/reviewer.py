@@ -9,7 +9,6 @@ from typing import Protocol
 
 from trimtab import names
 from trimtab.admission import Admitted, Context, admit_pod, admit_render, admit_workload, parse_defaults
-from trimtab.admission.context import PutBack
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.render.storage import manifests_in
@@ -40,7 +39,7 @@ class Surroundings(Protocol):
     async def learn_namespace(self, name: str) -> None:
         """Reads one that is too new for the context to have."""
 
-    async def lets_pass(self, review: Review, kept: PutBack) -> bool:
+    async def lets_pass(self, review: Review, admitted: Admitted) -> bool:
         """Whether the writer insists, and gets its own template."""
 
     async def note_deletion(self, review: Review) -> None:
@@ -66,7 +65,7 @@ class NoCluster:
     async def learn_namespace(self, name: str) -> None:
         pass
 
-    async def lets_pass(self, review: Review, kept: PutBack) -> bool:
+    async def lets_pass(self, review: Review, admitted: Admitted) -> bool:
         return False
 
     async def note_deletion(self, review: Review) -> None:
@@ -82,7 +81,7 @@ async def answer(review: Review, surroundings: Surroundings) -> tuple[Answer, Ad
     started = time.perf_counter()
     try:
         admitted = await _admit(review, surroundings)
-        if admitted.kept and await surroundings.lets_pass(review, admitted.kept):
+        if admitted.kept and await surroundings.lets_pass(review, admitted):
             admitted = await _admit(review._replace(field_manager=names.GIVE_WAY), surroundings)
         result = Answer(patch_between(review.new, admitted.object), admitted.warnings, admitted.steps)
         outcome = (
