@@ -231,7 +231,8 @@ def test_whatever_fails_all_ends_as_asked(sandbox, api, namespace, proxy, operat
     deletes = Counter(
         (each.resource, each.name) for each in requests.writes() if each.verb == "delete" and each.code == 200
     )
-    deletes = Counter({deleted: count for deleted, count in deletes.items() if deleted[0] != "replicasets"})
+    history = ("replicasets", "renderrevisions")
+    deletes = Counter({deleted: count for deleted, count in deletes.items() if deleted[0] not in history})
     assert not deletes - sum((app.allowed_deletes for app in chaos.apps), Counter())
     for app, render in zip(chaos.apps, renders, strict=True):
         live = api.get(app.web)
