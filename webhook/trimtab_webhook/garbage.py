@@ -13,7 +13,6 @@ from starlette.types import Receive, Scope, Send
 
 from trimtab import names
 from trimtab.child.marks import holder_of
-from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, dig, is_terminating
 from trimtab_webhook import bodies
 from trimtab_webhook.reviews import Answer, for_api_server, read_review, refusal
@@ -60,8 +59,6 @@ class HoldBackCollector:
             render = await self._read_render(namespace, name)
         except (ApiError, TimeoutError):
             return refusal(503, "ServiceUnavailable", f"Render {name} could not be read. Try again.")
-        except InvalidInput:
-            return Answer()  # the mark names no possible Render
         if is_pruning(render):
             return refusal(403, "Forbidden", f"Render {name} prunes its children itself.")
         return Answer()
