@@ -32,7 +32,15 @@ async def _move(turn: Turn, resource: Resource, step: Apply, target: Item) -> Re
     assert state.release is not None
     if target.run_on is not None:
         if state.release.type not in target.run_on:
-            return Result(outcomes.not_run(replace(step.entry, revision=state.release.revision)))
+            entry = replace(step.entry, revision=state.release.revision)
+            if entry.last_sync.uid and (
+                entry.keep or entry.confirm
+            ):  # an earlier release's object is to stay
+                live = turn.cluster.cached(resource, entry.key) or await turn.as_render.get(
+                    resource, entry.key
+                )
+                await protect(turn, resource, entry, live)
+            return Result(outcomes.never_run(entry) if target.is_never_run else outcomes.not_run(entry))
         child = recreating.as_run(child, f"{turn.render.owner.uid}/{state.release.number}")
     sync = Sync(turn, resource, step, child, state.children[child.key])
     if target.run_on is not None and not state.moves(target):

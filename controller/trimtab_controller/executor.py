@@ -14,6 +14,7 @@ from trimtab.fields.objects import Key
 from trimtab.kube import ApiError, Resource, UnknownKind
 from trimtab.names import Reason, State
 from trimtab.render.status import Entry, Status
+from trimtab_controller import outcomes
 from trimtab_controller.apply import apply
 from trimtab_controller.cluster import Cluster, Outdated, as_refusal, is_refusal
 from trimtab_controller.dry_run import DryRunCluster
@@ -145,8 +146,8 @@ class Executor:
     async def _take(self, step: Step) -> Result:
         turn, entry, key = self.turn, step.entry, step.entry.key
         item = step.target or step.in_force if isinstance(step, Apply) else None
-        if isinstance(step, Apply) and item and item.is_never_run:
-            return Result(entry.now(State.READY, "it is listed, and never written"))
+        if isinstance(step, Apply) and item and item.is_never_run and not entry.last_sync.uid:
+            return Result(outcomes.never_run(entry))  # its kind need not even be served
         if isinstance(step, Prune):
             resource = await served_as(turn, entry)
         else:

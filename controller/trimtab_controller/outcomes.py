@@ -104,6 +104,10 @@ def contested(entry: Entry, live: Object | None, drift: Sequence[Change]) -> Ent
     return entry.now(State.CONTESTED, message, drift=fields)
 
 
+def never_run(entry: Entry) -> Entry:
+    return entry.now(State.READY, "it is listed, and never written")
+
+
 def not_run(entry: Entry) -> Entry:
     return entry.now(State.READY, "it is a hook that does not run in this release")
 

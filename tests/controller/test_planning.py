@@ -423,3 +423,9 @@ def test_an_orphaning_deletion_prunes_nothing():
     render = world.render()
     world.delete(render | {"metadata": render["metadata"] | {"finalizers": ["orphan", names.FINALIZER]}})
     assert (world.settle(), world.render()["metadata"]["finalizers"]) == ([], ["orphan"])
+
+
+@pytest.mark.parametrize("annotations", [{"run-on": ""}, {"run-on": "install", "prune": "false"}])
+def test_a_child_that_is_no_longer_written_still_gets_the_wish_to_keep_it(annotations):
+    world = released([build.config_map()], [annotated(build.config_map(), **annotations)])
+    assert not world.get("config")["metadata"].get("ownerReferences")
