@@ -1,5 +1,7 @@
 """The Flux recipe of docs/recipes.md, with Flux's own library applying, pruning and judging health."""
 
+import base64
+
 import pytest
 
 from interop.kustomizations import Kustomization, encoded, reconcile
@@ -84,9 +86,16 @@ def test_a_second_reconciliation_changes_nothing(flux, wrap, api, sandbox):
     assert_flux_writes_nothing(flux, api, sandbox)
 
 
+def test_a_secret_that_changes_in_git_arrives_once(flux, wrap, api, sandbox):
+    for value in ("first", "second"):
+        flux.commit(wrap([build.manifest("v1", "Secret", "db", stringData={"password": value})]))
+        assert base64.b64decode(api.get("Secret", "db")["data"]["password"]).decode() == value
+        assert_flux_writes_nothing(flux, api, sandbox)
+
+
 def test_nothing_changes_after_a_release_that_pruned(flux, wrap, api, sandbox):
-    flux.commit(wrap([web(1), *configs(2)], "--atomic"))
-    assert flux.commit(wrap([web(2), *configs(1)], "--atomic")) == CONFIGURED
+    flux.commit(wrap([web(1), *configs(2)]))
+    assert flux.commit(wrap([web(2), *configs(1)])) == CONFIGURED
     assert (image_of(api), api.get("ConfigMap", "config-1")) == ("app:2", None)
     assert_flux_writes_nothing(flux, api, sandbox)
 
