@@ -201,7 +201,10 @@ class _Planner:
     @cached_property
     def unapproved(self) -> Hold | None:
         render = self.render
-        dropped = [it.entry for it in self.dropped if it.entry.last_sync.uid and not it.entry.pruning]
+        # One that could not be read just now may exist.
+        dropped = [
+            it.entry for it in self.dropped if (it.entry.last_sync.uid or it.failed) and not it.entry.pruning
+        ]
         if not dropped or not self.enforces() or render.version.is_approved:
             return None
         entries = (result.entry for result in self.results.values() if not result.entry.pruning)
@@ -404,8 +407,13 @@ class _Planner:
             # It stays away unless its successor is refused for a new reason. A quota takes a moment to notice.
             if successor.refusal in (None, result.made_room_for[1]) or successor.entry.key in self.dirty:
                 return None
-            return step._replace(blocks=None)
-        may_make_room = step.enforcing and not (is_vetoed or self.render.deleting)
+            # Status notes that, or each start of the controller would delete it in vain again.
+            in_vain = {"release": self.release_number, "message": successor.entry.message}
+            return self.let_go(replace(entry, refused_replacement=in_vain), held=True)
+        was_in_vain = (
+            entry.refused_replacement and entry.refused_replacement["release"] == self.release_number
+        )
+        may_make_room = step.enforcing and not (is_vetoed or was_in_vain or self.render.deleting)
         blocks = self.refused_of_kind(entry.key) if may_make_room else None
         if blocks and blocks[0].key != result.made_no_room_for:
             return step._replace(blocks=blocks)
@@ -444,11 +452,13 @@ class _Planner:
         wanted: Collection[Key] = ()
         if entry.rank.stage == Stage.DEFINITION:  # only those hold other objects
             wanted = [key for key, item in render.items.items() if item.keep or not render.deleting]
+        # The other sharers no longer count a Render that is being deleted, and would fight it.
+        is_kept_true = held and entry.revision and not (entry.shared and render.deleting)
         return Prune(
             replace(entry, keep=True) if self.stays(entry) else entry,
             self.enforces(entry.key),
             held=held,
-            meanwhile=self.apply(entry, None) if held and entry.revision else None,
+            meanwhile=self.apply(entry, None) if is_kept_true else None,
             has_heir=any(listing.has_read for listing in others),
             possible_heirs=possible_heirs,
             wanted=wanted,

@@ -70,6 +70,12 @@ def test_a_child_that_was_created_just_before_a_crash_is_pruned():
     assert world.apply([]).settle() == ["delete web"]
 
 
+def test_a_child_that_status_never_named_needs_its_approval_though_a_request_fails():
+    world = released([]).apply([annotated(web(1), prune="confirm")]).crash_after("create web")
+    world.apply([]).on_write = lambda write: setattr(world, "outage", str(write).startswith("update app-"))
+    assert world.settle() == []
+
+
 def test_a_pruned_child_is_not_put_back_after_a_crash():
     world = released([web(1), build.config_map()]).apply([]).crash_after("delete web")
     assert world.apply([BAD, build.service()]).settle() == ["delete config"]

@@ -174,6 +174,7 @@ def test_a_child_that_made_room_in_vain_is_created_again():
         [labelled(at_host("new"), {HOST: "shop.example", REFUSED: "late"})]
     )
     assert world.settle() == ["delete old", "create old"]
+    assert world.restart_controller().settle() == []
 
 
 def test_a_child_that_made_room_is_not_put_back_once_its_successor_exists():
@@ -410,6 +411,12 @@ def test_a_deletion_that_waits_copes_with_children_of_one_kind_in_several_waves(
     first, middle, last = (annotated(it, wave=str(wave)) for wave, it in enumerate(config_maps(3)))
     world = released([first, middle, last]).set_finalizers("c1", "example.test/cleanup")
     assert world.delete(world.render()).settle() == ["delete c2", "delete c1"]
+
+
+def test_a_deletion_that_waits_leaves_a_shared_child_to_the_other_sharer():
+    world = released([SHARED, WIDGET]).set_finalizers("widget", "example.test/cleanup").wait(9)
+    world.apply([SHARED | {"data": {"key": "other"}}], "other").settle()
+    assert world.delete(world.render()).settle() == ["delete widget", "update config"]
 
 
 def test_a_deletion_does_not_wait_for_a_child_that_it_may_not_remove():
