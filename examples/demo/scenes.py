@@ -3,8 +3,10 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+from deploy.generate import helm_binary
 from examples.demo.stage import Stage
 from trimtab import diff, names
 from trimtab.fields.objects import Object, annotations_of, dig
@@ -177,6 +179,40 @@ def careless_operator(stage: Stage) -> None:
     stage.expect_now("generations gained", live["metadata"]["generation"] - before, 0)
 
 
+def helm_release(stage: Stage) -> None:
+    """A scan finds drift in a Helm release, and follow undoes it"""
+    blog = replace(stage, namespace=f"{stage.namespace}-blog")
+    where = ("-n", blog.namespace, "--kubeconfig", str(stage.plane.kubeconfig))
+
+    def helm(arguments: str) -> None:
+        stage.tell(f"$ helm {arguments}")
+        command = [str(helm_binary()), *arguments.split(), *where]
+        home = {"HOME": str(stage.plane.state)}
+        subprocess.run(command, cwd=SHOP.parents[1], env=home, stdout=subprocess.DEVNULL, check=True)
+
+    def image() -> object:
+        return blog.get("deployment/blog")["spec"]["template"]["spec"]["containers"][0]["image"]
+
+    def drifted() -> str:
+        stage.tell("$ trimtab scan")
+        findings = json.loads(_trimtab("scan", "--watch-for=0", "-ojson", *where, may_differ=True))[
+            "findings"
+        ]
+        return ", ".join(f"{each['kind']}/{each['name']}" for each in findings) or "none"
+
+    helm("install blog examples/blog --create-namespace --wait")
+    blog.run("set image deployment/blog blog=nginx:hotfix")
+    stage.expect_now("findings", drifted(), "Deployment/blog")
+    stage.tell("$ trimtab follow blog --yes")
+    for line in _trimtab("follow", "blog", "--yes", *where).splitlines():
+        stage.tell(line)
+    stage.expect("its image", image, "nginx:1.27-alpine")
+    stage.expect_now("findings", drifted(), "none")
+    helm("upgrade blog examples/blog --set tag=1.28-alpine")
+    blog.settle()
+    stage.expect_now("its image", image(), "nginx:1.28-alpine")
+
+
 SCENES = (
     apply_the_shop,
     rest,
@@ -190,12 +226,17 @@ SCENES = (
     not_ours,
     malformed,
     careless_operator,
+    helm_release,
 )
 
 
-def _trimtab(*arguments: str) -> str:
+def _trimtab(*arguments: str, may_differ: bool = False) -> str:
+    """`may_differ`: exit code 1 is an answer too."""
     command = [sys.executable, "-m", "trimtab_cli", *arguments]
-    return subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True).stdout
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False, text=True)
+    if not (may_differ and done.returncode == 1):
+        done.check_returncode()
+    return done.stdout
 
 
 def _image(stage: Stage) -> str:

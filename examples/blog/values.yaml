@@ -1,0 +1,1 @@
+tag: 1.27-alpine
