@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bench import growth, report, review_cpu, rollout, running, scanning, write_time
+from bench import following, growth, report, review_cpu, rollout, running, scanning, write_time
 from bench.settings import Settings
 
 _FULL = Settings()
@@ -23,6 +23,7 @@ class Measurement(StrEnum):
     SIZE = "size"
     COUNT = "count"
     SCAN = "scan"
+    FOLLOW = "follow"
 
 
 _MEASURES = {
@@ -33,6 +34,7 @@ _MEASURES = {
     Measurement.SIZE: growth.measure_size,
     Measurement.COUNT: growth.measure_count,
     Measurement.SCAN: scanning.measure,
+    Measurement.FOLLOW: following.measure,
 }
 
 
@@ -48,7 +50,9 @@ def main(
     ] = _FULL.rounds,
     reviews: Annotated[int, typer.Option(min=100, help="In each round.")] = _FULL.reviews,
     updates: Annotated[int, typer.Option(min=1, help="For each webhook.")] = _FULL.updates,
-    renders: Annotated[int, typer.Option(min=1, help="`count` also loads ten times this.")] = _FULL.renders,
+    renders: Annotated[
+        int, typer.Option(min=1, help="Also of `follow`. `count` loads ten times this too.")
+    ] = _FULL.renders,
     rest_seconds: Annotated[int, typer.Option(min=1)] = _FULL.rest_seconds,
     releases: Annotated[int, typer.Option(min=10, help="Helm releases, for `scan`.")] = _FULL.releases,
 ) -> None:
