@@ -52,7 +52,8 @@ SEED ?= 1
 STEPS ?= 1000
 chaos: $(VENV)/installed-dev ## Run the long chaos tests; SEED and STEPS choose the run
 	TRIMTAB_CHAOS_SEED=$(SEED) TRIMTAB_CHAOS_STEPS=$(STEPS) \
-		$(BIN)/pytest tests/controller/test_chaos.py tests/controller/test_chaos_releases.py
+		$(BIN)/pytest tests/controller/test_chaos.py tests/controller/test_chaos_releases.py \
+		tests/controller/following/test_chaos_helm.py
 
 bench: $(VENV)/installed-dev ## Measure beside the peers, into docs/performance.md; ARGS goes to the benchmarks
 	$(BIN)/python -m bench $(or $(ARGS),--write)

@@ -96,7 +96,7 @@ async def _proposal(
     if not is_one_of_many:
         _check_ignored(render)
     doing = "would undo this" if render.is_active else "in Report mode would report this, and change nothing"
-    say(f"Following Helm release {release} ({len(render.items)} objects) {doing}:")
+    say(f"Following Helm release {release} {doing}:")
     terminal.show(*report.as_lines(effects, namespace))
     if any(it.action is Action.BLOCKED and "spec.serviceAccountName" in it.message for it in effects):
         account = render.service_account or "ACCOUNT"

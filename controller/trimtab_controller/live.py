@@ -16,8 +16,6 @@ from trimtab_controller.cluster import Cluster, Outdated
 from trimtab_controller.state import RenderState
 from trimtab_controller.store import Store
 
-_HOLDER = "/metadata/annotations/" + names.RENDER.replace("/", "~1")
-
 
 class LiveCluster(Cluster):
     def __init__(self, store: Store, state: RenderState) -> None:
@@ -87,7 +85,7 @@ class LiveCluster(Cluster):
             # If the child is known, an orphaning delete may have taken the reference off since the last confirmation.
             known = render.status.entries.get(key_of(live))
             await (self._confirm() if known and known.last_sync.knows(live) else self._confirm_once())
-        if not dry_run and (patch := _spec_patch(live, body)):
+        if not dry_run and (patch := spec_patch(live, body, names.RENDER)):
             try:
                 return await self._writer(resource, "update").patch(resource, *key_of(live)[2:], patch)
             except ApiError as error:
@@ -137,13 +135,14 @@ class LiveCluster(Cluster):
         await self._confirmation[0]
 
 
-def _spec_patch(live: Object, body: Object) -> list[Object] | None:
+def spec_patch(live: Object, body: Object, mark: str) -> list[Object] | None:
     """A JSON patch from `live` to `body`, if they differ in nothing but a spec whose changes are counted.
 
     A Deployment's controller answers each edit within milliseconds, so an update on the resourceVersion would
-    always conflict once. The generation says just as well that nothing unseen is overwritten.
+    always conflict once. The generation says just as well that nothing unseen is overwritten. `mark` is the
+    annotation that says whose the object is.
     """
-    metadata, holder = live["metadata"], annotations_of(live).get(names.RENDER)
+    metadata, holder = live["metadata"], annotations_of(live).get(mark)
     if not (holder and "generation" in metadata and "spec" in live and "spec" in body):
         return None
     if {**without_managed_fields(live), "spec": None} != {**body, "spec": None}:
@@ -151,7 +150,7 @@ def _spec_patch(live: Object, body: Object) -> list[Object] | None:
     tests = {
         "/metadata/uid": metadata["uid"],
         "/metadata/generation": metadata["generation"],
-        _HOLDER: holder,
+        "/metadata/annotations/" + mark.replace("/", "~1"): holder,
     }
     return [
         *({"op": "test", "path": path, "value": value} for path, value in tests.items()),

@@ -17,7 +17,7 @@ from trimtab_controller.cluster import Outdated
 from trimtab_controller.following import writes
 from trimtab_controller.following.reading import Reading
 from trimtab_controller.following.records import Stored
-from trimtab_controller.live import LiveCluster
+from trimtab_controller.live import LiveCluster, spec_patch
 from trimtab_controller.pacing import CONFLICT_ATTEMPTS
 from trimtab_controller.state import RenderState
 from trimtab_controller.store import Store
@@ -68,15 +68,23 @@ class ReleaseCluster(LiveCluster):
         manager: str = names.FIELD_MANAGER,
         dry_run: bool = False,
     ) -> Object:
-        if not dry_run:
-            await self.confirm_helm_rests()
-        client = self._as_helm(resource, "update", dry_run)
-        if dry_run or not self.reading.server_side:
-            return await client.update(resource, body, dry_run=dry_run)
-        manifest, form = self._state.render.items[key_of(live)].pair
-        if writes.apply_gives(body, live, manifest, form):
-            return await client.apply(resource, writes.if_unchanged(manifest, live))
-        return await client.writing_as(names.REPAIRER, strict=False).update(resource, body)
+        if dry_run:
+            return await self._as_helm(resource, "update", dry_run).update(resource, body, dry_run=True)
+        await self.confirm_helm_rests()
+        client, key = self._as_helm(resource, "update"), key_of(live)
+        if self.reading.server_side:
+            manifest, form = self._state.render.items[key].pair
+            if writes.apply_gives(body, live, manifest, form):
+                return await client.apply(resource, writes.if_unchanged(manifest, live))
+            client = client.writing_as(names.REPAIRER, strict=False)
+        if patch := spec_patch(live, body, names.HELM_RELEASE):
+            try:
+                return await client.patch(resource, key.namespace, key.name, patch)
+            except ApiError as error:
+                if error.transient:
+                    raise
+            await self.confirm_helm_rests()  # only a PUT's refusal tells a changed object from an invalid one
+        return await client.update(resource, body)
 
     async def delete(self, resource: Resource, live: Object, *, orphans: bool = False) -> Object:
         raise AssertionError("only Helm deletes the objects of its release")

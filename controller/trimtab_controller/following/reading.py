@@ -122,7 +122,7 @@ def take_in(state: RenderState, reading: Reading) -> list[Key]:
         for key, item in render.items.items():
             known = results[key].entry if key in results else None
             # What was known of an earlier revision's object says nothing about what Helm has made of it since.
-            if known is None or known.revision != number:
+            if known is None or known.revision != number or (item.is_never_run and known.last_sync.uid):
                 entry = replace(
                     Entry.of(item), revision=number, last_repair=known.last_repair if known else None
                 )

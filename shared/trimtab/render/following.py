@@ -8,7 +8,7 @@ from trimtab import helm, names
 from trimtab.child.followed import Followed
 from trimtab.child.policy import policy_of
 from trimtab.errors import InvalidInput
-from trimtab.fields.managers import entries_of
+from trimtab.fields.managers import Owners
 from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of, labels_of
 from trimtab.fields.paths import with_value
 from trimtab.kinds import kind_of
@@ -141,7 +141,7 @@ def with_release(render: Render, release: helm.Release, record: Object, scopes: 
         reported_bytes=sum(map(reported_bytes, release.objects)),
         order=[item.key for item in items],
     )
-    finished = max((entry.time or "" for entry in entries_of(record)), default="")
+    finished = max((entry.time or "" for entry in Owners.of(record).at("data").naming), default="")
     owner = replace(render.owner, followed=Followed(release.namespace, render.helm_release, finished))
     return replace(_with_resources(render, resources), owner=owner)
 

@@ -119,6 +119,14 @@ def test_a_repair_keeps_what_belongs_to_others(sandbox, api, tmp_path, request):
     assert (after["spec"], after["metadata"]["labels"]) == (before["spec"], before["metadata"]["labels"])
     assert (api.get(CONFIG)["data"]["key"], api.get(SERVICE)) == ("mine", None)
 
+    wait_ready(api, RENDER)
+    sandbox.settle(api.namespace)
+    requests = sandbox.requests(api.namespace)
+    sandbox.controller.restart()
+    eventually(lambda: any(it.name == "web" for it in requests.reads()))
+    sandbox.settle(api.namespace)
+    assert not requests.writes()
+
 
 @pytest.mark.parametrize("major", [3, 4])
 def test_what_helms_own_runs_left_is_not_drift(sandbox, api, tmp_path, mutators, major):
