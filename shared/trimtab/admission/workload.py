@@ -95,7 +95,7 @@ def _with_restart_field(
     offered, stored = dig(workload, *field), dig(old, *field)
     asked = annotations_of(workload).get(names.RESTARTED_AT)
     is_new = parse_time(asked) and asked != annotations_of(old).get(names.RESTARTED_AT)
-    if is_new and not is_child(workload) and newest(newest(stored, offered), asked) == asked:
+    if is_new and newest(newest(stored, offered), asked) == asked:
         admission.step(STAMPS, field, "copied from the workload's annotation, which asks for a restart")
         return replaced(workload, field, asked)
     if not stored or stored == offered or newest(stored, offered) != stored:

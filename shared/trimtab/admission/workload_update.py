@@ -161,7 +161,7 @@ class WorkloadUpdate:
     def _asked_restart(self) -> str | None:
         asked = self.annotations.get(names.RESTARTED_AT)
         if asked is None or parse_time(asked):
-            return None if self.kind.restart_field and not self.is_child else asked
+            return None if self.kind.restart_field else asked
         self.admission.warnings.append(
             f"{names.RESTARTED_AT} is ignored: it must be an RFC 3339 time, such as 2026-01-05T10:00:00Z"
         )

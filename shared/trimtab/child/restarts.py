@@ -22,6 +22,8 @@ def pending(child: Child, live: Object, last_sync: LastSync) -> Stamps:
     if not (wanted := child.stamps_on(child.form)):
         return {}
     stored = child.stamps_on(live)
+    if (field := child.kind.restart_field) and parse_time(restarted := dig(live, *field)):
+        stored[names.RESTARTED_AT] = newest(stored.get(names.RESTARTED_AT), restarted) or restarted
     ahead = {
         name: stamp for name, stamp in wanted.items() if newest(stored.get(name), stamp) != stored.get(name)
     }
@@ -35,9 +37,15 @@ def pending(child: Child, live: Object, last_sync: LastSync) -> Stamps:
 
 
 def as_live(body: Object, child: Child, live: Object, offered: Stamps) -> Object:
-    """`body` with the stamps of `live`, and these on top. A field such as `restartAt` never goes back either."""
-    if (field := child.kind.restart_field) and (restarted := dig(live, *field)):
-        body = with_value(body, field, newest(restarted, dig(body, *field)))
+    """`body` with the stamps of `live`, and these on top.
+
+    A kind with a field such as `restartAt` gets the Render's restart there, since a new template would be a
+    release to it. That field never goes back either.
+    """
+    if field := child.kind.restart_field:
+        offered = dict(offered)
+        if restarted := newest(dig(live, *field), offered.pop(names.RESTARTED_AT, None)):
+            body = with_value(body, field, newest(restarted, dig(body, *field)))
     stamps = {**dict.fromkeys(child.stamps_on(body)), **child.stamps_on(live), **offered}
     if not (stamps and child.kind.template and (template := dig(body, *child.kind.template))):
         return body

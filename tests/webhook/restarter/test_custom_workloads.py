@@ -89,6 +89,19 @@ def test_the_radar_reports_an_operator_that_keeps_dropping_a_restart(api, define
     assert "Admission puts back spec.restartAt" in eventually(is_reported, interval=0.01)[0]["message"]
 
 
+def test_a_restart_of_its_render_gives_a_rollout_no_new_template(api, sandbox, define):
+    define(ROLLOUT)
+    api.create(build.binding("all", "cluster-admin", account=(api.namespace, "all"), namespace=api.namespace))
+    rollout, asked = custom(ROLLOUT, annotations={}), "2026-01-05T10:00:00Z"
+    for annotations in (None, {names.RESTARTED_AT: asked}):
+        render = build.render("shop", [rollout], serviceAccountName="all", annotations=annotations)
+        wait_ready(api, api.apply(render))
+
+    eventually(lambda: api.get(rollout)["spec"]["restartAt"] == asked)
+    sandbox.assert_at_rest(api.namespace, seconds=1)
+    assert stamps(api, rollout) == {}
+
+
 def test_children_of_a_render_keep_their_restarts(api, define):
     define(ROLLOUT, CLONE_SET)
     config = api.create(build.config_map())
