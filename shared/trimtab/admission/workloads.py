@@ -1,15 +1,13 @@
 """The kinds that admission treats as workloads, and reading their pod templates."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from trimtab import names
-from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, dig, group_of
 from trimtab.kinds import kind_for, kind_of
 from trimtab.kinds.kind import Fields
 from trimtab.kinds.stamps import Stamps, StampTable, stamped
-from trimtab.normal.form import canonical_part
+from trimtab.normal.form import respelt_template
 
 # Not ReplicaSets: changing a ReplicaSet's template makes its Deployment create another, for ever.
 WORKLOADS = {
@@ -49,16 +47,9 @@ def template_of(obj: Object | None) -> Object | None:
 
 
 def comparable_template(workload: Object | None) -> Object:
-    """Its pod template, spelt so that two which mean the same are equal.
-
-    The API server does that for built-in kinds. A custom one is stored as it was sent, and a controller that
-    writes it back from Go types adds `resources: {}` and respells quantities.
-    """
+    """Its pod template, spelt so that two which mean the same are equal."""
     template = template_of(workload) or {}
-    if workload and kind_of(workload).custom_plural:
-        with suppress(InvalidInput):  # the kind's own controller reports that
-            template = canonical_part("core.v1.PodTemplateSpec", template, "template")
-    return template
+    return respelt_template(template) if workload and kind_of(workload).custom_plural else template
 
 
 def replaced(obj: Object, path: Fields, value: Any) -> Object:

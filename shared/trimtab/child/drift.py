@@ -18,10 +18,11 @@ from trimtab.errors import InvalidInput
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.managers import without_managed_fields
 from trimtab.fields.objects import Object, annotations_of, clone, dig, ensure, labels_of
-from trimtab.fields.paths import Path, graft, value_at
+from trimtab.fields.paths import Path, graft, value_at, with_value
 from trimtab.kinds.fields import REPLICAS
 from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab.names import UpdatePolicy
+from trimtab.normal.form import respelt_template
 
 _NOTHING_KNOWN = LastSync()
 _MOST_SHOWN = 5
@@ -54,12 +55,12 @@ def compare(
     if "status" in live:
         body["status"] = live["status"]  # a kind with no status subresource would lose it
     body = graft(body, live, *_left_open(child, live, claimed, last_sync))
-    body = restarts.as_live(body, child, live, offered)
+    body = _spelt_as_live(restarts.as_live(body, child, live, offered), child, live)
     if not ((changes := diff(bare, body)) and ownership.needs_merge(child, changes)):
         return Comparison(body, changes)
 
     body, kept = ownership.merge(child, body, live, last_sync, refused)
-    body = restarts.as_live(without_managed_fields(body), child, live, offered)
+    body = _spelt_as_live(restarts.as_live(without_managed_fields(body), child, live, offered), child, live)
     return Comparison(body, diff(bare, body), kept)
 
 
@@ -99,6 +100,15 @@ def hand_edits(old: Object, new: Object, stamps: StampTable = RESTART_STAMPS) ->
         _put(template.get("metadata", {}), "annotations", set_by_render)
     last_sync = LastSync(new["metadata"].get("uid", ""), stamps=LastSync.of_stamps(child))
     return [Change(each.path, each.after, each.before) for each in compare(child, new, (), last_sync).changes]
+
+
+def _spelt_as_live(body: Object, child: Child, live: Object) -> Object:
+    """A custom workload's template that its own controller has only respelt is no drift."""
+    path = child.kind.template
+    if not (child.kind.custom_plural and path and (stored := dig(live, *path))):
+        return body
+    is_same = respelt_template(stored) == respelt_template(dig(body, *path) or {})
+    return with_value(body, path, stored) if is_same else body
 
 
 def _left_open(child: Child, live: Object, claimed: Sequence[Path], last_sync: LastSync) -> list[Path]:

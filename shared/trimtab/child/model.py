@@ -10,7 +10,7 @@ from trimtab.child.policy import Policy, policy_of
 from trimtab.fields.digests import digest
 from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
-from trimtab.fields.paths import Path
+from trimtab.fields.paths import Path, with_value
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Kind
 from trimtab.kinds.stamps import RESTART_STAMPS, Stamps, StampTable
@@ -112,6 +112,10 @@ def child_of(
         metadata["namespace"] = namespace
     form = {**normalized, "metadata": metadata}
     kind = kind_of(form)
+    if kind.custom_plural and kind.template and dig(manifest, *kind.template):
+        # What a custom form has beyond its manifest is left to the definition to add. That would lose site
+        # defaults and stamps, which no definition adds.
+        manifest = with_value(manifest, kind.template, dig(form, *kind.template))
     digest_key = key if kind.secret else None
     return Child(
         owner=owner,

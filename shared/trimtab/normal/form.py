@@ -1,6 +1,7 @@
 """The two steps from a manifest to its normal form: the canonical form, then the API's defaults."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from trimtab.errors import InvalidInput
@@ -55,6 +56,17 @@ def canonical(
 def canonical_part(shape: str, value: object, where: str) -> Any:
     """The canonical form of a part of a manifest, such as a `core.v1.PodSpec`. Errors start with `where`."""
     return _checked(reader(shape), value, where)
+
+
+def respelt_template(template: Object) -> Object:
+    """A custom workload's pod template, as the API server would spell a built-in one's.
+
+    It is stored as it was sent, and a controller that writes it back from Go types adds `resources: {}` and
+    respells quantities. A malformed one comes back as it is: the kind's own controller reports that.
+    """
+    with suppress(InvalidInput):
+        template = canonical_part("core.v1.PodTemplateSpec", template, "template")
+    return template
 
 
 def fill_defaults(obj: Object, definitions: Sequence[Object] = ()) -> None:

@@ -5,7 +5,9 @@ import pytest
 from tests.shared.admission.kit import EARLY, LATE, container, context, cpu, stamped, stamps
 from tests.support import build
 from trimtab import names
-from trimtab.admission import admit_pod, admit_workload
+from trimtab.admission import admit_pod, admit_render, admit_workload
+from trimtab.child.drift import compare, new_body
+from trimtab.child.model import Owner, child_of
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, clone, key_of
 from trimtab.kinds.custom_workloads import KINDS, parse_workload_kind
@@ -38,6 +40,25 @@ def test_a_template_that_its_controller_respells_gets_no_new_site_defaults():
     new = custom(container={"resources": {"limits": {"memory": "1Gi"}, "requests": {}}})
     build.template_of(new)["metadata"]["creationTimestamp"] = None
     assert admit_workload(clone(new), old, context(cpu("50m"), objects=KNOWN)).object == new
+
+
+def as_child(workload, known):
+    render = admit_render(build.render("shop", [workload], namespace="shop"), None, known).object
+    return child_of(Owner("shop", "shop", "uid"), workload, render["spec"]["normalized"][0])
+
+
+@each_kind
+def test_a_child_is_created_with_its_site_defaults(kind):
+    created = new_body(as_child(custom(kind), context(cpu("50m"), objects=KNOWN)))
+    assert container(created)["resources"] == {"requests": {"cpu": "50m"}}
+
+
+@pytest.mark.parametrize(("memory", "has_drifted"), [("1Gi", False), ("2Gi", True)])
+def test_a_child_that_its_controller_only_respells_has_not_drifted(memory, has_drifted):
+    child = as_child(custom(container={"resources": {"limits": {"memory": "1024Mi"}}}), context())
+    live = clone(new_body(child))
+    container(live)["resources"] = {"limits": {"memory": memory}, "requests": {}}
+    assert bool(compare(child, live).changes) is has_drifted
 
 
 def test_the_pods_of_a_rollout_are_not_an_operators():
