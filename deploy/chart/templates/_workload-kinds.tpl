@@ -4,7 +4,7 @@
 {{- range list "clonesets" "statefulsets" "daemonsets" -}}
 {{- $kinds = append $kinds (dict "group" "apps.kruise.io" "resource" .) -}}
 {{- end -}}
-{{- concat $kinds .Values.workloadKinds | toJson -}}
+{{- concat $kinds (.Values.workloadKinds | default list) | toJson -}}
 {{- end }}
 
 {{/* The webhook's rules for them. A rule for a kind that the cluster lacks matches nothing. */}}
