@@ -32,15 +32,7 @@ async def _move(turn: Turn, resource: Resource, step: Apply, target: Item) -> Re
     assert state.release is not None
     if target.run_on is not None:
         if state.release.type not in target.run_on:
-            entry = replace(step.entry, revision=state.release.revision)
-            if entry.last_sync.uid and (
-                entry.keep or entry.confirm
-            ):  # an earlier release's object is to stay
-                live = turn.cluster.cached(resource, entry.key) or await turn.as_render.get(
-                    resource, entry.key
-                )
-                await protect(turn, resource, entry, live)
-            return Result(outcomes.never_run(entry) if target.is_never_run else outcomes.not_run(entry))
+            return await _pass_over(turn, resource, step, target, state.release.revision)
         child = recreating.as_run(child, f"{turn.render.owner.uid}/{state.release.number}")
     sync = Sync(turn, resource, step, child, state.children[child.key])
     if target.run_on is not None and not state.moves(target):
@@ -63,6 +55,16 @@ async def _move(turn: Turn, resource: Resource, step: Apply, target: Item) -> Re
     if entry.grows_claims and sync.live and step.enforcing:
         return await recreating.grow_claims(turn, result, sync.live)
     return result
+
+
+async def _pass_over(turn: Turn, resource: Resource, step: Apply, target: Item, revision: int) -> Result:
+    """A hook that does not run in this release. Its new form may still ask to keep an earlier release's object."""
+    entry = replace(step.entry, revision=revision)
+    is_changed = step.in_force is None or step.in_force.text != target.text
+    if is_changed and entry.last_sync.uid and (entry.keep or entry.confirm):
+        live = turn.cluster.cached(resource, entry.key) or await turn.as_render.get(resource, entry.key)
+        await protect(turn, resource, entry, live)
+    return Result(outcomes.never_run(entry) if target.is_never_run else outcomes.not_run(entry))
 
 
 async def _keep_in_force(
