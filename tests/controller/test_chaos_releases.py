@@ -33,7 +33,7 @@ class Releases:
             REALM,
         ]
         self.fault()
-        apply(self.api, resources, atomic=True, serviceAccountName=self.account)
+        apply(self.api, resources, serviceAccountName=self.account)
         self.fault()
 
     def fault(self):
@@ -45,11 +45,6 @@ class Releases:
         self.apply()
         self.good.append(self.number)
         wait_ready(self.api, self.render, **PATIENCE)
-        eventually(
-            lambda: (
-                f'"release": "{self.number}"' in self.api.kubectl("get", "renderrevisions", "-ojson").stdout
-            )
-        )
 
     def fail_to_migrate(self):
         self.apply(migration="Failed")

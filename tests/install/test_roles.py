@@ -42,7 +42,7 @@ def test_the_controller_may_impersonate_no_person_and_no_group(api):
 
 def test_the_webhook_may_not_impersonate_nor_change_renders_or_other_webhooks(api):
     assert not may(api, WEBHOOK, "impersonate", "serviceaccounts")
-    assert verbs(api, WEBHOOK, "renders.trimtab.dev") == {"list"}
+    assert verbs(api, WEBHOOK, "renders.trimtab.dev") == {"get", "list"}
     assert not verbs(api, WEBHOOK, "secrets") & WRITE
     assert not verbs(api, WEBHOOK, CONFIGURATIONS, name="other", namespace="")
     assert verbs(api, WEBHOOK, CONFIGURATIONS, name="trimtab", namespace="") == READ | {"update"}
