@@ -80,7 +80,8 @@ class _Pruning:
         is_wanted = any([await self._may_read(it) for it in step.possible_heirs])
         match gate.decide_removal(self.render.owner, self.entry, live, has_heir=is_wanted or step.has_heir):
             case Wait(message):
-                return await self._lingering(live, message)
+                lingering = await self._lingering(live, message)
+                return replace(lingering, held=step.held, made_no_room_for=step.successor)
             case Nothing() if not gate.may_mark(self.render.owner, live, shared=self.entry.shared):
                 return Result(self.entry, gone=True)
             case Delete() as delete if step.held and await self._is_in_the_way(live):
@@ -106,10 +107,11 @@ class _Pruning:
             result = outcomes.held(
                 Result(self.entry.now(State.PROGRESSING) if step.enforcing else self._unpruned())
             )
-        # If it was absent, nothing has shown whether it is in the way.
-        tried = None if live is None and result.wrote else step.successor
-        if earlier and not (step.blocks or earlier.failed):
-            tried = earlier.made_room_for[0] if earlier.made_room_for else earlier.made_no_room_for
+        tried = step.successor or (earlier.made_no_room_for if earlier and not earlier.failed else None)
+        if earlier and earlier.made_room_for:
+            tried = earlier.made_room_for[0]
+        elif result.wrote:
+            tried = None  # it was absent or edited, so nothing has shown whether it is in the way
         return replace(result, made_no_room_for=tried)
 
     def _unpruned(self) -> Entry:

@@ -183,6 +183,12 @@ def test_a_child_that_made_room_is_not_put_back_once_its_successor_exists():
     assert [*world.messages()] == ["failing"]
 
 
+def test_a_successor_waits_for_a_child_in_its_way_that_is_being_deleted():
+    world = released([at_host("old")]).set_finalizers("old", "example.test/cleanup")
+    assert world.delete(world.get("old")).apply([at_host("new")]).settle() == []
+    assert world.set_finalizers("old").settle()[-1] == "create new"
+
+
 def test_room_is_made_for_a_successor_that_was_first_refused_for_another_reason():
     world = released([at_host("old")], [refused(build.service("new"))])
     assert world.apply([at_host("new")]).settle() == ["delete old", "create new"]
