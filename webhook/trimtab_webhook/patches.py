@@ -19,9 +19,8 @@ def patch_between(before: Any, after: Any) -> list[Object]:
 
 def _add_operations(patch: list[Object], before: Any, after: Any, path: tuple[str | int, ...]) -> None:
     if isinstance(before, dict) and isinstance(after, dict):
-        for key in before:
-            if key not in after:
-                patch.append({"op": "remove", "path": pointer((*path, key))})
+        if not before.keys() <= after.keys():  # which is quicker than the loop, and seldom so
+            patch += ({"op": "remove", "path": pointer((*path, key))} for key in before if key not in after)
         for key, value in after.items():
             if key not in before:
                 patch.append({"op": "add", "path": pointer((*path, key)), "value": value})

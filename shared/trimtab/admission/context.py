@@ -96,6 +96,7 @@ class Admission:
         self.warnings: list[str] = []
         self.steps: list[Step] = []
         self.unread: set[Key] = set()
+        self.is_observed = False  # the write will be stored as it was sent
         self.kept_restart = False
         self.kept: PutBack | None = None
 

@@ -30,7 +30,7 @@ def about_workload(workload: Object, template: Object) -> list[str]:
         return []
     found = [("", it) for it in islice(strays(workload, *_ON_A_WORKLOAD), _EXAMINED)]
     found += (("pod template: ", it) for it in islice(strays(template, Place.POD, Place.LABEL), _EXAMINED))
-    return _worded(found)
+    return _worded(found) + opt_in_warnings(workload)
 
 
 def about_render(render: Object, manifests: Sequence[Object] = ()) -> list[str]:

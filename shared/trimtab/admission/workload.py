@@ -2,7 +2,6 @@
 
 from trimtab import names
 from trimtab.admission import opt_in, strays
-from trimtab.admission.config_digest import opt_in_warnings
 from trimtab.admission.context import API_DEFAULTS, OFFLINE, STAMPS, Admission, Admitted, Context, PutBack
 from trimtab.admission.workload_update import WorkloadUpdate
 from trimtab.admission.workloads import WORKLOADS, replaced
@@ -34,6 +33,7 @@ def admit_workload(
     if not (path and is_workload) or _is_left_alone(new, old, context):
         return Admitted(new)
     admission = Admission(context)
+    admission.is_observed = opt_in.is_observed(new, context)
     workload = new if kind.custom_plural else _with_api_defaults(new, path)
     if workload is not new:
         admission.step(API_DEFAULTS, ("spec",), "spelt and defaulted as the API server would store it")
@@ -48,7 +48,7 @@ def admit_workload(
 
     if template is not None:
         admitted = WorkloadUpdate(workload, old, kind, field_manager, admission).settled()
-        admission.warnings += strays.about_workload(workload, template) + opt_in_warnings(workload)
+        admission.warnings += strays.about_workload(workload, template)
     if old is not None and "spec" in admitted and "spec" in old:
         if kind.restart_field:
             admitted = _with_restart_field(admitted, old, kind.restart_field, field_manager, admission)
@@ -56,7 +56,7 @@ def admit_workload(
         if admitted is not workload and (no_op := as_no_op(admitted, old, field_manager)) is not admitted:
             admission.step(STAMPS, ("metadata", "managedFields"), "kept: nothing else changes")
             admitted = no_op
-    if admitted is not new and opt_in.is_observed(new, context):
+    if admitted is not new and admission.is_observed:
         return admission.observed(new, admitted)
     return admission.result(admitted)
 

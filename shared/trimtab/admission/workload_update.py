@@ -36,7 +36,6 @@ class WorkloadUpdate:
         self.stored: Object | None = dig(old, *path)
         self.annotations, self.stored_annotations = annotations_of(new), annotations_of(old)
         self.is_child = is_child(new)
-        self.is_observed = opt_in.is_observed(new, self.context)
         self.digest_name = digest_name(new) if self.is_child else names.CONFIG_DIGEST
         self.by_default = opt_in.follows_by_default(new, self.context)
         self.compared = (self.template, self.stored or {})
@@ -258,7 +257,7 @@ class WorkloadUpdate:
         # An operator that asks through the workload's annotation never has the stamp in its own template.
         if name not in DIGESTS and not (name == names.RESTARTED_AT and name in self.annotations):
             self.admission.kept_restart = True
-            if len(self.kept) <= _STAMPS_NAMED and not self.is_observed:
+            if len(self.kept) <= _STAMPS_NAMED and not self.admission.is_observed:
                 self.admission.warnings.append(
                     f"kept {ascii(name[:320])[1:-1]} on the pod template: dropping it or setting it back would "
                     "restart the pods again. A `rollout undo` that would only remove it does nothing: patch it off."

@@ -1,6 +1,7 @@
 """Who wrote what, as far as an admission request shows it."""
 
 from enum import Enum, auto
+from functools import lru_cache
 
 from trimtab import names
 from trimtab.admission.workloads import template_path
@@ -18,6 +19,7 @@ _DEPLOY_TOOLS = frozenset(
 )
 
 
+@lru_cache(maxsize=256)  # every review of a restarted workload asks
 def edits_live_object(manager: str) -> bool:
     """Whether a field manager starts from the live object, so that a stamp which it drops was meant to go."""
     return manager in ("Reloader", names.GIVE_WAY) or (manager not in _SEND_FILES and is_person(manager))
