@@ -111,11 +111,13 @@ def test_a_release_goes_back_to_helm_untouched(moved_in, major):
     api.patch(WIDGET, {"spec": {"size": 9}})
     eventually(lambda: api.get(WIDGET)["spec"] == WIDGET["spec"])  # until the step, the Render is kept true
 
-    subprocess.run(
-        [TRIMTAB, "release", "app", "-n", api.namespace, "--kubeconfig", api.plane.kubeconfig], check=True
-    )
-    helm.upgrade(CHART)
+    where = ["-n", api.namespace, "--kubeconfig", api.plane.kubeconfig]
+    subprocess.run([TRIMTAB, "release", "app", *where], check=True)
+    helm.upgrade(CHART, "--reuse-values")
     assert (identities(api), api.get(RENDER)) == (before, None)
+    subprocess.run([TRIMTAB, "follow", "app", "--service-account=all", "--yes", *where], check=True)
+    wait_ready(api, RENDER)
+    assert identities(api) == before
 
     # Helm can change and remove what Trimtab wrote, with no --force-conflicts, and it prunes again.
     helm.upgrade([web("app:3"), build.config_map(data={"key": "new"})])
