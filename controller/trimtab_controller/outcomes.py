@@ -144,7 +144,9 @@ def updated(
     return entry, [Event(Reason.UPDATED, in_words(fields))]
 
 
-def deleted(entry: Entry, step: Delete, before: Object, now: datetime, *, left_pods: bool) -> Result:
+def deleted(
+    entry: Entry, child: Child, step: Delete, before: Object, now: datetime, *, left_pods: bool
+) -> Result:
     """What was known goes with the object, so the create that follows is not counted as a second repair."""
     fields = report(step.drift, before)
     pods = " without its pods, which stay as they are until they restart" if left_pods else ""
@@ -152,7 +154,8 @@ def deleted(entry: Entry, step: Delete, before: Object, now: datetime, *, left_p
     # A Job that has run to its end must not run again if its replacement is refused.
     finished = ending_of(before)
     last_sync = LastSync(applied=entry.last_sync.applied, finished=finished) if finished else LastSync()
-    entry = _repaired(entry, fields, now).now(State.PROGRESSING, message, last_sync=last_sync)
+    entry = _repaired(entry, fields, now) if is_repair(entry, child) else entry
+    entry = entry.now(State.PROGRESSING, message, last_sync=last_sync)
     return Result(
         entry, [Event(Reason.RECREATING, f"deleted{pods}, as it differed in {in_words(fields)}")], again=True
     )

@@ -293,7 +293,7 @@ class Sync:
             )
             if isinstance(answer := await turn.delete(self.resource, write, before, evidence), Blocked):
                 return answer
-            return outcomes.deleted(self.entry, write, before, turn.now, left_pods=evidence.orphans)
+            return outcomes.deleted(self.entry, child, write, before, turn.now, left_pods=evidence.orphans)
         if isinstance(answer := await turn.update(self.resource, write, before), Blocked):
             return answer
         self.live, found = answer, read_answer(child, answer, claimed, write.kept)

@@ -442,3 +442,11 @@ def test_an_orphaning_deletion_prunes_nothing():
 def test_a_child_that_is_no_longer_written_still_gets_the_wish_to_keep_it(annotations):
     world = released([build.config_map()], [annotated(build.config_map(), **annotations)])
     assert not world.get("config")["metadata"].get("ownerReferences")
+
+
+def test_a_recreate_is_a_repair_only_if_it_undoes_an_edit():
+    world = released(*([annotated(build.config_map(data={"key": it}), update="Recreate")] for it in "ab"))
+    assert "lastRepair" not in world.entries()["config"]
+    world.edit("config", lambda live: live["data"].update(key="edited"))
+    world.settle()
+    assert "lastRepair" in world.entries()["config"]
