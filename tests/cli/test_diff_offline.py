@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.shared.admission.test_succession import database
 from tests.support import build
 from trimtab import names
 
@@ -274,3 +275,10 @@ def test_a_change_to_a_paused_child_is_said_to_wait(trimtab):
     new = build.render("shop", [build.config_map(data={"key": "new"})])
     shown = trimtab("diff", "-f", new, "--against", old, code=1).out
     assert "ConfigMap/config  updated: not while it is paused until 2999" in shown
+
+
+def test_a_new_password_for_a_database_is_pointed_out(trimtab):
+    old, new = (build.render("shop", database({"password": value})) for value in "12")
+    assert (
+        "a value changes that StatefulSet/db uses" in trimtab("diff", "-f", new, "--against", old, code=1).out
+    )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from trimtab.admission.succession import about_changed_secret, changed_secrets_of_stateful
+from trimtab.admission.succession import about_changed_secret, replaces_a_value, secrets_of_stateful
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.kinds import kind_for
 from trimtab.kube import REVISIONS
@@ -31,12 +31,17 @@ async def effects_on_children(
         raise Failure(f"{entry.key} cannot be compared: {entry.message.removesuffix('; trying again')}")
     keys = dict.fromkeys([*render.items, *sorted({*actual.accounts, *unheld.accounts}, reverse=True)])
     effects = [_effect(key, render, actual, unheld, now) for key in keys]
-    secrets = changed_secrets_of_stateful(render, stored) if stored else {}
+    users = secrets_of_stateful(render)
     return [
-        it.saying(about_changed_secret(secrets[it.key])) if it.key in secrets and it.changes else it
+        _with_lockout(it, users.get(it.key))
         for it in effects
         if it.key in render.items or it.action is not Action.UNCHANGED
     ]
+
+
+def _with_lockout(effect: Effect, user: Key | None) -> Effect:
+    is_replaced = effect.before and effect.after and replaces_a_value(effect.before, effect.after)
+    return effect.saying(about_changed_secret(user)) if user and is_replaced else effect
 
 
 def _effect(key: Key, render: Render, actual: Forecast, unheld: Forecast, now: datetime) -> Effect:

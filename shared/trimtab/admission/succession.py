@@ -5,6 +5,7 @@ from datetime import datetime
 from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.kinds import kind_for
+from trimtab.names import Reason
 from trimtab.render.model import Render
 from trimtab.render.revisions import earlier_forms
 from trimtab.render.sealing import Keyring
@@ -67,21 +68,23 @@ def about_write(new: Render, old: Render, now: datetime | None) -> list[str]:
     return warnings
 
 
-def changed_secrets_of_stateful(new: Render, old: Render) -> dict[Key, Key]:
-    """Each Secret in which a value changes while a workload with claims uses it, with that workload.
+def secrets_of_stateful(render: Render) -> dict[Key, Key]:
+    """Each listed Secret that a workload with claims uses, with that workload.
 
     A database reads its password once, when it sets up its volume. A chart that draws a new one at each
     `helm template` locks the application out.
     """
-    changed = {}
-    for user in new.items.values():
-        secrets = [key for key in user.uses if key.kind == "Secret" and key in new.items and key in old.items]
-        if secrets and user.key in old.items and _has_claims(user.form, user.key):
-            for key in secrets:
-                before, after = (render.items[key].form.get("data") or {} for render in (old, new))
-                if any(value and after.get(name, value) != value for name, value in before.items()):
-                    changed[key] = user.key
-    return changed
+    used: dict[Key, Key] = {}
+    for user in render.items.values():
+        secrets = [key for key in user.uses if key.kind == "Secret" and key in render.items]
+        if secrets and _has_claims(user.form, user.key):
+            used |= dict.fromkeys(secrets, user.key)
+    return used
+
+
+def replaces_a_value(before: Object, after: Object) -> bool:
+    old, new = before.get("data") or {}, after.get("data") or {}
+    return any(value and new.get(name, value) != value for name, value in old.items())
 
 
 def about_changed_secret(user: Key) -> str:
@@ -92,8 +95,12 @@ def about_changed_secret(user: Key) -> str:
 
 
 def _about_secrets(new: Render, old: Render) -> list[str]:
+    """A value of a release that is held was never written, so to go back from it changes nothing."""
+    held = {key for key, entry in old.status.entries.items() if entry.reason == Reason.HELD}
     return [
-        f"{key}: {about_changed_secret(user)}" for key, user in changed_secrets_of_stateful(new, old).items()
+        f"{key}: {about_changed_secret(user)}"
+        for key, user in secrets_of_stateful(new).items()
+        if key in old.items and key not in held and replaces_a_value(old.items[key].form, new.items[key].form)
     ]
 
 

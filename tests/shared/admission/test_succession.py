@@ -1,0 +1,32 @@
+"""What admission says of a write that replaces a password."""
+
+import pytest
+
+from tests.controller.world import KEY, refused, released
+from tests.support import build
+from trimtab.admission import Context, admit_render
+
+
+def database(password, *, has_claims=True):
+    spec = {"volumeClaimTemplates": [build.claim()]} if has_claims else {}
+    container = {"envFrom": [{"secretRef": {"name": "secret"}}]}
+    return [build.secret(data=password), build.workload("StatefulSet", "db", container=container, spec=spec)]
+
+
+def warns(world, resources):
+    warnings = admit_render(world.proposal(resources), world.render(), Context(key=KEY)).warnings
+    return any("a value changes that StatefulSet/db uses" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    ("password", "has_claims", "is_warned"),
+    [({"a": "2"}, True, True), ({"a": "2"}, False, False), ({"a": "1", "b": "2"}, True, False)],
+)
+def test_a_new_value_is_warned_of_if_a_volume_may_need_the_old_one(password, has_claims, is_warned):
+    world = released(database({"a": "1"}, has_claims=has_claims))
+    assert warns(world, database(password, has_claims=has_claims)) is is_warned
+
+
+def test_going_back_from_a_value_that_was_never_written_is_not_warned_of():
+    world = released(database({"a": "1"}), [*database({"a": "2"}), refused(build.service())])
+    assert not warns(world, database({"a": "1"}))
