@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab_cli.check.edits import Edit, Pointer
+from trimtab_cli.check.coverage import NEAR_LEVELS
+from trimtab_cli.check.edits import Edit, Field, Pointer
 from trimtab_cli.check.files import strings_in
 from trimtab_cli.check.findings import level_of
 
@@ -54,7 +55,13 @@ def rank_of(edit: Edit, *, is_first: bool, is_set: bool) -> float:
         return max(level - 1.5, 0.5)
     if _HANDED_ON.search(field.name) or is_set:
         return level - 0.3
-    return level + (0.3 if _REFERENCE.search(field.name) else 0)  # what it names will not be there
+    return level + (0.3 if is_reference(field) else 0)
+
+
+def is_reference(field: Field) -> bool:
+    """Whether it names another object. That will not be there, so the operator is likely to stop at it."""
+    is_key_selector = set(field.schema.get("properties", ())) == {"name", "key", "optional"}
+    return is_key_selector or bool(_REFERENCE.search(field.name))
 
 
 def setup_of(trials: Sequence[Trial]) -> list[Edit]:
@@ -70,12 +77,17 @@ class Agenda:
 
     def add(self, trial: Trial, *, alone: bool = False) -> None:
         self._open.append(trial)
-        if not alone:
+        if not alone and not any(is_reference(edit.field) for edit in (*trial.setup, trial.edit)):
             self._unbatched.add(trial)
 
     @property
     def next_rank(self) -> float | None:
         return min((trial.rank for trial in self._open), default=None)
+
+    @property
+    def near_unbatched(self) -> int:
+        """How many trials near the top of the schema have been in no batch yet."""
+        return sum(_is_near(trial) and trial in self._unbatched for trial in self._open)
 
     def take_one(self) -> list[Trial]:
         taken = self._in_order()[:1]
@@ -91,7 +103,7 @@ class Agenda:
                 fresh.append(trial)
         waiting = set(later)
         self._retries = [[each for each in retry if each in waiting] for retry in self._retries]
-        batch = max([*self._retries, fresh], key=len)
+        batch = max([*self._retries, fresh], key=lambda each: (sum(map(_is_near, each)) > 1, len(each)))
         if len(batch) < 2:
             return []
         self._retries = [retry for retry in self._retries if retry and retry is not batch]
@@ -116,6 +128,11 @@ class Agenda:
             # A suspect never goes before the near fields: one bug deep down makes dozens of suspects.
             trial.rank = min(trial.rank, _NEAR) if differs else trial.rank + 1
 
+    def note_edited(self, batch: Sequence[Trial]) -> None:
+        """These still go alone, but after the fields of the next level that have not been edited at all."""
+        for trial in batch:
+            trial.rank += LATER
+
     def put_off(self, outer: Pointer) -> None:
         """The fields inside one that differs are likely to differ for the same reason."""
         for trial in self._open:
@@ -139,6 +156,10 @@ def shown_by(batch: Sequence[Trial], effects: str) -> list[Trial]:
             for text in texts[trial]
         )
     ]
+
+
+def _is_near(trial: Trial) -> bool:
+    return trial.rank < NEAR_LEVELS + 0.5
 
 
 def _overlap(first: Trial, second: Trial) -> bool:

@@ -76,6 +76,11 @@ class Control:
     def is_stalled(self) -> bool:
         return self.unanswered_seconds > 3 * self._usual_seconds
 
+    @property
+    def prompt_seconds(self) -> float:
+        """An answer within so long is to the last thing that was asked."""
+        return max(3 * self._lab.observer.quiet_seconds, min(self._usual_seconds, self._lab.patience / 4))
+
     def note_question(self) -> None:
         self._unanswered_since = self._unanswered_since or time.monotonic()
 
@@ -117,8 +122,7 @@ class Control:
         await self.is_ready.wait()
         lab, is_prompt = self._lab, True
         if self._test_edit:
-            limit = max(3 * lab.observer.quiet_seconds, min(self._usual_seconds, lab.patience / 4))
-            is_prompt = await self._answer_of(copy) < limit
+            is_prompt = self.prompt_seconds > await self._answer_of(copy)
             if not has_changed():
                 return
         elif lab.is_parallel:

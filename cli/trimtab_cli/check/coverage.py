@@ -120,7 +120,7 @@ def _shortfall(coverage: Coverage, options: Options) -> Iterator[str]:
     if missed:
         yield (
             f"Fields that are changed or near the top of the schema were not tried: {name_fields(missed)}. "
-            "Raise --budget, or set --min-coverage."
+            "Raise --budget, or pass --skip-field or --min-coverage."
         )
     elif not covered:
         yield f"None of {total} fields was seen to have an effect. Give a sample that uses them."

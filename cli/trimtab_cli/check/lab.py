@@ -19,7 +19,7 @@ from trimtab_cli.check.edits import Edit, choices, compact, edited, merge_patch,
 from trimtab_cli.check.files import Sample, secret_values
 from trimtab_cli.check.findings import Finding, Options, Probe
 from trimtab_cli.check.observer import UNMARKED, Observer, Record, new_mark
-from trimtab_cli.check.snapshot import Noise, Snapshot, child_key, hiding, snapshot_of
+from trimtab_cli.check.snapshot import Noise, Snapshot, child_key, hiding, renamed, snapshot_of
 from trimtab_cli.diff.masking import Mask
 from trimtab_cli.report.accepted import is_within
 
@@ -131,7 +131,8 @@ class Lab:
             except Unanswered:
                 await copy.remove()
                 raise
-            await copy.remove()
+            if not copy.is_taken_over:
+                await copy.remove()
 
     async def send(self, request: Callable[[], Awaitable[_Result]]) -> _Result:
         """Sends a request until it is answered. While the operator is stopped, so are its webhooks."""
@@ -235,6 +236,8 @@ class Copy:
         self._lab, self._mark, self._client = lab, mark, lab.client
         self._made: list[Object] = []
         self._nudges = count(1)
+        self.is_taken_over = False
+        """Set by whoever goes on watching it after `Lab.copy` has ended, and then removes it."""
         self.refusal = ""
         """Why the server refused the last edit."""
         self._home = original = self.key = key_of(manifest)
@@ -256,6 +259,10 @@ class Copy:
 
     def key_of(self, child: Object) -> Key:
         return self._lab.noise.general(child_key(child, self.renames))
+
+    def general(self, key: Key) -> Key:
+        """The key of one of its objects, as reports give it."""
+        return self._lab.noise.general(Key(*renamed(list(key), self.renames)))
 
     def snapshot(self) -> Snapshot:
         children = self.children()

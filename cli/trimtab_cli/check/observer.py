@@ -33,6 +33,7 @@ _NO_CHILDREN = re.compile(r"events|leases|renderrevisions|.*reviews|.*peerings")
 _MARK = re.compile(r"chk[0-9a-f]{5}")
 _TICK = 0.05
 _LEAST_QUIET, _MOST_QUIET = 1.0, 15.0
+_MOST_ROLLOUT_PAUSE = 30
 _RESTLESS = 4  # so many like changes of one object, each asked for by the operator, are a loop
 _ENDLESS = 40
 
@@ -112,6 +113,7 @@ class Observer:
         self._samples: set[tuple[str, str]] = set()
         self._active = self._read_until = time.monotonic()
         self.latency = 0.0
+        self._rollout_pauses: deque[float] = deque(maxlen=50)
         self._running: list[asyncio.Task[NoReturn]] = []
 
     def start(self, samples: list[Resource], check: Callable[[], None]) -> None:
@@ -159,7 +161,9 @@ class Observer:
         silence, quiet = time.monotonic() - record.active, self.quiet_seconds
         if silence < quiet or not self._is_up_to_date():
             return False
-        return silence >= 5 * quiet or not _is_rolling(record)
+        # Some pods never start. On a busy machine, all are late.
+        longest = min(2 * max(self._rollout_pauses, default=0), _MOST_ROLLOUT_PAUSE)
+        return silence >= max(5 * quiet, longest) or not _is_rolling(record)
 
     def resource_of(self, key: Key) -> Resource:
         return self._resources[key.group, key.kind]
@@ -296,6 +300,8 @@ class Observer:
         changes = diff(_content(old), _content(new)) if old and new else []
         if old and new and not changes:
             changes = [Change(("metadata", "resourceVersion"), *map(_version, (old, new)))]
+        if old and kind_of(old).rolls and _is_status(changes) and health(old).state is State.PROGRESSING:
+            self._rollout_pauses.append(time.monotonic() - record.active)
         self._on_revision(record, Revision(time.monotonic(), key, changes), is_sample=is_sample)
 
     def _on_revision(self, record: Record, revision: Revision, *, is_sample: bool) -> None:

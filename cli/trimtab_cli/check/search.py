@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from trimtab.fields.objects import Key, Object
 from trimtab.kube import ApiError
-from trimtab_cli.check.agenda import LATER, Agenda, Trial, rank_of, setup_of, shown_by
+from trimtab_cli.check.agenda import LATER, Agenda, Trial, is_reference, rank_of, setup_of, shown_by
 from trimtab_cli.check.confirm import Move, State, confirm
 from trimtab_cli.check.coverage import Outcome
 from trimtab_cli.check.edits import Edit, Field, choices, compact, edited, root_of, value_at
@@ -54,6 +54,8 @@ class Search:
         self._created: dict[str, Snapshot] = {compact(lab.sample.manifest): lab.baseline}
         self._creating: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._ignored: Counter[Trial] = Counter()
+        self._watched = 0  # copies that showed nothing, and may yet
+        self._reopened: set[Trial] = set()
         self._rewritten: set[Key] = set()
         self._suspects: set[str] = set()
         self._tasks = asyncio.TaskGroup()
@@ -66,7 +68,7 @@ class Search:
                 if self._running < self._width and (trials := await self._next()):
                     self._running += 1
                     self._tasks.create_task(self._try(trials))
-                elif self._running or self._unopened or self._agenda.next_rank is not None:
+                elif self._running or self._watched or self._unopened or self._agenda.next_rank is not None:
                     await asyncio.sleep(0.05)
                 else:
                     break
@@ -86,7 +88,11 @@ class Search:
         ):
             _, _, field, setup = heapq.heappop(self._unopened)
             await self._open(field, setup)
-        is_batchs_turn = next(self._turns) % (_BATCH_EVERY if self._lab.is_parallel else 2) == 1
+        # A wide schema has more fields near the top than can go alone, and each must be edited somehow.
+        is_wide = self._agenda.near_unbatched > 2 * _SPARED
+        is_batchs_turn = (
+            next(self._turns) % (_BATCH_EVERY if self._lab.is_parallel and not is_wide else 2) == 1
+        )
         if is_batchs_turn and (batch := self._agenda.take_batch(spare=_SPARED)):
             return batch
         return self._agenda.take_one()
@@ -223,6 +229,7 @@ class Search:
                 await self._conclude(trial, Outcome.NO_EFFECT)
         elif verdict.outcome is Outcome.TOGETHER:
             shown = shown_by(trials, verdict.evidence)
+            self._agenda.note_edited(trials)
             for trial in trials:
                 await self._conclude(trial, Outcome.TOGETHER if trial in shown else Outcome.IN_A_BATCH)
         else:
@@ -239,6 +246,8 @@ class Search:
         if outcome is Outcome.DIFFERS:
             self._suspects.add(field.name)
             self._agenda.put_off(field.pointer)
+        if outcome is Outcome.NOT_ACCEPTED and is_reference(field):
+            trial.spares = ()  # no object of another name is there either
         second = await self._second_value(trial) if outcome in _SHOWED_NOTHING else None
         if trial not in self._openers:
             return
@@ -282,9 +291,16 @@ class Search:
             if known and not (known.refused or effects_between(base.snapshot, known, lab.noise)):
                 return _Verdict(Outcome.NO_EFFECT)
             async with lab.copy(manifest) as copy:
+                if await self._is_silently_declined(copy, base):
+                    return _Verdict(Outcome.NOT_ACCEPTED)
                 move = Move(base, State(manifest, _snapshot_if_answered(copy)), edits)
                 self._created[compact(manifest)] = move.target.snapshot
-                return await self._screen(copy, move)
+                verdict = await self._screen(copy, move)
+                is_silence = verdict.outcome in _SHOWED_NOTHING and not copy.is_objected_to()
+                if is_silence and lab.is_parallel and self._reopened.isdisjoint(trials):
+                    copy.is_taken_over, self._watched = True, self._watched + 1
+                    self._tasks.create_task(self._watch_for_late_effects(copy, move.target, trials))
+                return verdict
         except Unanswered:
             if not lab.is_parallel:  # with no control copy, see that the operator still serves the sample
                 async with lab.copy():
@@ -292,6 +308,40 @@ class Search:
             return _Verdict(Outcome.IGNORED)
         except ApiError as error:
             return _Verdict(Outcome.NO_VALUE, error.message)  # they are valid, but not in this company
+
+    async def _is_silently_declined(self, copy: Copy, base: State) -> bool:
+        """Whether a copy with no children and no complaint gets children once the edits are taken back.
+
+        A late answer may be to the creation itself, so the operator must also have been seen to pass it by.
+        """
+        lab = self._lab
+        if copy.children() or copy.is_objected_to():
+            return False
+        if await copy.eventually(lambda: copy.children() or copy.is_objected_to(), 0):
+            await copy.settle()
+            return False
+        if not await copy.send_edit(base.manifest):
+            return False
+        if not await copy.until(copy.children, lab.control.prompt_seconds):
+            raise Unanswered
+        return True
+
+    async def _watch_for_late_effects(self, copy: Copy, state: State, trials: list[Trial]) -> None:
+        """Tries the fields again if a copy that showed nothing turns out not to have been finished."""
+        lab = self._lab
+        seconds = min(max(lab.patience / 4, 3 * lab.observer.quiet_seconds), lab.time_left / 2)
+        if await copy.eventually(
+            lambda: effects_between(state.snapshot, copy.snapshot(), lab.noise), seconds
+        ):
+            await copy.settle()
+            self._created[compact(state.manifest)] = copy.snapshot()
+            self._reopened.update(trials)
+            for trial in trials:
+                if lab.coverage.fields.get(trial.edit.field.label) in _SHOWED_NOTHING:
+                    lab.coverage.fields[trial.edit.field.label] = Outcome.NOT_REACHED
+                self._agenda.add(trial, alone=True)
+        self._watched -= 1
+        await copy.remove()
 
     async def _children_of(self, manifest: Object) -> Snapshot:
         async with self._creating[compact(manifest)]:

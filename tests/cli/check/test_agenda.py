@@ -84,3 +84,13 @@ def test_a_batch_covers_only_the_fields_whose_own_value_shows():
         trial("d", "absent-one"),
     ]
     assert names(shown_by(batch, '["value-one-more", true]')) == ["b"]
+
+
+def test_a_field_that_names_another_object_spoils_no_batch():
+    assert names(agenda_of(trial("a"), trial("tlsSecret"), trial("b")).take_batch(spare=0)) == ["a", "b"]
+
+
+def test_a_field_that_was_never_edited_goes_before_those_of_a_good_batch():
+    agenda = agenda_of(trial("a"), trial("b"), trial("tls.secretRef"))
+    agenda.note_edited(agenda.take_batch(spare=0))
+    assert order(agenda) == ["tls.secretRef", "a", "b"]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from kubernetes.client import CoreV1Api
 
 from tests.support import eventually
 from trimtab_cli.check.files import with_local_webhooks
@@ -35,6 +36,13 @@ def processes_within(folder):
         (["-f", WIDGETS, "--", "./absent"], "no such program"),
         (["-f", ROOT / "examples/operator/crd.yaml", "--", "true"], "no sample"),
         (["-f", WIDGETS, "--field", "spec.imag", "--", "true"], "Did you mean spec.image?"),
+        (["-f", WIDGETS, "--prerequisite", "Model", "--", "true"], "There are: Widget/w"),
+        (["-f", WIDGETS, "--pod-label", "primary", "--", "true"], "Write role=replica"),
+        (["-f", WIDGETS, "--min-coverage", "0.4", "--", "true"], "Write 40%"),
+        (
+            ["-f", WIDGETS, "--since", WIDGETS.with_name("model.yaml"), "--", "true"],
+            "no definition of Widget",
+        ),
         (["-f", WIDGETS, "--junit", WIDGETS / "report.xml", "--", "true"], "--junit: cannot write"),
     ],
 )
@@ -43,6 +51,7 @@ def test_a_mistake_is_found_before_a_cluster_starts(arguments, expected):
     assert (done.returncode, done.stderr.count("\n"), expected in done.stderr) == (2, 1, True)
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_nothing_behind(tmp_path):
     folder, started = tmp_path / "tmp", tmp_path / "started"
     folder.mkdir()
@@ -77,3 +86,10 @@ def test_a_conversion_webhook_is_pointed_at_the_operator():
     assert local["spec"]["conversion"]["webhook"] == {
         "clientConfig": {"url": "https://localhost:9443/convert", "caBundle": "Q0E="}
     }
+
+
+@pytest.mark.slow
+def test_the_sandbox_fixture_has_a_client_that_is_logged_in(trimtab_sandbox):
+    assert [node.metadata.name for node in CoreV1Api(trimtab_sandbox.client).list_node().items] == [
+        "simulated"
+    ]

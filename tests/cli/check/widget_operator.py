@@ -1,7 +1,8 @@
 """The operator of widgets.yaml. Its arguments choose how it behaves.
 
 With none it is correct, but does all that might be taken for a bug: it generates a password and a name, records
-times and generations, holds a finalizer, waits for ready pods, and stops at a Secret that is missing.
+times and generations, holds a finalizer, waits for ready pods, stops at a Secret that is missing, and ignores
+Widgets of another class.
 
     restore, update, prune, restart, at-rest, shared    each plants a bug for the probe of that name
     resends           it takes a Deployment's defaults for drift, and so updates it five times a second
@@ -124,6 +125,8 @@ def reconcile(namespace, name):
     def status(**fields):
         patch(f"{url}/status", {"status": fields})
 
+    if spec.get("className", "ours") != "ours":
+        return
     if "runaway" in BUGS:
         apply("ConfigMap", f"{name}-{secrets.token_hex(4)}")
         return

@@ -22,6 +22,7 @@ spec:
                 image: {type: string}
                 expose: {type: boolean}
                 tlsSecret: {type: string}
+                className: {type: string, enum: [theirs]}
                 comment: {type: string}
                 zone:
                   type: string

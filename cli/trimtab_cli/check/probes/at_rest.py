@@ -83,7 +83,7 @@ def report(
     field: str = "",
 ) -> None:
     for loop in found:
-        key = _as_in_reports(lab, copy, loop.key)
+        key = copy.general(loop.key)
         what = f"changed {name_fields(loop.changes)}" if loop.changes else "created or deleted such an object"
         message = f"The operator {what} {loop.times} times in {seconds:.0f} s, while nothing else changed."
         changes = [
@@ -93,10 +93,6 @@ def report(
         if key.name.endswith("*"):
             steps[1] = steps[1].replace(f"'{key.kind.lower()}/{key.name}'", key.kind.lower())
         lab.report(Probe.AT_REST, key, message, steps, changes, field)
-
-
-def _as_in_reports(lab: Lab, copy: Copy, key: Key) -> Key:
-    return lab.noise.general(Key(*renamed(list(key), copy.renames)))
 
 
 def loops(
@@ -237,7 +233,7 @@ def _idle_updates(record: Record) -> dict[tuple[Key, str], list[float]]:
 def _report_resending(
     lab: Lab, copy: Copy, stored: Object, key: Key, subresource: str, moments: Sequence[float], field: str
 ) -> None:
-    stored, key = renamed(stored, copy.renames), _as_in_reports(lab, copy, key)
+    stored, key = renamed(stored, copy.renames), copy.general(key)
     status = list(_leaves(stored.get("status"), ("status",)))
     sent, defaults = (status, []) if subresource == "status" else sent_and_defaulted(stored)
     message = (

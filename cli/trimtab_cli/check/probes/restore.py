@@ -132,6 +132,12 @@ async def _wait_for_repair(lab: Lab, copy: Copy, task: _Task, damage: _Damage) -
 
 async def _cause(lab: Lab, copy: Copy, task: _Task, damage: _Damage) -> str:
     """Raises `Unanswered` unless the operator was listening to the copy."""
+
+    def is_refused() -> bool:
+        return any(copy.general(key) == task.key for key in copy.record.refused)
+
+    if is_refused():
+        return "The API server refuses the operator's write."
     try:
         await lab.control.vouch(copy, damage.is_mended, task.subject)
     except Unanswered:
@@ -145,7 +151,8 @@ async def _cause(lab: Lab, copy: Copy, task: _Task, damage: _Damage) -> str:
         return _NEVER
     if not lab.control.has_test_edit:
         return "It looks at its children only when it creates them."
-    return "It puts children back only when the resource is edited." if damage.is_mended() else _NEVER
+    has_tried = damage.is_mended() or is_refused()
+    return "It puts children back only when the resource is edited." if has_tried else _NEVER
 
 
 async def _put_back(lab: Lab, child: Object) -> None:

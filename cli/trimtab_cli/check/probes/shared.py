@@ -99,7 +99,7 @@ class _Contest:
             record.begin()
             await asyncio.sleep(3 * lab.observer.quiet_seconds)
             if restless := [key for key, count in self._touches().items() if count >= _TURNS]:
-                latest = {self._general(each.key): each.changes for each in record.revisions}
+                latest = {self._first.general(each.key): each.changes for each in record.revisions}
                 return {key: self._telling(latest[key]) for key in restless}
         forms = []
         for copy in (self._second, self._first, self._second):
@@ -110,13 +110,12 @@ class _Contest:
         unsteady = self._differences(forms[0], forms[2])
         return {key: it for key, it in self._differences(forms[1], forms[2]).items() if key not in unsteady}
 
-    def _general(self, key: Key) -> Key:
-        return self._lab.noise.general(Key(*renamed(list(key), self._first.renames)))
-
     def _touches(self) -> Counter[Key]:
         """How often each shared child has changed since the last thing that was done, its status apart."""
         revisions = self._first.record.revisions
-        keys = (self._general(it.key) for it in revisions if not it.changes or self._telling(it.changes))
+        keys = (
+            self._first.general(it.key) for it in revisions if not it.changes or self._telling(it.changes)
+        )
         return Counter(key for key in keys if key in self.keys)
 
     def _telling(self, changes: list[Change]) -> list[Change]:
@@ -146,7 +145,7 @@ class _Contest:
         }
 
     def _report(self, fought: dict[Key, list[Change]], field: str = "") -> set[Key]:
-        lab, other = self._lab, self._general(self._second.key)
+        lab, other = self._lab, self._first.general(self._second.key)
         where = (
             f"named {other.name}"
             if other.name != key_of(lab.sample.manifest).name
