@@ -62,7 +62,8 @@ class Release:
         self.revisions.append(number)
 
     def roll_back(self):
-        revision = self.random.choice([at for at, number in enumerate(self.revisions, 1) if number])
+        kept = list(enumerate(self.revisions, 1))[-9:]  # Helm keeps ten
+        revision = self.random.choice([at for at, number in kept if number])
         self.during(lambda: self.helm.run("rollback", "app", str(revision)))
         self.revisions.append(self.revisions[revision - 1])
 
