@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from trimtab.child.decisions import Create
 from trimtab.kinds import claim_templates
 from trimtab.kube import Resource
 from trimtab.names import Reason, State
@@ -89,7 +90,8 @@ async def _fall_back(turn: Turn, resource: Resource, step: Apply, refused: Resul
         turn, resource, step._replace(entry=blocked, unwritten_config=()), state.fallback
     )
     entry = kept.entry.now(blocked.state, blocked.message, blocked.reason, blocked.drift)
-    if refused.refusal and kept.wrote and not blocked.last_sync.uid and turn.state.release:
+    is_created_again = any(isinstance(it.decision, Create) for it in kept.accounts)
+    if refused.refusal and is_created_again and turn.state.release:
         # The old object was deleted for this one. That must not happen again at every retry.
         entry = replace(
             entry, refused_replacement={"release": turn.state.release.number, "message": blocked.message}

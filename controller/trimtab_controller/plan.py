@@ -227,13 +227,13 @@ class _Planner:
 
     @cached_property
     def stopped_at(self) -> Item | None:
-        """The first child whose write the server refused after all. A dry run does not check everything."""
+        """The first child whose write the server refused after all, or did not answer. A dry run checks less."""
         if self.state.is_trial or not _is_atomic(self.state):
             return None
         blocked = (
             it
             for it in self.unready
-            if it.key in self.results and self.results[it.key].entry.state is State.BLOCKED
+            if (result := self.results.get(it.key)) and (result.entry.state is State.BLOCKED or result.failed)
         )
         return next((item for item in blocked if self.state.moves(item)), None)
 
@@ -242,7 +242,8 @@ class _Planner:
         hold = veto
         # Children of the same rank go on, since one of them may be what makes room for the refused one.
         if not hold and self.stopped_at and self.stopped_at.rank < item.rank:
-            hold = Hold(f"the release is stopped, since {self.stopped_at.key} was refused")
+            why = "could not be written" if self.results[self.stopped_at.key].failed else "was refused"
+            hold = Hold(f"the release is stopped, since {self.stopped_at.key} {why}")
         if not hold and self.unready and (first := self.unready[0]).rank.wave < item.rank.wave:
             hold = Hold(f"its new form waits for {first.key} of wave {first.rank.wave} to be Ready")
         if not hold and (config := self.unwritten_config(item)) and self.state.in_force(item.key):

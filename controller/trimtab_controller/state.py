@@ -186,6 +186,8 @@ class RenderState:
         self.pending, self.due = {*self.render.items, *self.results}, {}
         self.refused = self.trial = self.trial_retry = None
         for key, result in self.results.items():
+            if not result.entry.revision and key in self.children:
+                self.children[key].is_known = False  # its pruning may have been called off
             if result.made_no_room_for:
                 self.results[key] = replace(result, made_no_room_for=None)
         for child in self.children.values():

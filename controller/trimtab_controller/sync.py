@@ -269,7 +269,7 @@ class Sync:
         if isinstance(result, Blocked):
             return result
         self.is_in_sync = not isinstance(write, Delete)
-        self.state.verdict = self.state.retry = None
+        self.state.verdict = self.state.retry = self.state.fallback = None
         self.state.read_as = (self.turn.identity.username, child.digest) if self.is_in_sync else None
         if outcomes.is_repair(self.entry, child):
             self.turn.state.tally["repairs"] += 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.controller.actions import annotated
+from tests.controller.actions import annotated, reselected
 from tests.controller.world import World, refused, released
 from tests.support import build
 from trimtab import names
@@ -81,10 +81,24 @@ def test_a_pruned_child_is_not_put_back_after_a_crash():
     assert world.apply([BAD, build.service()]).settle() == ["delete config"]
 
 
+def test_a_child_whose_pruning_is_called_off_has_its_form_in_force_again():
+    config = build.config_map()
+    world = released([config, web(1), build.service("door")]).set_finalizers("web", "example.test/cleanup")
+    world.annotate(world.pause(only=build.service("door"))).apply([]).settle()
+    world.apply([build.config_map(data={"key": "new"}), BAD]).settle()
+    assert world.delete(world.get("config")).settle() == ["create config"]
+
+
 def test_a_recreate_is_finished_after_a_crash():
     job = annotated(build.workload("Job", "job"), update="RecreateIfImmutable")
     changed = annotated(build.workload("Job", "job", image="app:2"), update="RecreateIfImmutable")
     assert released([job]).apply([changed]).crash_after("delete job").settle() == ["create job"]
+
+
+def test_a_refused_replacement_is_not_tried_again_after_a_crash():
+    invalid = refused(annotated(reselected(), update="RecreateIfImmutable"), "late")
+    world = released([web(1)]).apply([invalid]).crash_after("delete web")
+    assert world.settle() == ["create web"]
 
 
 def test_a_pause_is_named_once_however_often_the_controller_starts():

@@ -59,6 +59,12 @@ def test_a_write_that_is_refused_after_its_dry_run_stops_the_later_ranks():
     assert world.messages()["web"] == "the release is stopped, since Service/late was refused"
 
 
+def test_a_write_that_gets_no_answer_stops_the_later_ranks():
+    world = released([CONFIG, WEB]).apply([NEW_CONFIG, build.service("door"), NEW_WEB])
+    world.on_write = lambda write: setattr(world, "outage", int(str(write) == "update config"))
+    assert world.settle() == ["update config", "create door", "update web"]
+
+
 def test_the_last_form_is_created_again_if_its_replacement_is_refused():
     world = released([WEB]).apply([refused(annotated(reselected(), update="RecreateIfImmutable"), "late")])
     assert world.settle() == ["delete web", "create web"]
