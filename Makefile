@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: help demo sandbox test quick browser lowest versions interop e2e chaos bench lint format generate pins
+.PHONY: help demo sandbox test quick browser lowest versions interop e2e chaos model bench lint format generate pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '%-12s %s\n' "$$name" "$$text"; done
@@ -54,6 +54,10 @@ chaos: $(VENV)/installed-dev ## Run the long chaos tests; SEED and STEPS choose 
 	TRIMTAB_CHAOS_SEED=$(SEED) TRIMTAB_CHAOS_STEPS=$(STEPS) \
 		$(BIN)/pytest tests/controller/test_chaos.py tests/controller/test_chaos_releases.py \
 		tests/controller/following/test_chaos_helm.py
+
+MODEL_STEPS ?= 100000
+model: $(VENV)/installed-dev ## Run the controller's model test in memory; SEED and MODEL_STEPS choose the run
+	TRIMTAB_MODEL_SEED=$(SEED) TRIMTAB_MODEL_STEPS=$(MODEL_STEPS) $(BIN)/pytest tests/controller/test_model.py
 
 bench: $(VENV)/installed-dev ## Measure beside the peers, into docs/performance.md; ARGS goes to the benchmarks
 	$(BIN)/python -m bench $(or $(ARGS),--write)

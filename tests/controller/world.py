@@ -237,7 +237,9 @@ class World:
 
     def set_finalizers(self, name, *finalizers):
         live = self.get(name)
-        self.server.put({**live, "metadata": {**live["metadata"], "finalizers": [*finalizers]}})
+        self.server.put(
+            {**live, "metadata": _given({**live["metadata"], "finalizers": [*finalizers] or None})}
+        )
         return self
 
     def delete(self, obj):
