@@ -30,6 +30,7 @@ from trimtab.child.policy import AddedFields
 from trimtab.child.refusals import Refusal
 from trimtab.child.traces import Kept, taken_over
 from trimtab.fields.changes import Change, diff, name_fields, without
+from trimtab.fields.encoding import TooDeep
 from trimtab.fields.managers import Owners, without_managed_fields
 from trimtab.fields.objects import Key, Object, dig, is_terminating
 from trimtab.fields.paths import Named, graft, overlaps, value_at, without_fields
@@ -55,7 +56,10 @@ def decide(child: Child, live: Object | None, situation: Situation) -> Decision:
         return Blocked(Reason.NOT_OURS, obstacle)
 
     is_create_only = child.policy.update is UpdatePolicy.CREATE_ONLY
-    return _restart_only(child, live, situation) if is_create_only else _update(child, live, situation)
+    try:
+        return _restart_only(child, live, situation) if is_create_only else _update(child, live, situation)
+    except TooDeep as error:
+        return Blocked(Reason.INVALID, str(error))
 
 
 def _create(child: Child, situation: Situation) -> Create | Blocked:

@@ -9,7 +9,7 @@ from tests.support import build
 from tests.support.build import template_of
 from trimtab import names
 from trimtab.child.decide import decide
-from trimtab.child.decisions import DryRun, Nothing, Situation, Update
+from trimtab.child.decisions import Blocked, DryRun, Nothing, Situation, Update
 from trimtab.child.drift import Comparison, hand_edits, new_body, remember
 from trimtab.child.model import Owner, child_of
 from trimtab.fields.objects import clone
@@ -35,7 +35,8 @@ def settle(child, live, last_sync):
     answers = {}
     while isinstance(step := decide(child, live, Situation(last_sync=last_sync, answers=answers)), DryRun):
         answers[step.trial] = step.body
-    remember(child, Comparison(live, [], step.kept), Situation())
+    if not isinstance(step, Blocked):
+        remember(child, Comparison(live, [], step.kept))
     return step
 
 
@@ -90,10 +91,17 @@ def test_the_work_grows_in_line_with_the_child(case):
     assert calls(case(1000)) < 12 * calls(case(100))
 
 
-@pytest.mark.parametrize(("manager", "step"), [("provider", Nothing), ("kubectl-patch", Update)])
 @pytest.mark.parametrize("wrap", [lambda value: {"n": value}, lambda value: [value]])
-@pytest.mark.parametrize("depth", [300, 5000])
-def test_an_addition_of_any_depth_is_decided(manager, step, wrap, depth):
+@pytest.mark.parametrize(
+    ("depth", "manager", "step"),
+    [
+        (200, "provider", Nothing),
+        (200, "kubectl-patch", Update),
+        (300, "provider", Blocked),
+        (5000, "provider", Blocked),
+    ],
+)
+def test_a_deep_addition_is_decided_unless_it_blocks_the_child(manager, step, wrap, depth):
     child, live, last_sync = in_sync(widget({"a": 1}))
     deep = 1
     for _ in range(depth):
