@@ -15,6 +15,8 @@ from trimtab_cli.sandbox.control_plane import run_control_plane
 
 CORPUS_VARIABLE = "TRIMTAB_CORPUS"
 HEALTH_VARIABLE = "TRIMTAB_HEALTH"
+CLUSTERS = {"control_plane", "sandbox", "empty_cluster", "gates_open", "plane"}
+"""The fixtures that start a cluster."""
 
 
 def pytest_configure(config):
@@ -50,7 +52,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         for folder in {"corpus", "labelled"}.intersection(item.fixturenames):
             item.add_marker(folder)
-        if {"control_plane", "sandbox"}.intersection(item.fixturenames) or item.get_closest_marker("long"):
+        if CLUSTERS.intersection(item.fixturenames) or item.get_closest_marker("long"):
             item.add_marker("slow")
     applies = {
         "corpus": bool(os.environ.get(CORPUS_VARIABLE)),
