@@ -34,6 +34,8 @@ async def prepare(turn: Turn) -> None:
         return _load(turn, None)
     # A new Render has nothing to list. If it has after all, storing its revision conflicts.
     is_new = render.version.generation == 1 and not render.status.conditions and not state.unstored
+    if state.rehearsed is not None and render.owner.uid:
+        is_new = False  # a rehearsal stores no revision, so nothing would conflict
     stored = (
         []
         if is_new

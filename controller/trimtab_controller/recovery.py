@@ -36,7 +36,7 @@ async def unrecorded_revision(turn: Turn, resource: Resource, step: Step) -> int
         for generation, item in forms.items()
         if generation > entry.revision and item.run_on is None and item.text not in compared
     ]
-    if not later or entry.pruning or turn.render.deleting:
+    if not later or entry.pruning:
         return None
     live = await turn.as_render.get(resource, entry.key)
     if live is None or not marks.is_ours(turn.render.owner, live):

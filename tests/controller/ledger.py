@@ -358,6 +358,8 @@ class Ledger:
         if new != self.written.get(name):
             self.unrecorded[name].add(self.written.get(name))
             self.has_run.discard(name)
+            outdated = self.written.get(name)
+            self.config_of_pods = {user: it for user, it in self.config_of_pods.items() if it != outdated}
         self.finished.pop(name, None)
         self.may_run_again.discard(name)
         self.written[name] = new
@@ -370,7 +372,7 @@ class Ledger:
     def _judge_restart(self, account, name, before, after):
         config = (mounted := account.listed.get(_mounted(after))) and content(mounted)
         if before is None or _stamp(before, names.CONFIG_DIGEST) != _stamp(after, names.CONFIG_DIGEST):
-            earlier, self.config_of_pods[name] = self.config_of_pods.get(name), config
+            earlier, self.config_of_pods[name] = self.config_of_pods.get(name, False), before and config
             is_asked = before is None or earlier != config or content(before) != content(after)
             is_asked = is_asked or _stamp(before, names.RESTARTED_AT) != _stamp(after, names.RESTARTED_AT)
             assert is_asked, f"{name} restarted for config that has not changed"

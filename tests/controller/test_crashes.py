@@ -101,6 +101,20 @@ def test_a_refused_replacement_is_not_tried_again_after_a_crash():
     assert world.settle() == ["create web"]
 
 
+def test_a_deletion_that_waits_does_not_take_back_a_form_that_status_never_named():
+    last = annotated(web(1), wave="1")
+    world = released([build.config_map(), last]).set_finalizers("web", "example.test/cleanup")
+    world.apply([build.config_map(data={"key": "new"}), last]).crash_after("update config")
+    assert world.delete(world.render()).settle() == ["delete web"]
+
+
+def test_diff_knows_an_install_that_has_no_status_yet():
+    resources = [build.config_map(), annotated(build.workload("Job", "hook"), **{"run-on": "upgrade"})]
+    world = World().apply(resources).crash_after("create config")
+    told = world.foretell(world.proposal(resources))
+    assert not any(accounts for key, accounts in told.accounts.items() if key.name == "hook")
+
+
 def test_a_pause_is_named_once_however_often_the_controller_starts():
     world = World().apply([web(1)])
     world.annotate(world.pause(only=web(1))).settle()
