@@ -1,6 +1,7 @@
 """Repeats a suspicious edit from a clean state, with more patience, and reports what still differs."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,8 @@ from trimtab_cli.check.findings import Probe
 from trimtab_cli.check.lab import Copy, Lab, Unanswered, kubectl, repeated
 from trimtab_cli.check.probes import prune, update
 from trimtab_cli.check.snapshot import Noise, Snapshot, is_complete, noise_between
+
+_MOST_ROLLOUT_WAITS = 40
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,10 @@ async def _attempt(lab: Lab, move: Move) -> _Attempt:
             if lab.is_parallel and not is_done(copy.snapshot()):
                 tasks.create_task(_witness(lab, move, attempt, waited))
             await copy.eventually(lambda: is_done(copy.snapshot()), attempt.seconds)
+            has_ended = await _rollout_ends(lab, copy, is_done)
             waited.set()
+        if not has_ended:
+            raise Unanswered
         attempt.edited = found = copy.snapshot()
         stale, _ = move.faults(lab, found, lab.noise)
         expected = lab.noise.keyed(move.target.snapshot)
@@ -140,6 +146,21 @@ async def _attempt(lab: Lab, move: Move) -> _Attempt:
             evidence = move.evidence(lab, found)
             await lab.control.vouch(copy, lambda: move.evidence(lab, copy.snapshot()) != evidence)
     return attempt
+
+
+async def _rollout_ends(lab: Lab, copy: Copy, is_done: Callable[[Snapshot], bool]) -> bool:
+    """An operator may change its children one after the other, as pods turn ready. Its time runs from the last step."""
+    record, edited_at = copy.record, time.monotonic() - lab.patience
+    for _ in range(_MOST_ROLLOUT_WAITS):
+        # While pods are due, it is Kubernetes that is silent. But some pods never start.
+        seconds = lab.longest_silence if record.is_rolling else lab.patience
+        left = max(record.last_rollout_step, edited_at) + seconds - time.monotonic()
+        if is_done(copy.snapshot()):
+            return True
+        if left <= 0 or not (record.is_rolling or record.last_rollout_step):
+            return not record.has_unseen_workload
+        await copy.eventually(lambda: is_done(copy.snapshot()), min(left, lab.patience))
+    return False
 
 
 async def _witness(lab: Lab, move: Move, attempt: _Attempt, waited: asyncio.Event) -> None:

@@ -12,12 +12,13 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from secrets import token_hex
+from statistics import fmean
 from typing import NamedTuple, NoReturn
 
 from trimtab import names
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.objects import Key, Object, controller_of, dig, group_of, key_of, labels_of
-from trimtab.kinds import kind_of
+from trimtab.kinds import kind_for, kind_of
 from trimtab.kinds.health import health
 from trimtab.kube import EVENTS, Cache, Client, Resource
 from trimtab.names import State
@@ -31,6 +32,7 @@ UNMARKED = ""
 
 _NO_CHILDREN = re.compile(r"events|leases|renderrevisions|.*reviews|.*peerings")
 _MARK = re.compile(r"chk[0-9a-f]{5}")
+_POD_COUNTS = ("replicas", "Replicas", "Ready", "Scheduled")
 _TICK = 0.05
 _LEAST_QUIET, _MOST_QUIET = 1.0, 15.0
 _MOST_ROLLOUT_PAUSE = 30
@@ -83,6 +85,36 @@ class Record:
     def note_progress(self) -> None:
         now = time.monotonic()
         self.active, self.longest_pause = now, max(self.longest_pause, now - self.active)
+
+    @property
+    def is_rolling(self) -> bool:
+        """Whether a workload or a Render has yet to be looked at, or to turn ready."""
+        return any(
+            (kind_of(obj).rolls or obj["kind"] == names.RENDER_KIND)
+            and health(obj).state is State.PROGRESSING
+            for key, obj in self.objects.items()
+            if key not in self.looping
+        )
+
+    @property
+    def has_unseen_workload(self) -> bool:
+        """Whether Kubernetes' own controller has yet to look at the latest spec of a workload."""
+        return any(
+            (dig(obj, "status", "observedGeneration") or 0) < obj["metadata"]["generation"]
+            for key, obj in self.objects.items()
+            if key.group == "apps" and kind_of(obj).rolls and key not in self.looping
+        )
+
+    @property
+    def last_rollout_step(self) -> float:
+        """When the pods of one of its workloads last came, went or turned ready."""
+        steps = (
+            moment
+            for moment, key, changes in self.revisions
+            if kind_for(key.group, key.kind).rolls
+            and any(each.path[0] == "status" and str(each.path[-1]).endswith(_POD_COUNTS) for each in changes)
+        )
+        return max(steps, default=0)
 
     def begin(self) -> None:
         for counted in (self.revisions, self.writes, self.updates, self.repeats, self.reasons, self.warnings):
@@ -139,6 +171,11 @@ class Observer:
         pause = max(self.longest_pause, min(polls, default=0))
         return min(max(_LEAST_QUIET, 3 * self.latency, 1.5 * pause), _MOST_QUIET)
 
+    @property
+    def are_pods_late(self) -> bool:
+        """Whether Kubernetes' own controllers have fallen behind, so that more copies would only slow them."""
+        return bool(self._rollout_pauses) and fmean(self._rollout_pauses) > 2 * self.quiet_seconds
+
     def note_latency(self, seconds: float) -> None:
         """On a slow machine, an operator is silent while it waits for the API server."""
         self.latency += (seconds - self.latency) / 5
@@ -163,7 +200,7 @@ class Observer:
             return False
         # Some pods never start. On a busy machine, all are late.
         longest = min(2 * max(self._rollout_pauses, default=0), _MOST_ROLLOUT_PAUSE)
-        return silence >= max(5 * quiet, longest) or not _is_rolling(record)
+        return silence >= max(5 * quiet, longest) or not record.is_rolling
 
     def resource_of(self, key: Key) -> Resource:
         return self._resources[key.group, key.kind]
@@ -311,7 +348,9 @@ class Observer:
         pattern = key.kind, tuple(change.path for change in changes)
         repeated = (key if changes else key.kind, pattern)
         record.repeats[repeated] += 1
-        times, asked = record.repeats[repeated], record.writes[key, ""] + record.writes[key, "status"]
+        times, asked = record.repeats[repeated], record.writes[key, "status"]
+        if not (_is_status(changes) and kind_for(key.group, key.kind).rolls):  # that is a rollout's progress
+            asked += record.writes[key, ""]
         if changes and min(times, asked) >= _RESTLESS:
             record.looping.add(key)
             self._loops.add(pattern)
@@ -339,15 +378,6 @@ class Observer:
             if key not in record.foreign:
                 record.warnings.add(f"event {event.get('reason')}")
                 record.reasons.add(event.get("message", ""))
-
-
-def _is_rolling(record: Record) -> bool:
-    """Whether a workload or a Render has yet to be looked at, or to turn ready."""
-    return any(
-        (kind_of(obj).rolls or obj["kind"] == names.RENDER_KIND) and health(obj).state is State.PROGRESSING
-        for key, obj in record.objects.items()
-        if key not in record.looping
-    )
 
 
 def _mark_in(*words: str) -> str:

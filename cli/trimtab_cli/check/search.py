@@ -216,7 +216,7 @@ class Search:
         coverage.under_way.subtract(labels)
         seconds = time.monotonic() - started
         self._trial_seconds += (seconds - self._trial_seconds) / (4 if self._trial_seconds else 1)
-        step = -1 if self._lab.control.has_backlog else 2
+        step = -1 if self._lab.control.has_backlog or self._lab.observer.are_pods_late else 2
         self._side_by_side = max(_FEWEST, min(_MOST, self._side_by_side + step))
 
         if len(trials) == 1:

@@ -9,7 +9,7 @@ from trimtab.fields.changes import Change
 from trimtab.fields.objects import Key
 from trimtab_cli.check.confirm import may_be_immutable
 from trimtab_cli.check.control import lag_of
-from trimtab_cli.check.observer import Revision
+from trimtab_cli.check.observer import Record, Revision
 from trimtab_cli.check.probes import at_rest, prune, shared, update
 from trimtab_cli.check.snapshot import (
     Noise,
@@ -184,3 +184,17 @@ def test_the_servers_defaults_are_told_from_what_the_operator_chose():
     stored = child("Deployment", spec={"template": {"spec": {"containers": [container]}}})
     sent, defaulted = at_rest.sent_and_defaulted(stored)
     assert ([path[-1] for path in sent], [path[-1] for path in defaulted]) == (["image"], ["imagePullPolicy"])
+
+
+def test_only_a_change_in_the_count_of_pods_is_a_step_of_a_rollout():
+    key = Key("apps", "StatefulSet", "a", "a")
+    paths = ("status", "readyReplicas"), ("status", "observedGeneration"), ("spec", "replicas")
+    revisions = [Revision(moment, key, [Change(path, 1, 2)]) for moment, path in enumerate(paths, start=1)]
+    assert Record(revisions=revisions).last_rollout_step == 1
+
+
+@pytest.mark.parametrize(("observed", "is_unseen"), [(1, True), (2, False)])
+def test_a_workload_is_unseen_until_kubernetes_has_observed_its_spec(observed, is_unseen):
+    workload = child("Deployment", status={"observedGeneration": observed})
+    workload["metadata"]["generation"] = 2
+    assert Record({Key("apps", "Deployment", "", "a"): workload}).has_unseen_workload == is_unseen
