@@ -1,4 +1,4 @@
-"""The gate that every delete and every scale-down passes, and the wishes to keep a child that close it.
+"""The gate that every delete and every scale-down passes, and the annotations that keep a child from it.
 
 The gate opens on evidence that the author asked for the loss.
 """
@@ -22,7 +22,7 @@ from trimtab.names import Reason, UpdatePolicy
 from trimtab.render.status import Entry
 
 SHARER = "trimtab-sharer"
-"""The field manager of a wish that a Render puts on a shared object of another's, which must not take it off."""
+"""The field manager of a keep annotation on a shared object that another Render enforces, and must leave on."""
 _RETENTION = ("spec", "persistentVolumeClaimRetentionPolicy")
 
 
@@ -42,15 +42,15 @@ class Evidence(NamedTuple):
 
 
 def decide_removal(
-    owner: Owner, entry: Entry, live: Object, *, has_heir: bool
+    owner: Owner, entry: Entry, live: Object, *, listed_elsewhere: bool
 ) -> Nothing | Wait | Update | Delete:
-    """What to do with an object that a Render has dropped. `has_heir`: another Render still wants it."""
+    """What to do with an object that a Render has dropped. `listed_elsewhere`: another Render still wants it."""
     if not may_mark(owner, live, shared=entry.shared):
         return Nothing()
     if is_terminating(live):
         return waiting_for_finalizers(live)
     keep = entry.keep or asks_to_stay(live, entry)
-    if not (keep or has_heir):
+    if not (keep or listed_elsewhere):
         return Delete()
     body = release_ownership(live, owner, keep=keep, shared=entry.shared)
     return Update(body, ()) if body else Nothing()
@@ -163,20 +163,21 @@ def keep_annotation(live: Object) -> str | None:
     return None
 
 
-def with_wishes(child: Child, live: Object | None, entry: Entry, *, is_target: bool) -> Child:
-    """The child as if its form held the wishes made elsewhere: on the live object, or in a form that still waits."""
-    wishes, wish = {}, keep_annotation(live) if live else None
-    if wish or ((entry.keep or entry.confirm) and child.policy.prune):
-        wishes[names.PRUNE] = annotations_of(live)[wish] if wish == names.PRUNE else "false"
+def with_protection(child: Child, live: Object | None, entry: Entry, *, is_target: bool) -> Child:
+    """The child with the `prune` and `shared` annotations of the live object, or of a form that still waits.
+
+    Without them, a repair would take the protection off again.
+    """
+    added, live_key = {}, keep_annotation(live) if live else None
+    if live_key or ((entry.keep or entry.confirm) and child.policy.prune):
+        added[names.PRUNE] = annotations_of(live)[live_key] if live_key == names.PRUNE else "false"
     if entry.shared and not (child.policy.shared or is_target):
-        wishes[names.SHARED] = "true"
-    if not wishes:
+        added[names.SHARED] = "true"
+    if not added:
         return child
-    form = with_value(child.form, ("metadata", "annotations"), annotations_of(child.form) | wishes)
-    prune, shared = (
-        child.policy.prune and names.PRUNE not in wishes,
-        child.policy.shared or names.SHARED in wishes,
-    )
+    form = with_value(child.form, ("metadata", "annotations"), annotations_of(child.form) | added)
+    prune = child.policy.prune and names.PRUNE not in added
+    shared = child.policy.shared or names.SHARED in added
     return replace(child, form=form, policy=replace(child.policy, prune=prune, shared=shared))
 
 

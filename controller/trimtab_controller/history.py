@@ -32,17 +32,10 @@ async def prepare(turn: Turn) -> None:
     is_usable = render.resources.admitted and not (render.problem or render.deleting)
     if not is_usable and state.records is not None:
         return _load(turn, None)
-    # A new Render has nothing to list. If it has after all, storing its revision conflicts.
-    is_new = render.version.generation == 1 and not render.status.conditions and not state.unstored
-    if state.rehearsed is not None and render.owner.uid:
-        is_new = False  # a rehearsal stores no revision, so nothing would conflict
-    stored = (
-        []
-        if is_new
-        else await turn.cluster.list(
-            REVISIONS, render.owner.namespace, selector=revisions.selector_for(render)
-        )
-    )
+    stored: Sequence[Object] = []
+    if not _is_new(turn):
+        selector = revisions.selector_for(render)
+        stored = await turn.cluster.list(REVISIONS, render.owner.namespace, selector=selector)
     _load(turn, stored)
     if is_stored or not is_usable:
         return None
@@ -59,14 +52,21 @@ async def prepare(turn: Turn) -> None:
         state.start_over()
 
 
+def _is_new(turn: Turn) -> bool:
+    """A new Render has no revisions to list. If it has some after all, storing the first one conflicts."""
+    state, render = turn.state, turn.render
+    if state.rehearsed is not None and render.owner.uid:
+        return False  # a rehearsal stores no revision, so nothing would conflict
+    return render.version.generation == 1 and not render.status.conditions and not state.unstored
+
+
 async def trim(turn: Turn) -> None:
     """Deletes the revisions that are no longer needed. Status must be saved first, since it names those in force."""
     state, render = turn.state, turn.render
     if state.records is None or state.target is None:
         return
-    in_use = {entry.revision for entry in render.status.entries.values() if entry.revision} | {
-        state.target.generation
-    }
+    in_use = {entry.revision for entry in render.status.entries.values() if entry.revision}
+    in_use.add(state.target.generation)
     state.revisions = {generation: it for generation, it in state.revisions.items() if generation in in_use}
     history = revisions.history_of(state.records, render)
     for record in revisions.surplus(state.records, history, turn.setup.history, in_use):

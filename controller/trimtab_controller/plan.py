@@ -59,10 +59,10 @@ class Prune(NamedTuple):
     """It must stay for now. It may still pass to a Render that adopts it, or make room for a new child."""
     meanwhile: Apply | None = None
     """What keeps it true while it is held."""
-    has_heir: bool = False
+    listed_elsewhere: bool = False
     """Another Render wants it, and has shown its right to it."""
-    possible_heirs: Sequence[Listing] = ()
-    """Renders that want it, and are its heirs only if the server says that they may read it."""
+    possible_takers: Sequence[Listing] = ()
+    """Other Renders that list it. One of them counts only if the server says that it may read the object."""
     wanted: Collection[Key] = ()
     """The Render's children that are to stay, and must not go along with it."""
     blocks: tuple[Item, Refusal] | None = None
@@ -76,7 +76,7 @@ class Prune(NamedTuple):
 
 
 class Protect(NamedTuple):
-    """Let a wish to keep a child reach it, in a Render that does nothing else."""
+    """Put the annotation that keeps a child on its object, in a Render that writes nothing else."""
 
     entry: Entry
 
@@ -139,7 +139,7 @@ def _is_atomic(state: RenderState) -> bool:
 class _Planner:
     def __init__(self, state: RenderState, claims: Claims, paused: Collection[Key | None]) -> None:
         self.state, self.claims, self.paused = state, claims, paused
-        self.render, self.results, self.dirty = state.render, state.results, state.pending
+        self.render, self.results, self.pending = state.render, state.results, state.pending
         self.dropped = [self.results[key] for key in self.results.keys() - self.render.items.keys()]
 
     def enforces(self, key: Key | None = None) -> bool:
@@ -156,7 +156,7 @@ class _Planner:
             }
             entries |= {key: result.entry for key, result in self.results.items()}
         return Plan(
-            [Protect(entries[key]) for key in islice((it for it in entries if it in self.dirty), BATCH)]
+            [Protect(entries[key]) for key in islice((it for it in entries if it in self.pending), BATCH)]
         )
 
     def release(self) -> Plan:
@@ -171,7 +171,9 @@ class _Planner:
 
         pruning = self.prune(self.dropped, veto)
         if self.enforces() and not (finalizer or self.dropped or writing.waiting):
-            finalizer = self.claims.has_adopter(self.render) or (None if self.has_pending_wish() else False)
+            finalizer = self.claims.has_adopter(self.render) or (
+                None if self.has_unprotected_child() else False
+            )
         blamed = {
             key: Hold(f"the release is held: {entry.message}", entry.state, entry.reason or Reason.HELD)
             for key, entry in (self.state.refused or {}).items()
@@ -264,7 +266,7 @@ class _Planner:
             entry.state is not State.DEFERRED and entry.reason != Reason.NOT_OURS and self.state.moves(item)
         )
 
-    def has_pending_wish(self) -> bool:
+    def has_unprotected_child(self) -> bool:
         """Whether a child that is to be kept may still lack the marks that say so."""
         entries = ((item, self.results[item.key].entry) for item in self.unready)
         return any(
@@ -278,7 +280,7 @@ class _Planner:
         steps, waiting, rank = list[Apply](), {}, None
         for key, item in self.render.items.items():
             result = self.results.get(key)
-            is_due = result is None or key in self.dirty
+            is_due = result is None or key in self.pending
             if not (is_due or (result and result.held)):
                 continue
             if steps and (item.rank != rank or len(steps) == BATCH):
@@ -321,9 +323,9 @@ class _Planner:
 
     def look_at_dropped(self) -> list[Prune]:
         """Approval goes by the children that would be deleted, so first find those that are absent or moving away."""
-        due = (it.entry for it in self.dropped if it.entry.key in self.dirty and not it.entry.pruning)
+        due = (it.entry for it in self.dropped if it.entry.key in self.pending and not it.entry.pruning)
         steps = (self.let_go(entry, held=True) for entry in due if self.render.is_active)
-        return list(islice((it for it in steps if it.possible_heirs or not it.entry.last_sync.uid), BATCH))
+        return list(islice((it for it in steps if it.possible_takers or not it.entry.last_sync.uid), BATCH))
 
     def prune(self, dropped: Sequence[Result], veto: Hold | None) -> Plan:
         """The steps of the latest rank that has any. What uses another must be gone before that one goes."""
@@ -402,11 +404,11 @@ class _Planner:
     def step_for_dropped(self, result: Result, *, is_held: bool, is_vetoed: bool) -> Prune | None:
         entry = result.entry
         if not is_held:
-            return self.let_go(entry) if entry.key in self.dirty or result.held else None
+            return self.let_go(entry) if entry.key in self.pending or result.held else None
         step = self.let_go(entry, held=True)
         if result.made_room_for and (successor := self.results.get(result.made_room_for[0])):
             # It stays away unless its successor is refused for a new reason. A quota takes a moment to notice.
-            if successor.refusal in (None, result.made_room_for[1]) or successor.entry.key in self.dirty:
+            if successor.refusal in (None, result.made_room_for[1]) or successor.entry.key in self.pending:
                 return None
             # Status notes that, or each start of the controller would delete it in vain again.
             in_vain = {"release": self.release_number, "message": successor.entry.message}
@@ -418,7 +420,7 @@ class _Planner:
         blocks = self.refused_of_kind(entry.key) if may_make_room else None
         if blocks and blocks[0].key != result.made_no_room_for:
             return step._replace(blocks=blocks)
-        return step if entry.key in self.dirty else None
+        return step if entry.key in self.pending else None
 
     def refused_of_kind(self, key: Key) -> tuple[Item, Refusal] | None:
         for item in self.unready:
@@ -445,11 +447,11 @@ class _Planner:
 
     def let_go(self, entry: Entry, *, held: bool = False) -> Prune:
         render, others = self.render, self.claims.others(self.render, entry.key)
-        possible_heirs = [
+        possible_takers = [
             it for it in others if (it.adopts or entry.shared) and not it.identity.objection(entry.key)
         ]
         if held and entry.shared:  # while the release waits, a shared object is still this Render's
-            possible_heirs = []
+            possible_takers = []
         wanted: Collection[Key] = ()
         if entry.rank.stage == Stage.DEFINITION:  # only those hold other objects
             wanted = [key for key, item in render.items.items() if item.keep or not render.deleting]
@@ -460,8 +462,8 @@ class _Planner:
             self.enforces(entry.key),
             held=held,
             meanwhile=self.apply(entry, None) if is_kept_true else None,
-            has_heir=any(listing.has_read for listing in others),
-            possible_heirs=possible_heirs,
+            listed_elsewhere=any(listing.has_read for listing in others),
+            possible_takers=possible_takers,
             wanted=wanted,
         )
 

@@ -71,14 +71,16 @@ class _Pruning:
 
     async def run(self) -> Result:
         turn, step, key = self.turn, self.step, self.entry.key
-        if step.meanwhile and step.enforcing and not (step.possible_heirs or step.blocks):
+        if step.meanwhile and step.enforcing and not (step.possible_takers or step.blocks):
             return await self._kept_true(None)
         turn.cluster.cached(self.resource, key)
         if (live := await turn.as_render.get(self.resource, key)) is None:
             return await self._kept_true(None) if step.meanwhile else Result(self.entry, gone=True)
         self.entry = replace(self.entry, last_sync=self.entry.last_sync.for_object(live))
-        is_wanted = any([await self._may_read(it) for it in step.possible_heirs])
-        match gate.decide_removal(self.render.owner, self.entry, live, has_heir=is_wanted or step.has_heir):
+        is_wanted = any([await self._may_read(it) for it in step.possible_takers])
+        match gate.decide_removal(
+            self.render.owner, self.entry, live, listed_elsewhere=is_wanted or step.listed_elsewhere
+        ):
             case Wait(message):
                 lingering = await self._lingering(live, message)
                 return replace(lingering, held=step.held, made_no_room_for=step.successor)
@@ -118,7 +120,7 @@ class _Pruning:
         return self.entry.now(State.DRIFTED, "it is no longer in the Render, and has not been pruned")
 
     def _left_in_place(self, live: Object) -> Result:
-        """A wish that only the live object shows is reported first, so that the plan keeps what contains it."""
+        """If only the live object asks to be kept, tell the plan first, so that it keeps the Namespace or CRD too."""
         if self.step.is_inside and not self.entry.keep and gate.asks_to_stay(live, self.entry):
             return Result(replace(self.entry, keep=True).now(State.PROGRESSING), held=True)
         return Result(self.entry, accounts=[Account(Nothing(), live, None)], gone=True)

@@ -24,13 +24,13 @@ logger = logging.getLogger(__name__)
 _LONGEST_TIMER = 3600
 
 
-class Home(Cluster, Protocol):
+class RenderCluster(Cluster, Protocol):
     """A cluster in which the Render itself can be written too."""
 
     async def patch_render(self, patch: Object | Sequence[Object], status: Status | None = None) -> None: ...
 
 
-async def reconcile(cluster: Home, state: RenderState, setup: Setup, now: datetime) -> float | None:
+async def reconcile(cluster: RenderCluster, state: RenderState, setup: Setup, now: datetime) -> float | None:
     """Returns the seconds after which to look again even if nothing changes: at rest, None."""
     state.begin_turn(state.latest.paused(now), setup.clock())
     return await reconcile_with(Run(cluster, Turn(cluster, state, setup, now)))
@@ -43,9 +43,9 @@ async def reconcile_with(run: "Run") -> float | None:
         if not state.render.helm_release:  # there, the history is Helm's
             await history.prepare(run.turn)
         last = await run.run()
-        return (
-            0 if last is None else await run.end_pass(last)
-        )  # other Renders come before the rest of a long pass
+        if last is None:
+            return 0  # other Renders come before the rest of a long pass
+        return await run.end_pass(last)
     except Outdated:
         return AFTER_FAILURE.first
     except ApiError as error:
@@ -58,9 +58,9 @@ async def reconcile_with(run: "Run") -> float | None:
 class Run(Executor):
     """The executor that does not rehearse: it believes what it finds, and writes the Render's status."""
 
-    def __init__(self, home: Home, turn: Turn) -> None:
+    def __init__(self, cluster: RenderCluster, turn: Turn) -> None:
         super().__init__(turn, BATCH)
-        self._home = home
+        self._cluster = cluster
 
     def expected(self, result: Result) -> Result:
         return result
@@ -70,12 +70,12 @@ class Run(Executor):
         if wanted != render.has_finalizer:
             others = [name for name in render.finalizers if name != names.FINALIZER]
             finalizers = [*others, names.FINALIZER] if wanted else others
-            await self._home.patch_render(
+            await self._cluster.patch_render(
                 {"metadata": {"resourceVersion": render.resource_version, "finalizers": finalizers}}
             )
 
     async def end_pass(self, last: Plan) -> float | None:
-        self._home.check()
+        self._cluster.check()
         state, render, now = self.state, self.state.render, self.turn.setup.clock()
         timers = state.end_pass(now)
         if last.finalizer is not None:
@@ -116,7 +116,7 @@ class Run(Executor):
         if summary.ready and state.release and state.target:
             state.release = state.release._replace(was_ready=True)
         if (change := status_change(render, summary, state.release, entries, now)).patch:
-            await self._home.patch_render(change.patch, change.status)
+            await self._cluster.patch_render(change.patch, change.status)
             if change.status.pause != render.status.pause:
                 reason = Reason.PAUSED if change.status.pause else Reason.RESUMED
                 state.events.append((None, Event(reason, change.status.pause or "it is enforced again")))
@@ -136,9 +136,9 @@ class Run(Executor):
     async def _readmit(self) -> None:
         """Sends the Render through admission: it got past the webhook, or is from before values were sealed."""
         try:
-            await self._home.patch_render({"spec": {"digest": None}})
+            await self._cluster.patch_render({"spec": {"digest": None}})
         except ApiError as error:
             logger.warning(
                 "could not send it through admission: %s", error, extra={"render": self.state.render.name}
             )
-        self._home.check()
+        self._cluster.check()

@@ -124,26 +124,24 @@ class Sync:
                     return self._conclude(decision, child, answers)
                 case Create() if not step.enforcing:
                     return Result(outcomes.left_alone(self.entry, None, (), step.defers_to))
-                case DryRun(trial, body):
-                    answers[trial] = await self._dry_run(trial, body)
+                case DryRun():
+                    answers[decision.trial] = await self._dry_run(decision.trial, decision.body)
                 case Create() | Update() | Delete():
                     outcome = self._put_off(child, decision) or await self._write(child, decision)
                     if isinstance(outcome, Result):
                         return outcome
                     if isinstance(outcome, Blocked):
                         return self._conclude(outcome, child, answers)
-                    trial_of_it = None if isinstance(decision, Delete) else decision.trial
-                    is_final = trial_of_it is None or await self._only_a_real_write_is_refused(
-                        decision, outcome
-                    )
-                    answers[trial_of_it or Trial.REPLACEMENT] = outcome
+                    trial = None if isinstance(decision, Delete) else decision.trial
+                    is_final = trial is None or await self._only_a_real_write_is_refused(decision, outcome)
+                    answers[trial or Trial.REPLACEMENT] = outcome
                     if is_final:
                         return self._conclude(blocked_by(outcome, child.form), child, answers)
 
     def _prepared(self) -> tuple[Child, Object | None]:
         """The child and the live object, with all that the Render as a whole adds to them."""
         child = with_generated(self.child, self.live, lambda: secrets.token_hex(24))
-        child = gate.with_wishes(child, self.live, self.entry, is_target=self.step.target is not None)
+        child = gate.with_protection(child, self.live, self.entry, is_target=self.step.target is not None)
         return child, recreating.without_parent(self.turn.render, child, self.live)
 
     async def _situation(self, answers: dict[Trial, Object | Refusal]) -> Situation:

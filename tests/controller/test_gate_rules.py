@@ -16,9 +16,9 @@ OWNER = Owner("shop", "app", "uid-app")
 DROPPED, RECREATED = Evidence(dropped=True), Evidence(update=UpdatePolicy.RECREATE)
 
 
-def removal(live, listed=None, owner=OWNER, has_heir=False):
+def removal(live, listed=None, owner=OWNER, listed_elsewhere=False):
     (item,) = render_of([listed or build.config_map()]).items.values()
-    return decide_removal(owner, Entry.of(item), live, has_heir=has_heir)
+    return decide_removal(owner, Entry.of(item), live, listed_elsewhere=listed_elsewhere)
 
 
 def database(replicas=3, scaled_by=names.FIELD_MANAGER, **retention):
@@ -70,7 +70,7 @@ def test_any_wish_on_the_live_object_keeps_it(field, key, value):
 
 def test_sharing_that_has_not_reached_the_object_still_saves_it_for_its_heir():
     step = removal(
-        live_child(build.config_map()), annotated(build.config_map(), shared="true"), has_heir=True
+        live_child(build.config_map()), annotated(build.config_map(), shared="true"), listed_elsewhere=True
     )
     assert step.body["metadata"]["annotations"][names.SHARED] == "true"
 

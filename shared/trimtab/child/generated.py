@@ -22,10 +22,8 @@ def generated_keys(form: Object) -> list[str]:
     """Raises InvalidInput for an annotation that cannot be followed."""
     if (text := annotations_of(form).get(names.GENERATE)) is None:
         return []
-    where, keys = (
-        f"annotation {names.GENERATE}",
-        list(dict.fromkeys(filter(None, map(str.strip, text.splitlines())))),
-    )
+    where = f"annotation {names.GENERATE}"
+    keys = list(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
     if not kind_of(form).secret:
         raise InvalidInput(f"{where} works only on a Secret. Remove it.")
     if not 0 < len(keys) <= _MOST_KEYS:

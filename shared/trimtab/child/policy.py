@@ -65,8 +65,8 @@ def is_create_only(obj: Object) -> bool:
 
 def may_prune(live: Object) -> bool:
     """Read from the live object, since a dropped one has no manifest. Anything but a clear yes is a no."""
-    is_wished = annotations_of(live).get(names.PRUNE, _default_prune(live)) == "true"
-    return is_wished and not is_back_with_helm(live, live)
+    is_allowed = annotations_of(live).get(names.PRUNE, _default_prune(live)) == "true"
+    return is_allowed and not is_back_with_helm(live, live)
 
 
 def is_back_with_helm(manifest: Object, live: Object) -> bool:
