@@ -1,20 +1,20 @@
 """Restarting a workload or a Render. Each is one small patch that kubectl could have sent."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from trimtab import names
 from trimtab.admission.workloads import template_of
 from trimtab.child.marks import is_child, is_ours
-from trimtab.fields.objects import Object, annotations_of, key_of
+from trimtab.fields.objects import Key, Object, annotations_of, key_of
 from trimtab.fields.times import format_time, parse_time
 from trimtab.kinds import kind_for, kind_of
 from trimtab.kinds.restarting import restart_patch, why_restart_waits
-from trimtab.kube import RENDERS, ApiError, Client
+from trimtab.kube import RENDERS, ApiError, Client, UnknownKind
 from trimtab.names import Reason
-from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
+from trimtab.render.status import Entry
 from trimtab_cli.installation import read_installation
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.reading import Reader
@@ -56,7 +56,9 @@ async def _restart_workload(client: Client, workload: Object, waits: bool) -> li
     followed = [await before_restart(client, workload)] if waits else []
     key, stamp = key_of(workload), names.RESTARTED_AT if is_child(workload) else names.KUBECTL_RESTARTED_AT
     resource = await client.resource(workload["apiVersion"], key.kind)
-    await client.patch(resource, key.namespace, key.name, restart_patch(workload, stamp, datetime.now(UTC)))
+    with _refusing_the_last_stamp(key):
+        patch = restart_patch(workload, stamp, datetime.now(UTC))
+    await client.patch(resource, key.namespace, key.name, patch)
     if held := why_restart_waits(workload):
         note(f"warning: {key} is not restarted yet: {held}.")
     else:
@@ -66,21 +68,24 @@ async def _restart_workload(client: Client, workload: Object, waits: bool) -> li
 
 async def _restart_render(client: Client, stored: Object, waits: bool) -> list[FollowedRestart]:
     render, now = parse_render(stored), datetime.now(UTC)
-    if render.helm_release:
-        return await _restart_release(client, render, waits)
-    workloads = [item for item in render.items.values() if kind_for(*item.key[:2]).rolls]
-    if not workloads:
+    workloads = await _read(client, _workloads_of(render), must_read=waits or bool(render.helm_release))
+    running = [live for live in workloads.values() if live]
+    if not (running if render.helm_release else workloads):
         raise Failure(f"{render.key} has no Deployment, StatefulSet or DaemonSet to restart.")
-    running = {item.key: live for item in workloads if (live := await _live(client, item, must_read=waits))}
-    obstacles = {item.key: _obstacle(render, item, running.get(item.key)) for item in workloads}
+    if render.helm_release:  # such a Render holds no template to stamp, so each is restarted by itself
+        return [each for live in running for each in await _restart_workload(client, live, waits)]
+
+    obstacles = {key: _obstacle(render, key, live) for key, live in workloads.items()}
     restraint = render.restraint(now)
-    followed = [await before_restart(client, live) for live in running.values()] if waits else []
+    followed = [await before_restart(client, live) for live in running] if waits else []
     for each in followed:
         each.obstacle = f"its Render is {restraint}" if restraint else obstacles[key_of(each.workload)]
 
     # A workload may have been restarted alone, so its live stamp counts too.
-    templates = map(template_of, [*(item.form for item in workloads), *running.values()])
-    patch = {"metadata": {"annotations": {names.RESTARTED_AT: _stamp_after(now, [stored, *templates])}}}
+    forms = [render.items[key].form for key in workloads if key in render.items]
+    with _refusing_the_last_stamp(render.key):
+        stamp = _stamp_after(now, [stored, *map(template_of, [*forms, *running])])
+    patch = {"metadata": {"annotations": {names.RESTARTED_AT: stamp}}}
     await client.patch(RENDERS, render.key.namespace, render.key.name, patch)
     if restarted := ", ".join(str(key) for key, obstacle in obstacles.items() if not obstacle):
         verb = "will restart" if restraint else "is restarting" if waits else "restarted"
@@ -93,41 +98,63 @@ async def _restart_render(client: Client, stored: Object, waits: bool) -> list[F
     return followed
 
 
-async def _restart_release(client: Client, render: Render, waits: bool) -> list[FollowedRestart]:
-    """A Render that follows a Helm release holds no template to stamp, so each workload is restarted by itself."""
-    entries = [entry for key, entry in render.status.entries.items() if kind_for(*key[:2]).rolls]
-    found = [
-        await client.get(await client.resource(it.api_version, it.key.kind), *it.key[2:]) for it in entries
+def _workloads_of(render: Render) -> list[Entry]:
+    """Those that its restart is for: the listed ones but hooks, and those that a waiting release drops."""
+    listed = [Entry.of(item) for item in render.items.values() if item.run_on is None]
+    unlisted = [
+        entry
+        for key, entry in render.status.entries.items()
+        if render.helm_release or (key not in render.items and entry.revision and not entry.pruning)
     ]
-    if not any(found):
-        raise Failure(f"{render.key} has no Deployment, StatefulSet or DaemonSet to restart.")
-    return [each for live in filter(None, found) for each in await _restart_workload(client, live, waits)]
+    return [entry for entry in (*listed, *unlisted) if kind_for(*entry.key[:2]).rolls]
 
 
-def _obstacle(render: Render, item: Item, live: Object | None) -> str | None:
+async def _read(client: Client, entries: Iterable[Entry], *, must_read: bool) -> dict[Key, Object | None]:
+    """Each live object. None stands for one that does not exist, and an empty map for one that may not be read."""
+    found: dict[Key, Object | None] = {}
+    for entry in entries:
+        try:
+            resource = await client.resource(entry.api_version, entry.key.kind)
+            found[entry.key] = await client.get(resource, entry.key.namespace, entry.key.name)
+        except UnknownKind:
+            found[entry.key] = None
+        except ApiError as error:
+            # To restart without waiting, the right to the Render is enough.
+            if error.status != 403 or must_read:
+                raise
+            found[entry.key] = {}
+    return found
+
+
+def _obstacle(render: Render, key: Key, live: Object | None) -> str | None:
     """Why a new stamp in the Render would replace no pod of this workload."""
-    entry = render.status.entries.get(item.key)
-    if pause := render.paused(datetime.now(UTC)).get(item.key):
+    entry, item = render.status.entries.get(key), render.items.get(key)
+    if pause := render.paused(datetime.now(UTC)).get(key):
         return f"it is {pause}"
-    if live and not is_ours(render.owner, live):
-        return f"this Render does not write it. Restart it by itself: trimtab restart {item.key}"
+    if live and (not is_ours(render.owner, live) or names.RUN in annotations_of(live)):
+        return f"this Render does not write it. Restart it by itself: trimtab restart {key}"
     if entry and entry.reason in (Reason.NOT_OURS, Reason.FORBIDDEN):
         return entry.message.rstrip(".")
-    if kind_of(item.form).restart_field and template_of(item.form) is None:
-        return f"it has no pod template to stamp. Restart it by itself: trimtab restart {item.key}"
-    return why_restart_waits(live or item.form)
-
-
-async def _live(client: Client, item: Item, *, must_read: bool) -> Object | None:
-    try:
-        return await client.get(await client.resource(item.api_version, item.key.kind), *item.key[2:])
-    except ApiError as error:
-        if error.status != 403 or must_read:  # to restart without waiting, the right to the Render is enough
-            raise
-        return None
+    if live is None:
+        return "it does not exist"
+    if item and kind_of(item.form).restart_field and template_of(item.form) is None:
+        return f"it has no pod template to stamp. Restart it by itself: trimtab restart {key}"
+    workload = live or (item.form if item else None)
+    return why_restart_waits(workload) if workload else None
 
 
 def _stamp_after(now: datetime, stamped: Iterable[Object | None]) -> str:
     """Now, unless a stamp is already as new: only a newer one restarts anything, and clocks differ."""
     stamps = (parse_time(annotations_of(obj).get(names.RESTARTED_AT)) for obj in stamped)
     return format_time(max([now, *(stamp + timedelta(seconds=1) for stamp in stamps if stamp)]))
+
+
+@contextmanager
+def _refusing_the_last_stamp(key: Key) -> Iterator[None]:
+    try:
+        yield
+    except OverflowError:
+        raise Failure(
+            f"{key} has a restart stamp at the very end of the year 9999, so there is no newer one. "
+            "Delete the pods instead."
+        ) from None

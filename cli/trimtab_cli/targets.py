@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from trimtab import helm, names
 from trimtab.fields.changes import name_fields
-from trimtab.fields.objects import Object, controller_of, dig, key_of
+from trimtab.fields.objects import Key, Object, controller_of, dig, key_of
 from trimtab.kube import RENDERS, Client, Resource
-from trimtab.render.model import marked_render, parse_render
+from trimtab.render.model import Render, marked_render, parse_render
 from trimtab_cli.output import Failure
 
 _MOST_OWNERS = 3  # a Pod has two in Kubernetes itself, a Job and its CronJob; references can form a ring
@@ -60,6 +60,11 @@ async def find_object(client: Client, namespace: str, text: str) -> Object:
     return found
 
 
+def has_child(render: Render, key: Key) -> bool:
+    """A child that a release drops is still the Render's until it is pruned, which can wait for long."""
+    return render.lists(key) or key in render.status.entries
+
+
 def owner_of(render: Object) -> str | None:
     """The resource that a Render was made for, as KIND/NAME."""
     owner = controller_of(render) or next(iter(dig(render, "metadata", "ownerReferences") or ()), None)
@@ -104,7 +109,7 @@ async def _holder(client: Client, live: Object) -> Object | None:
     if (key := marked_render(live)) is None:
         return await follower_of(client, live)
     render = await client.get(RENDERS, key.namespace, key.name)
-    return render if render is not None and parse_render(render).lists(key_of(live)) else None
+    return render if render is not None and has_child(parse_render(render), key_of(live)) else None
 
 
 async def _through_owners(client: Client, live: Object) -> Target | None:

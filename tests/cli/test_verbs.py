@@ -126,3 +126,40 @@ def test_an_owner_leads_to_its_own_render_before_the_render_of_what_made_it(api,
     wait_ready(api, api.apply(build.render("platform", [build.config_map("cluster")])))
     made_by(made_by(api.get("ConfigMap", "cluster"), build.config_map("database")), build.render("own", []))
     assert online("pause", "cm/database").out.startswith("Render/own paused")
+
+
+@pytest.fixture
+def held(api):
+    """A release that drops one Deployment and adds another, and waits for approval."""
+    render = wait_ready(api, api.apply(build.render("shop", [build.deployment()], pruneLimit=0)))
+    api.apply(build.render("shop", [build.deployment("added")], pruneLimit=0))
+    wait_state(api, render, "Deployment", "web", "Blocked")
+    return render
+
+
+def test_a_child_that_a_held_release_drops_still_leads_to_its_render(online, held):
+    assert "/shop" in online("status", "deploy/web").out
+    assert "enforces it.\n  The Render's latest release drops it." in online("explain", "deploy/web").out
+    assert online("pause", "deploy/web", "--only").out.startswith("Deployment/web paused")
+    assert "rolled back" in online("rollback", "deploy/web").out
+
+
+def test_a_restart_during_a_held_release_is_of_the_workloads_that_run(api, online, held):
+    (pod,) = api.list("Pod")
+    done = online("restart", "shop", "--wait")
+    assert done.out.startswith("Render/shop is restarting: Deployment/web\n")
+    assert "Deployment/added is not restarted yet: it does not exist" in done.err
+    assert pod["metadata"]["uid"] not in {it["metadata"]["uid"] for it in api.list("Pod")}
+
+
+def test_a_restart_does_not_claim_a_hook(api, online):
+    hook = build.deployment("hook", annotations={names.RUN_ON: "install"})
+    wait_ready(api, api.apply(build.render("shop", [build.deployment(), hook])))
+    assert online("restart", "shop").out == "Render/shop restarted: Deployment/web\n"
+
+
+def test_a_stamp_that_has_no_successor_is_reported(api, online):
+    last = {names.RESTARTED_AT: "9999-12-31T23:59:59Z"}
+    wait_ready(api, api.apply(build.render("shop", [build.deployment()], annotations=last)))
+    for name in ("shop", "deploy/web"):
+        assert "there is no newer one" in online("restart", name, code=2).err

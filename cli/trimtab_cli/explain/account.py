@@ -8,7 +8,7 @@ from trimtab import names
 from trimtab.admission import Context, opt_in
 from trimtab.admission.config_digest import opt_in_warnings
 from trimtab.admission.loops import WRITE_LOOPS, Loop, LoopType
-from trimtab.admission.site.fillings import less
+from trimtab.admission.site.applied import less
 from trimtab.admission.workloads import DIGESTS, stamps_of, template_of, template_path
 from trimtab.child.marks import is_child
 from trimtab.child.refusals import describe
@@ -37,7 +37,7 @@ from trimtab_cli.explain.restarts import container_restarts, last_rollout, resta
 from trimtab_cli.pods import troubles
 from trimtab_cli.reading import created
 from trimtab_cli.restraints import restraint_on
-from trimtab_cli.targets import owner_of
+from trimtab_cli.targets import has_child, owner_of
 
 # The annotation or label by which each tool marks what it deploys.
 _DEPLOYERS = {
@@ -136,7 +136,7 @@ def _render(facts: Facts, now: datetime) -> Iterator[str]:
         yield f"It is marked as a child of Render {name}{'' if is_unread else ', which does not exist'}."
         return
     render = parse_render(facts.render)
-    if not render.lists(key):
+    if not has_child(render, key):
         yield f"It is marked as a child of Render {name}, which does not list it."
         return
     restraint = restraint_on(render, key, now)
@@ -145,6 +145,8 @@ def _render(facts: Facts, now: datetime) -> Iterator[str]:
         if restraint
         else f"Render {name} enforces it."
     )
+    if not render.lists(key):
+        yield "The Render's latest release drops it."
     if owner := owner_of(facts.render):
         yield f"{owner} owns that Render: make lasting changes there."
     if (entry := render.status.entries.get(key)) and entry.state not in (State.READY, State.PROGRESSING):

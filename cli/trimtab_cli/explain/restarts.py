@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from trimtab import names
-from trimtab.admission.site.fillings import Filling
+from trimtab.admission.site.applied import AppliedDefault
 from trimtab.admission.workloads import DIGESTS, template_of, template_path
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.managers import Owners
@@ -122,7 +122,7 @@ def _bare(template: Object | None) -> Object:
 def _described(changes: Sequence[Change], workload: Object, later: Sequence[Change] = ()) -> Iterator[str]:
     """The holder of a field made the change, unless a `later` one has overwritten it."""
     owners, overwritten = Owners.of(workload).at(*template_path(workload)), {it.path for it in later}
-    filled = {_path_of(filling): filling.source for filling in in_effect(template_of(workload))}
+    filled = {_path_of(default): default.source for default in in_effect(template_of(workload))}
     for change in changes[:_NAMED]:
         path = change.path
         source = next(
@@ -143,12 +143,12 @@ def _described(changes: Sequence[Change], workload: Object, later: Sequence[Chan
         yield f"  and {len(changes) - _NAMED} more fields"
 
 
-def _path_of(filling: Filling) -> tuple[object, ...]:
-    place: list[object] = [*filling.place]
+def _path_of(default: AppliedDefault) -> tuple[object, ...]:
+    place: list[object] = [*default.place]
     if len(place) > 2:
-        place[2] = Named(filling.place[2])  # a container
-    name = dig(filling.value, "name")
-    return (*place, filling.key) if filling.key else (*place, Named(name)) if name else tuple(place)
+        place[2] = Named(default.place[2])  # a container
+    name = dig(default.value, "name")
+    return (*place, default.key) if default.key else (*place, Named(name)) if name else tuple(place)
 
 
 def _writer(manager: str, workload: Object) -> str:
