@@ -18,6 +18,7 @@ _TOOL_ANNOTATIONS = (
     names.LAST_APPLIED,
     names.RENDER,
     names.APPLIED,
+    names.RUN,
     names.CONFIG_IN_RENDER,
     *_DIGESTS,
     "argocd.argoproj.io/tracking-id",

@@ -172,7 +172,7 @@ async def _unmark(
     if is_shared(live) and (claims is None or claims.others(render, key_of(live))):
         return None  # the next Render takes over only an object that has a mark
     metadata = {
-        "annotations": {names.RENDER: None, names.APPLIED: None},
+        "annotations": {names.RENDER: None, names.APPLIED: None, names.RUN: None},
         "labels": {names.MANAGED: None},
         "ownerReferences": marks.without_reference(live, render.owner)["metadata"]["ownerReferences"],
     }
