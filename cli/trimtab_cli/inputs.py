@@ -10,6 +10,7 @@ from trimtab import names
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, dig, group_of
 from trimtab.manifests import MAX_BYTES, Located, parse_located
+from trimtab.manifests.read import ENCRYPTED
 from trimtab.normal import is_namespaced, normalize
 from trimtab.normal.schema import check_spelling
 from trimtab.render.storage import manifests_in
@@ -49,9 +50,7 @@ def _refuse_encrypted(manifest: Object) -> None:
     decrypt = dig(manifest, "metadata", "annotations", FLUX_DECRYPT)
     is_for_operator = manifest["kind"] == "SopsSecret" or str(decrypt).lower() == "disabled"
     if dig(manifest, "sops", "mac") and not is_for_operator:
-        raise InvalidInput(
-            "this is encrypted with SOPS. Decrypt it first: sops decrypt FILE | trimtab ... -f -"
-        )
+        raise InvalidInput(ENCRYPTED)
 
 
 def _check_kind(group: str, kind: str) -> None:

@@ -5,13 +5,13 @@ Flux reads the instructions for both on the top-level object, which is the Rende
 
 import base64
 from collections.abc import Sequence
-from contextlib import suppress
 
 from trimtab.errors import InvalidInput
 from trimtab.fields.encoding import dumps
 from trimtab.fields.objects import Object, key_of
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located
+from trimtab.normal import normalize
 from trimtab_cli.wrap.instructions import FLUX_DECRYPT, FLUX_SUBSTITUTE, says
 
 _SOPS_VALUE = b"ENC[AES256_GCM,data:"
@@ -36,10 +36,8 @@ def refuse_encrypted_values(manifest: Object) -> None:
     """Kustomize's secretGenerator puts an encrypted file into a Secret, which Flux decrypts only at the top level."""
     if not kind_of(manifest).secret or says(manifest, FLUX_DECRYPT, "disabled"):
         return
-    for key, value in (manifest.get("data") or {}).items():
-        with suppress(TypeError, ValueError):  # what is no base64 is for the API server to refuse
-            value = base64.b64decode(value)
-        if isinstance(value, bytes) and _SOPS_VALUE in value:
+    for key, value in (normalize(manifest).get("data") or {}).items():  # which holds stringData too
+        if _SOPS_VALUE in base64.b64decode(value):
             raise InvalidInput(
                 f"{key_of(manifest)}: {key[:60]} is encrypted with SOPS, and Flux decrypts nothing inside a Render. "
                 f"Decrypt it first, or set {FLUX_DECRYPT}: disabled if the application does."

@@ -8,10 +8,12 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Object, dig
 from trimtab.manifests.from_json import NotJson, json_documents
 from trimtab.manifests.from_yaml import YamlReader
 from trimtab.manifests.limits import MAX_BYTES, MIB, Unreadable
+
+ENCRYPTED = "this is encrypted with SOPS. Decrypt it first: sops decrypt FILE | trimtab ... -f -"
 
 _STARTS_AS_JSON = re.compile(r"\s*+\{")
 _SLIPS = (
@@ -90,6 +92,9 @@ def _unpack(
     if not isinstance(value, dict):
         remedy = " Put --- between manifests, or use kind: List." if isinstance(value, list) else ""
         raise Unreadable(line, f"{what} is not a manifest, which is a map with apiVersion and kind.{remedy}")
+    # The items of a List, and a file that is no manifest, would not show that they are encrypted.
+    if dig(value, "sops", "mac") and ("items" in value or "kind" not in value):
+        raise Unreadable(line, ENCRYPTED)
     for field in ("apiVersion", "kind"):
         if not value.get(field) or not isinstance(value[field], str):
             raise Unreadable(

@@ -117,8 +117,11 @@ def test_substitution_is_not_turned_off_for_a_resource_that_may_need_it(wrap):
         build.secret() | {"stringData": {"key": ENCRYPTED}, "sops": {"mac": ENCRYPTED}},
         {"apiVersion": ENCRYPTED, "kind": ENCRYPTED, "sops": {"mac": ENCRYPTED}},
         build.manifest("v1", "Secret", "db", data={"db.env": base64.b64encode(ENCRYPTED.encode()).decode()}),
+        build.manifest("v1", "Secret", "db", stringData={"key": ENCRYPTED}),
+        {"apiVersion": "v1", "kind": "List", "items": [build.config_map()], "sops": {"mac": ENCRYPTED}},
+        {"data": ENCRYPTED, "sops": {"mac": ENCRYPTED}},
     ],
-    ids=["values", "whole", "generated"],
+    ids=["values", "whole", "generated", "templated", "list", "binary"],
 )
 def test_what_sops_has_encrypted_is_called_so(wrap, manifest):
     assert "encrypted with SOPS" in wrap(manifest, code=2).err
