@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from trimtab import names
 from trimtab.admission.succession import about_write
 from trimtab.child.policy import policy_of
-from trimtab.fields.changes import name_fields
+from trimtab.fields.changes import diff, name_fields
 from trimtab.fields.managers import is_person, managers_of
-from trimtab.fields.objects import Key, Object, clone, controller_of, dig, key_of
-from trimtab.fields.paths import format_path, graft, with_value
+from trimtab.fields.objects import Key, Object, clone, controller_of, dig, ensure, key_of
+from trimtab.fields.paths import Path, format_path, graft, with_value
 from trimtab.kinds import kind_of
 from trimtab.kinds.kind import Fields
 from trimtab.kube import RENDERS, Client, retrying
+from trimtab.manifests import Located
 from trimtab.names import UpdatePolicy
 from trimtab.normal import normalize
 from trimtab.render import revisions, storage
@@ -22,10 +23,8 @@ from trimtab.render.revisions import Record
 from trimtab.render.sealing import split_sealed
 from trimtab_cli import terminal
 from trimtab_cli.diff import report
-from trimtab_cli.diff.comparison import RenderDiff
-from trimtab_cli.diff.followers import with_followers
+from trimtab_cli.diff.comparison import compare
 from trimtab_cli.diff.in_cluster import LiveWorld
-from trimtab_cli.diff.survey import afresh
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.reading import Reader
 from trimtab_cli.releases import History
@@ -39,10 +38,8 @@ _SELECTOR = ("spec", "selector")
 async def roll_back(client: Client, target: Target, number: int | None, *, dry_run: bool) -> None:
     render = parse_render(target.render)
     history = await History.read(client, render)
-    chosen, present = (
-        _last_ready(history) if number is None else history.numbered(number),
-        history.releases[-1],
-    )
+    chosen = _last_ready(history) if number is None else history.numbered(number)
+    present = history.releases[-1]
     if chosen.digest == present.digest:
         return say(f"{render.key} already holds the manifests of release {chosen.number}")
 
@@ -59,10 +56,12 @@ async def roll_back(client: Client, target: Target, number: int | None, *, dry_r
         say(f"{render.key} would be rolled back {route}:")
         await _show_effects(client, rolled_back(target.render))
     else:
-        written = await _write(client, target.render, rolled_back)
+        regained = [it.path for it in diff(target.render, with_lost_settings(target.render, settings))]
+        written = await _write(client, target.render, rolled_back, regained)
         say(f"{render.key} rolled back {route}")
-        if regained := [name for name in settings_of(written) if name not in render.settings]:
-            say(f"It has its {name_fields(regained, len(regained))} again")
+        if regained:
+            named = [name for name in settings_of(written) if name not in render.settings]
+            say(f"It has its {name_fields(named, len(named))} again")
         for warning in about_write(parse_render(written), render, datetime.now(UTC)):
             note(f"warning: {warning}")
     for key, fields in staying.items():
@@ -100,7 +99,9 @@ async def _as_far_as_possible(
     for manifest, form in pairs:
         (key,) = render.items_of([(manifest, form)])
         if (present := in_force.get(key)) and (fields := await _fixed_fields(client, form, present)):
-            manifest = graft(manifest, present.manifest, *fields)
+            # A Secret's manifest may spell as stringData what its form has as data.
+            spellings = [*fields, ("stringData",)] if ("data",) in fields else fields
+            manifest = graft(manifest, present.manifest, *spellings)
             staying[key] = [format_path(it) for it in fields]
         manifests.append(manifest)
     return manifests, staying
@@ -121,15 +122,18 @@ async def _fixed_fields(client: Client, form: Object, present: Item) -> Sequence
 
 
 async def _show_effects(client: Client, proposed: Object) -> None:
-    world, metadata = LiveWorld(client), proposed["metadata"]
-    identity = {name: metadata.get(name) for name in ("namespace", "name", "annotations")}
-    manifest = storage.without_computed({**proposed, "metadata": identity, "status": None})
-    effects = await afresh(RenderDiff(world, [], metadata["namespace"]).of_render, manifest)
-    children = [it for it in await with_followers(world, effects) if it.key != key_of(proposed)]
-    terminal.show(*report.as_lines(children, metadata["namespace"]))
+    key = key_of(proposed)
+    metadata = {
+        name: proposed["metadata"].get(name) for name in ("namespace", "name", "annotations", "labels")
+    }
+    manifest = storage.without_computed({**proposed, "metadata": metadata, "status": None})
+    effects = await compare(LiveWorld(client), [Located(manifest, str(key))], key.namespace)
+    terminal.show(*report.as_lines([it for it in effects if it.key != key], key.namespace))
 
 
-async def _write(client: Client, stored: Object, change: Callable[[Object], Object]) -> Object:
+async def _write(
+    client: Client, stored: Object, change: Callable[[Object], Object], regained: Sequence[Path]
+) -> Object:
     metadata = stored["metadata"]
     place = metadata["namespace"], metadata["name"]
 
@@ -140,21 +144,25 @@ async def _write(client: Client, stored: Object, change: Callable[[Object], Obje
         return await client.update(RENDERS, change(live))
 
     written = await retrying(update, when=lambda error: error.status == 409, attempts=_ATTEMPTS)
-    if entries := _handed_back(metadata.get("managedFields") or [], written):
+    if entries := _handed_back(metadata.get("managedFields") or [], written, regained):
         await client.patch(RENDERS, *place, {"metadata": {"managedFields": entries}})
     return written
 
 
-def _handed_back(earlier: list[Object], written: Object) -> list[Object]:
-    """The entries by which whoever held the manifests holds them again, be they plain or packed now.
+def _handed_back(earlier: list[Object], written: Object, regained: Sequence[Path]) -> list[Object]:
+    """The managedFields in which whoever held the manifests holds them again, be they plain or packed now.
 
     Otherwise the author's next server-side apply would meet a conflict, or leave the other spelling beside its own.
+    That author also gets the settings that came back, or no apply could ever remove them.
     """
     entries, spellings = clone(earlier), {f"f:{field}" for field in _MANIFEST_FIELDS}
-    for held in (dig(entry, "fieldsV1", "f:spec") or {} for entry in entries):
+    for entry in entries:
+        held = dig(entry, "fieldsV1", "f:spec") or {}
         for key in spellings & held.keys():
             del held[key]
             held |= {f"f:{field}": {} for field in _MANIFEST_FIELDS if field in written["spec"]}
+            for path in regained:
+                ensure(entry["fieldsV1"], *(f"f:{field}" for field in path))
     return entries
 
 

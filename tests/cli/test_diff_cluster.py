@@ -243,3 +243,26 @@ def test_site_defaults_list_the_workloads_that_they_will_reach(api, online):
 
     told = "unchanged: at its next rollout, WorkloadDefaults/site sets spec.nodeSelector[pool]"
     assert done.out.splitlines()[1:-1] == [f"= Deployment/child  {told}", f"= CronJob/plain  {told}"]
+
+
+@pytest.mark.parametrize("flags", [("--server-side",), ()], ids=["server-side", "client-side"])
+def test_a_setting_that_the_manifest_lacks_goes_only_if_an_apply_set_it(api, online, flags):
+    earlier = build.render("shop", [build.config_map()], suspend=True, labels={"team": "a"})
+    api.kubectl("apply", *flags, "-f", "-", stdin=earlier)
+    api.patch(earlier, {"spec": {"mode": "Report"}}, manager="kubectl-patch")
+    render = build.render("shop", [build.config_map()])
+    foretold = fields(online("diff", "-f", render, "-ojson", code=1))
+    assert foretold == {"spec.suspend": (True, False), "metadata.labels.team": ("a", None)}
+
+    api.kubectl("apply", *flags, "-f", "-", stdin=render)
+    stored = api.get(render)
+    assert (stored["spec"]["mode"], stored["spec"]["suspend"]) == ("Report", False)
+    assert not stored["metadata"].get("labels")
+
+
+def test_a_change_to_what_a_follower_ignores_is_a_difference(trimtab):
+    earlier = build.render("shop", []) | {"spec": {"helmRelease": "shop"}}
+    render = earlier | {"spec": {"helmRelease": "shop", "ignore": [{"kind": "Job"}]}}
+    assert list(fields(trimtab("diff", "-f", render, "--against", earlier, "-ojson", code=1))) == [
+        "spec.ignore"
+    ]

@@ -174,3 +174,19 @@ def test_history_shows_what_a_release_changed(online, twice):
     assert online("history", "app", "--diff", "2", "-ojson").outcomes == changed
     assert online("history", "app", "--diff", "1", "-ojson").outcomes == dict.fromkeys(changed, "created")
     assert '"app:1" → "app:2"' in online("history", "app", "--diff", "2").out
+
+
+def test_the_authors_next_apply_decides_on_a_setting_that_a_rollback_brought_back(api, online):
+    settle(api, release(1), pruneLimit=3, annotations={names.RESTART_ON_CHANGE: "true"})
+    settle(api, release(2))
+    assert "again" in online("rollback", "app").out
+    assert settings_of(apply(api, release(3))) == {}
+
+
+def test_a_rollback_leaves_an_immutable_secret_that_is_spelt_in_string_data(api, online):
+    for number, policy in enumerate(("InPlace", "RecreateIfImmutable"), 1):
+        secret = build.manifest("v1", "Secret", "db", annotations={names.UPDATE: policy}, immutable=True)
+        render = settle(api, [secret | {"stringData": {"key": f"hunter{number}"}}, *release(number)])
+    assert "Secret/db keeps its present data" in online("rollback", "app").out
+    wait_ready(api, render)
+    assert container_of(api.get(WEB))["image"] == "app:1"

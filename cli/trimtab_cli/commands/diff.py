@@ -48,14 +48,12 @@ def diff(
     else:
         from trimtab.kube import Client
         from trimtab_cli import cluster
-        from trimtab_cli.diff.comparison import RenderDiff
-        from trimtab_cli.diff.followers import with_followers
+        from trimtab_cli.diff.comparison import compare
         from trimtab_cli.diff.in_cluster import LiveWorld
 
         async def work(client: Client) -> tuple[str, list[Effect]]:
-            world, home = LiveWorld(client), namespace or client.namespace
-            await world.installation()  # first, for the kinds of workload that the chart adds
-            return home, await with_followers(world, await RenderDiff(world, new, home).effects())
+            home = namespace or client.namespace
+            return home, await compare(LiveWorld(client), new, home)
 
         home, effects = cluster.run(work, kubeconfig, context)
 

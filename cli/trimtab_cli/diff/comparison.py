@@ -1,6 +1,7 @@
 """What applying some manifests would do."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -17,16 +18,30 @@ from trimtab_cli import inputs
 from trimtab_cli.diff import proposals
 from trimtab_cli.diff.children import effects_on_children, stand_ins
 from trimtab_cli.diff.effects import Action, Effect
+from trimtab_cli.diff.followers import with_followers
 from trimtab_cli.diff.plain import effect_on
-from trimtab_cli.diff.survey import Survey, afresh
-from trimtab_cli.diff.world import World
+from trimtab_cli.diff.survey import Survey
+from trimtab_cli.diff.world import Stale, World
 from trimtab_cli.output import Failure
 from trimtab_controller.claims import Claims
 from trimtab_controller.dry_run import DryRunCluster, Written
 from trimtab_controller.forecast import in_place_of
 
+_ATTEMPTS = 10
 
-class RenderDiff:
+
+async def direct_effects(world: World, manifests: Sequence[Located], namespace: str) -> list[Effect]:
+    """The effects on the manifests' own objects, and on the children of the Renders among them."""
+    await world.installation()  # first, for the kinds of workload that the chart adds
+    return await _Comparison(world, manifests, namespace).effects()
+
+
+async def compare(world: World, manifests: Sequence[Located], namespace: str) -> list[Effect]:
+    """Those, and the effects on the workloads that they reach."""
+    return await with_followers(world, await direct_effects(world, manifests, namespace))
+
+
+class _Comparison:
     def __init__(self, world: World, manifests: Sequence[Located], namespace: str) -> None:
         self._world, self._manifests, self._namespace = world, manifests, namespace
         self._survey = Survey(world, inputs.definitions_in(manifests))
@@ -61,12 +76,12 @@ class RenderDiff:
         of_plain = [await self._of_plain(claims, child) for child in plain]
         for manifest, place in renders:
             with inputs.at(place):
-                effects += await afresh(self.of_render, manifest)
+                effects += await _retrying_stale(partial(self._of_render, manifest))
         for key, replacements in edits.items():
-            effects += await afresh(partial(self._of_edit, key), replacements)
+            effects += await _retrying_stale(partial(self._of_edit, key, replacements))
         return effects + of_plain
 
-    async def of_render(self, manifest: Object) -> list[Effect]:
+    async def _of_render(self, manifest: Object) -> list[Effect]:
         key = key_of(manifest)
         stored = await self._world.get(names.API_VERSION, key)
         admitted = await self._world.admit(proposals.applied(manifest, stored), stored)
@@ -116,3 +131,11 @@ class RenderDiff:
             raise Failure(
                 f"{child.key} keeps changing faster than it can be compared. See: trimtab loops"
             ) from None
+
+
+async def _retrying_stale(step: Callable[[], Awaitable[list[Effect]]]) -> list[Effect]:
+    """Repeats a step whose Render was written while it ran, as its status is during a rollout."""
+    for _ in range(_ATTEMPTS):
+        with suppress(Stale):
+            return await step()
+    raise Failure("a Render keeps changing faster than it can be compared. See who writes it: trimtab loops")

@@ -9,7 +9,7 @@ from trimtab.fields.objects import Object, dig
 from trimtab.manifests import Located
 from trimtab.render.storage import manifests_in
 from trimtab_cli import inputs
-from trimtab_cli.diff.comparison import RenderDiff
+from trimtab_cli.diff.comparison import direct_effects
 from trimtab_cli.diff.effects import Action, Effect
 from trimtab_cli.diff.followers import with_followers
 from trimtab_cli.diff.in_files import Files
@@ -20,7 +20,7 @@ async def compare(new: Sequence[Located], old: Sequence[Located], namespace: str
     if not all(any(inputs.is_render(manifest) for manifest, _ in side) for side in (new, old)):
         new, old = _unwrapped(new, namespace), _unwrapped(old, namespace)
     files = Files(old, namespace, inputs.definitions_in([*old, *new]))
-    effects = await RenderDiff(files, new, namespace).effects()
+    effects = await direct_effects(files, new, namespace)
     covered = {effect.key for effect in effects}
     for key, obj in files.objects.items():
         if key not in covered and key.kind != names.REVISION_KIND:

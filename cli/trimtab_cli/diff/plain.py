@@ -9,15 +9,15 @@ from trimtab.child import marks
 from trimtab.child.decisions import Blocked, Delete, Update
 from trimtab.child.model import Child, child_of
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Key, Object, annotations_of, clone
+from trimtab.fields.objects import Key, Object, clone
 from trimtab.fields.paths import Path
 from trimtab.kinds.autoscaling import scaled_field
 from trimtab.kube import Resource
-from trimtab.manifests import parse
 from trimtab.normal import normalize
 from trimtab.render.model import parse_render
 from trimtab.render.status import Entry, Status
 from trimtab_cli.diff.effects import Effect, effect_of
+from trimtab_cli.diff.proposals import last_applied
 from trimtab_controller import gate
 from trimtab_controller.cluster import Cluster
 from trimtab_controller.dry_run import DryRunCluster, Written
@@ -40,10 +40,9 @@ async def effect_on(cluster: Cluster, written: Written, child: Child, claimed: S
         claimed = [scaled_field(await view.definition(resource), resource.api_version)]
 
     entry = Entry(resource.api_version, child.key)
-    nobody = parse_render({"metadata": {"namespace": child.owner.namespace}})
-    nobody = replace(
-        nobody, status=Status(entries={child.key: replace(entry, replicas=0)})
-    )  # a recreate need not wait
+    # A recreate first has its replica count stored in status. With one there already, it need not wait.
+    status = Status(entries={child.key: replace(entry, replicas=0)})
+    nobody = replace(parse_render({"metadata": {"namespace": child.owner.namespace}}), status=status)
     turn = _Ungated(view, RenderState(nobody, nobody, rehearsed=written), Setup(), datetime.now(UTC))
     result = await Sync(
         turn, resource, Apply(entry, None, None, True, claimed=claimed), child, ChildState()
@@ -95,8 +94,8 @@ class _AsIfManaged(DryRunCluster):
         """Where kubectl recorded the last manifest, that tells a label that was removed from one that others added."""
         child = self._child
         try:
-            previous = parse(annotations_of(live).get(names.LAST_APPLIED, ""))
-            applied = normalize(previous[0]) if previous else child.form
+            previous = last_applied(live)
+            applied = normalize(previous) if previous else child.form
             applied = {**applied, "metadata": {**applied["metadata"], "name": child.key.name}}
             return child_of(child.owner, applied, applied, namespaced=bool(child.key.namespace))
         except InvalidInput:

@@ -3,27 +3,69 @@
 from collections.abc import Mapping
 
 from trimtab import names
+from trimtab.errors import InvalidInput
+from trimtab.fields.managers import Owners, entries_of
 from trimtab.fields.objects import Key, Object, annotations_of, dig, group_of, labels_of
+from trimtab.manifests import parse
 from trimtab.render import storage
+
+# What a Render's spec says beyond its manifests, each with the value that its absence stands for.
+_SETTINGS: Object = {
+    "mode": names.Mode.ENFORCE.value,
+    "suspend": False,
+    "adopt": False,
+    "atomic": None,
+    "pruneLimit": None,
+    "serviceAccountName": None,
+    "helmRelease": None,
+    "ignore": None,
+}
+_WRITTEN_BY_COMMANDS = (
+    names.APPROVED,
+    names.PAUSE_REASON,
+    names.PAUSE_UNTIL,
+    names.PAUSED_CHILDREN,
+    names.RESTARTED_AT,
+    names.ROLLED_BACK_TO,
+)
 
 
 def applied(manifest: Object, stored: Object | None) -> Object:
-    """`kubectl apply` leaves alone what others set: a restart, a pause, a suspension."""
+    """The Render after `kubectl apply`, which removes only what an earlier apply set.
+
+    So a restart, a pause, or a setting that someone patched in stays, though the manifest lacks it.
+    """
     if stored is None:
         return manifest
-    annotations = {
-        key: value for key, value in annotations_of(stored).items() if key != names.RESTART_ON_CHANGE
-    }
+    owners, last = Owners.of(stored), last_applied(stored)
+
+    def is_from_an_apply(*path: str) -> bool:
+        if not entries_of(stored):  # it comes from a file, which does not say who wrote what
+            return path[-1] not in _WRITTEN_BY_COMMANDS
+        operations = {entry.operation for entry in owners.at(*path).entries}
+        return operations == {"Apply"} or dig(last, *path) is not None
+
+    def staying(*path: str) -> Object:
+        fields = dig(stored, *path) or {}
+        return {name: value for name, value in fields.items() if not is_from_an_apply(*path, name)}
+
     metadata = {
         **stored["metadata"],
-        "annotations": annotations | annotations_of(manifest),
-        "labels": labels_of(stored) | labels_of(manifest),
+        "annotations": staying("metadata", "annotations") | annotations_of(manifest),
+        "labels": staying("metadata", "labels") | labels_of(manifest),
     }
-    kept = {
-        field: stored["spec"][field] for field in ("suspend", *storage.COMPUTED) if field in stored["spec"]
-    }
+    kept = {name: value for name, value in staying("spec").items() if name in _SETTINGS}
+    kept |= {name: value for name, value in stored["spec"].items() if name in storage.COMPUTED}
     spec = manifest.get("spec")
     return {**manifest, "metadata": metadata, "spec": kept | spec if isinstance(spec, dict) else spec}
+
+
+def last_applied(live: Object) -> Object | None:
+    """The manifest that a client-side `kubectl apply` recorded on an object, if that can be read."""
+    try:
+        return next(iter(parse(annotations_of(live).get(names.LAST_APPLIED, ""))), None)
+    except InvalidInput:
+        return None
 
 
 def edited(stored: Object, replacements: Mapping[Key, Object]) -> Object:
@@ -46,12 +88,6 @@ def edited(stored: Object, replacements: Mapping[Key, Object]) -> Object:
 def settings(render: Object) -> Object:
     """All that a Render says beyond its resources."""
     annotations = {key: value for key, value in annotations_of(render).items() if key != names.LAST_APPLIED}
-    spec = {
-        "mode": dig(render, "spec", "mode") or names.Mode.ENFORCE.value,
-        "suspend": bool(dig(render, "spec", "suspend")),
-        "adopt": bool(dig(render, "spec", "adopt")),
-        "atomic": dig(render, "spec", "atomic"),
-        "pruneLimit": dig(render, "spec", "pruneLimit"),
-        "serviceAccountName": dig(render, "spec", "serviceAccountName") or None,
-    }
+    given = {name: dig(render, "spec", name) for name in _SETTINGS}
+    spec = _SETTINGS | {name: value for name, value in given.items() if value not in (None, "", [])}
     return {"metadata": {"annotations": annotations, "labels": labels_of(render)}, "spec": spec}

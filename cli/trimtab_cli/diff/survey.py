@@ -1,9 +1,6 @@
 """What a comparison asks about the place that the manifests would go to, each thing once."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TypeVar
-
-from tenacity import AsyncRetrying, RetryError, retry_if_exception_type, stop_after_attempt
+from collections.abc import Iterable, Sequence
 
 from trimtab import names
 from trimtab.child.model import Child
@@ -12,14 +9,8 @@ from trimtab.kinds import CLAIMANTS
 from trimtab.normal import is_namespaced
 from trimtab.render.model import Render, marked_render, parse_render, rescoped
 from trimtab_cli.diff.effects import Action, Effect
-from trimtab_cli.diff.world import Stale, World
-from trimtab_cli.output import Failure
+from trimtab_cli.diff.world import World
 from trimtab_controller.claims import Claims
-
-_Asked = TypeVar("_Asked")
-_Answer = TypeVar("_Answer")
-
-_ATTEMPTS = 10
 
 
 class Survey:
@@ -73,15 +64,3 @@ class Survey:
                 render = parse_render(obj)
                 claims.set_render(render.name, render)
         return claims
-
-
-async def afresh(step: Callable[[_Asked], Awaitable[_Answer]], asked: _Asked) -> _Answer:
-    """Repeats a step whose object was written while it ran, as a status is during a rollout."""
-    try:
-        return await AsyncRetrying(retry=retry_if_exception_type(Stale), stop=stop_after_attempt(_ATTEMPTS))(
-            step, asked
-        )
-    except RetryError:
-        raise Failure(
-            "an object keeps changing faster than it can be compared. See who writes it: trimtab loops"
-        ) from None
