@@ -83,7 +83,9 @@ async def _current_reading(store: Store, state: RenderState) -> Reading:
 
 
 class _ReleaseRun(Run):
-    _home: ReleaseCluster
+    def __init__(self, cluster: ReleaseCluster, turn: Turn) -> None:
+        super().__init__(cluster, turn)
+        self._release = cluster
 
     def expected(self, result: Result) -> Result:
         if result.entry.state is not State.CONTESTED:
@@ -96,7 +98,7 @@ class _ReleaseRun(Run):
         if not (isinstance(step, Apply) and step.target and step.enforcing) or step.target.is_never_run:
             return await super()._take(step)
         entry, cluster = step.entry, self.turn.as_render
-        if rivals := self._home.rivals(entry.key):
+        if rivals := self._release.rivals(entry.key):
             message = (
                 f"Render {min(it.name for it in rivals)} lists it too. Remove it there, or ignore it here."
             )
@@ -106,7 +108,7 @@ class _ReleaseRun(Run):
         result = await super()._take(step)
         live = result.accounts[-1].after or result.accounts[-1].before if result.accounts else None
         is_ours = result.entry.reason != Reason.NOT_OURS
-        if live and is_ours and self._home.reading.server_side and entries_of(live, [names.REPAIRER]):
+        if live and is_ours and self._release.reading.server_side and entries_of(live, [names.REPAIRER]):
             assert isinstance(cluster, ReleaseCluster)
             if not result.wrote:  # a crash came between the two halves of an update
                 await cluster.confirm_helm_rests()
