@@ -70,14 +70,23 @@ class ReleaseCluster(LiveCluster):
     ) -> Object:
         if dry_run:
             return await self._as_helm(resource, "update", dry_run).update(resource, body, dry_run=True)
+        key, patch = key_of(live), spec_patch(live, body, names.HELM_RELEASE)
+        manifest, form = self._state.render.items[key].pair
+        as_apply = self.reading.server_side and writes.apply_gives(body, live, manifest, form)
         await self.confirm_helm_rests()
-        client, key = self._as_helm(resource, "update"), key_of(live)
-        if self.reading.server_side:
-            manifest, form = self._state.render.items[key].pair
-            if writes.apply_gives(body, live, manifest, form):
+        client = self._as_helm(resource, "update")
+        if as_apply:
+            try:
                 return await client.apply(resource, writes.if_unchanged(manifest, live))
+            except ApiError as error:
+                if error.status != 409 or not patch:
+                    raise
+            # A workload's controller writes status all through the rollout that the edit began, so another
+            # apply would most likely conflict too. The patch does not mind a change of status.
+            await self.confirm_helm_rests()
+        if self.reading.server_side:
             client = client.writing_as(names.REPAIRER, strict=False)
-        if patch := spec_patch(live, body, names.HELM_RELEASE):
+        if patch:
             try:
                 return await client.patch(resource, key.namespace, key.name, patch)
             except ApiError as error:

@@ -2,8 +2,9 @@
 
 Helm 3 patches, which never conflicts, so an update under its name will do. Helm 4 applies server-side, and
 conflicts with any update, even one under its own name. There a repair is the apply that Helm itself would send,
-with force. That cannot remove what a person added, and would drop or reset what is left to others. In those cases
-the repair is an update, after which `handing_over` moves its fields into Helm's entry.
+with force. That cannot remove what a person added, and would drop or reset what is left to others. In those cases,
+and when the apply runs into a write of the status, the repair is an update, after which `handing_over` moves its
+fields into Helm's entry.
 """
 
 from trimtab import names

@@ -178,6 +178,16 @@ def test_a_crash_in_a_repair_leaves_no_conflict_once_the_controller_is_back(sand
     helm.upgrade([web("app:2")])
 
 
+def test_a_repair_does_not_wait_for_a_workloads_status_to_rest(api, tmp_path, proxy):
+    """During a rollout, each apply runs into a write of the status."""
+    helm = follow(api, tmp_path, [web()])
+    conflict = proxy.refuse(409, method="PATCH", path="/deployments/web.*force=true")
+    edit_container(api, image="app:9")
+    eventually(lambda: container(api)["image"] == "app:1" and names.REPAIRER not in str(api.get(web())))
+    assert conflict.hits == 1
+    helm.upgrade([web("app:2")])
+
+
 def test_it_stands_back_from_a_release_that_is_not_deployed(sandbox, api):
     api.create(RENDER)
     assert "HELM_DRIVER=sql" in wait_reason(api, "NoRelease")
