@@ -4,17 +4,16 @@
 After `trimtab release`, a plain `helm upgrade` must find each object as if Helm had kept it all along.
 """
 
-from trimtab import names
+from trimtab import helm, names
 from trimtab.child import marks
 from trimtab.fields.objects import Object, annotations_of
 
-_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _RESOURCE_POLICY = "helm.sh/resource-policy"
 
 
 def returning(patch: Object, live: Object, render: Object) -> Object:
     """`patch`, a merge patch of the child's metadata, with what gives it back. For any other child, as it is."""
-    claim = {key: annotations_of(render).get(key) for key in (names.HELM_RELEASE, _RELEASE_NAMESPACE)}
+    claim = {key: annotations_of(render).get(key) for key in (names.HELM_RELEASE, helm.RELEASE_NAMESPACE)}
     if names.YIELD_TO_HELM not in annotations_of(live) or not all(claim.values()):
         return patch
     annotations = {**patch["annotations"], **claim, names.YIELD_TO_HELM: None}
@@ -22,7 +21,7 @@ def returning(patch: Object, live: Object, render: Object) -> Object:
         annotations[_RESOURCE_POLICY] = None  # moving in needed `keep`, under which Helm would never prune it
     return patch | {
         "annotations": annotations,
-        "labels": {**patch["labels"], "app.kubernetes.io/managed-by": "Helm"},
+        "labels": {**patch["labels"], helm.MANAGED_BY: "Helm"},
         "managedFields": [_disowned(entry) for entry in live["metadata"].get("managedFields", ())],
     }
 

@@ -1,8 +1,11 @@
 """Reads the records in which Helm 3 and 4 keep their releases.
 
 Helm stores each revision of a release in a Secret, or with `HELM_DRIVER=configmap` in a ConfigMap. The labels
-name the release, the revision and its status, so `Record` and `latest_records` need only metadata. The data is
-JSON, gzipped and base64-encoded, and `unpack` reads it.
+name the release, the revision and its status, so `Record` needs only metadata. The data is JSON, gzipped and
+base64-encoded, and `unpack` reads it.
+
+Only the latest record tells how a release stands. The one before it still says `deployed` while an upgrade runs,
+and after an upgrade has failed.
 
 A record holds the chart's values and the manifests of its Secrets, so no error here quotes it.
 """
@@ -10,7 +13,6 @@ A record holds the chart's values and the manifests of its Secrets, so no error 
 import base64
 import re
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -18,6 +20,7 @@ import orjson
 
 from trimtab import names
 from trimtab.errors import InvalidInput
+from trimtab.fields.managers import Owners, is_person
 from trimtab.fields.objects import Object, annotations_of, dig, labels_of
 from trimtab.manifests import parse
 
@@ -31,12 +34,12 @@ MAX_UNPACKED_BYTES = 32 * 1024 * 1024
 MAX_UNPACKED_VALUES = 1_000_000
 """Parsed, an empty list takes thirty times the room of its text, so the bytes alone do not bound memory."""
 
-_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
-_MANAGED_BY = "app.kubernetes.io/managed-by"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+MANAGED_BY = "app.kubernetes.io/managed-by"
 MARKS = (
-    ("metadata", "labels", _MANAGED_BY),
+    ("metadata", "labels", MANAGED_BY),
     ("metadata", "annotations", names.HELM_RELEASE),
-    ("metadata", "annotations", _RELEASE_NAMESPACE),
+    ("metadata", "annotations", RELEASE_NAMESPACE),
 )
 """The fields that Helm adds to each object of a release."""
 HOOK = "helm.sh/hook"
@@ -110,25 +113,11 @@ def record_selector(release: str) -> str:
     return f"{RECORD_SELECTOR},name={release}"
 
 
-def latest_records(objects: Iterable[Object]) -> dict[tuple[str, str], Record]:
-    """The latest record of each release among some Secrets or ConfigMaps, by namespace and release.
-
-    Only the latest record tells how a release stands. The one before it still says `deployed` while an upgrade
-    runs, and after an upgrade has failed.
-    """
-    latest: dict[tuple[str, str], Record] = {}
-    for record in filter(None, map(Record.of, objects)):
-        known = latest.get((record.namespace, record.release))
-        if known is None or known.revision < record.revision:
-            latest[record.namespace, record.release] = record
-    return latest
-
-
 def release_of(live: Object) -> tuple[str, str] | None:
     """The namespace and name of the release that Helm has marked a live object with, if any."""
     annotations = annotations_of(live)
     if release := annotations.get(names.HELM_RELEASE):
-        return annotations.get(_RELEASE_NAMESPACE, ""), release
+        return annotations.get(RELEASE_NAMESPACE, ""), release
     return None
 
 
@@ -139,10 +128,10 @@ class Release:
     record: Record
     namespace: str
     """Where its objects go. Flux can keep the record in another."""
-    chart: str
-    """Its name and version, as `helm list` shows them."""
-    deployed_at: str | None
-    """When Helm began this revision, by the clock of the machine that ran Helm."""
+    finished: str
+    """When Helm last wrote the record, by the API server's clock. Empty if the record does not tell."""
+    manager: str
+    """The field manager under which Helm wrote the objects, as far as the record tells."""
     server_side: bool
     """Whether Helm applied it server-side, as Helm 4 does by default. Otherwise Helm created and patched."""
     objects: list[Object] = field(repr=False)
@@ -165,15 +154,17 @@ def unpack(obj: Object) -> Release:
     if not isinstance(manifest, str) or not isinstance(hooks, list):
         raise _damaged(record, "its manifest is not text, or its hooks are not a list")
     hook_manifests = [text for hook in hooks if isinstance(text := dig(hook, "manifest"), str)]
-    chart = [dig(content, "chart", "metadata", part) for part in ("name", "version")]
-    deployed_at = dig(content, "info", "last_deployed")
+    # Whoever has only labelled the record, such as a backup tool, is not among these.
+    writers = Owners.of(obj).at("data").naming
+    # The `helm` command writes its records as `Helm`. A program that embeds it has one name for both.
+    embedders = (it.manager for it in writers if it.manager != "Helm" and not is_person(it.manager))
     namespace = content.get("namespace")
     namespace = namespace if namespace and isinstance(namespace, str) else record.namespace
     return Release(
         record,
         namespace,
-        chart="-".join(part for part in chart if isinstance(part, str)),
-        deployed_at=deployed_at if isinstance(deployed_at, str) else None,
+        finished=max((it.time or "" for it in writers), default=""),
+        manager=next(embedders, FIELD_MANAGER),
         server_side=content.get("apply_method") == "ssa",
         objects=[
             _as_sent(each, record.release, namespace)
@@ -231,8 +222,8 @@ def _readable_hooks(manifests: list[str]) -> list[Object]:
 
 def _as_sent(manifest: Object, release: str, namespace: str) -> Object:
     added = {
-        "labels": {_MANAGED_BY: "Helm"},
-        "annotations": {names.HELM_RELEASE: release, _RELEASE_NAMESPACE: namespace},
+        "labels": {MANAGED_BY: "Helm"},
+        "annotations": {names.HELM_RELEASE: release, RELEASE_NAMESPACE: namespace},
     }
     metadata = manifest["metadata"]
     for name, values in added.items():

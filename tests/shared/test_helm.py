@@ -11,29 +11,40 @@ from trimtab.helm import Phase
 
 
 @pytest.mark.parametrize(
-    ("statuses", "phase"),
+    ("status", "phase"),
     [
-        (["superseded", "deployed"], Phase.DEPLOYED),
-        (["failed", "deployed"], Phase.DEPLOYED),
-        (["pending-install"], Phase.WORKING),
-        (["deployed", "pending-upgrade"], Phase.WORKING),
-        (["deployed", "failed", "pending-rollback"], Phase.WORKING),
-        (["superseded", "uninstalling"], Phase.WORKING),
-        (["deployed", "failed"], Phase.FAILED),
-        (["superseded", "uninstalled"], Phase.UNINSTALLED),
-        (["superseded"], Phase.UNKNOWN),
+        ("deployed", Phase.DEPLOYED),
+        ("pending-install", Phase.WORKING),
+        ("pending-upgrade", Phase.WORKING),
+        ("pending-rollback", Phase.WORKING),
+        ("uninstalling", Phase.WORKING),
+        ("failed", Phase.FAILED),
+        ("uninstalled", Phase.UNINSTALLED),
+        ("superseded", Phase.UNKNOWN),
     ],
 )
-def test_the_latest_record_tells_how_a_release_stands(statuses, phase):
-    records = [record(revision=9 + at, status=each, namespace="shop") for at, each in enumerate(statuses)]
-    for order in (records, records[::-1]):
-        assert helm.latest_records(order)["shop", "app"].phase == phase
+def test_a_records_status_tells_how_its_release_stands(status, phase):
+    assert helm.Record.of(record(status=status)).phase == phase
+
+
+@pytest.mark.parametrize(
+    ("writer", "manager"),
+    [("Helm", "helm"), ("kubectl-create", "helm"), ("helm-controller", "helm-controller")],
+)
+def test_a_program_that_labels_a_record_is_not_taken_for_helm(writer, manager):
+    stored = record()
+    stored["metadata"]["managedFields"] = [
+        {"manager": writer, "time": "2026-01-05T10:00:00Z", "fieldsV1": {"f:data": {"f:release": {}}}},
+        {"manager": "a-backup", "time": "2026-01-06T10:00:00Z", "fieldsV1": {"f:metadata": {"f:labels": {}}}},
+    ]
+    release = helm.unpack(stored)
+    assert (release.manager, release.finished) == (manager, "2026-01-05T10:00:00Z")
 
 
 def test_a_copy_of_a_record_is_no_record():
     copy = record()
     copy["metadata"]["name"] = "backup"
-    assert helm.latest_records([copy, config_map()]) == {}
+    assert (helm.Record.of(copy), helm.Record.of(config_map())) == (None, None)
 
 
 @pytest.mark.parametrize(
@@ -89,11 +100,8 @@ def test_objects_are_as_real_helm_sent_them(plain_api, plain_namespace, tmp_path
     (stored,) = api.list(kind, selector=helm.record_selector("app"))
     release = helm.unpack(stored)
 
-    assert (release.record.phase, release.chart, release.server_side) == (
-        Phase.DEPLOYED,
-        "app-1.0.0",
-        major == 4,
-    )
+    assert (release.record.phase, release.manager) == (Phase.DEPLOYED, "helm")
+    assert release.server_side == (major == 4)
     assert release.hooks == [hook]
     assert len(release.objects) == len(objects)
     for sent in release.objects:

@@ -12,13 +12,13 @@ For a Render's child, a field that the controller has reported is evidence too.
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from trimtab import helm
+from trimtab import helm, names
 from trimtab.child.drift import compare
 from trimtab.child.last_sync import LastSync, unexplained
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.fields.changes import diff
 from trimtab.fields.managers import ManagerEntry, Owners
-from trimtab.fields.objects import Object, key_of
+from trimtab.fields.objects import Object, annotations_of, key_of
 from trimtab.fields.pairing import leaves, pair
 from trimtab.fields.paths import Path, value_at
 from trimtab.kinds import kind_of
@@ -134,7 +134,8 @@ class _Evidence:
             return False  # a default that this server does not have
         if part.wanted == "" or (self._child.is_custom and not any(leaf for _, leaf in leaves(part.wanted))):
             return False  # kubectl drops a null, and an operator's typed client any empty value
-        if path in helm.MARKS and helm.release_of(self._live) is None:
+        is_marked = annotations_of(self._live).keys() & {names.HELM_RELEASE, helm.RELEASE_NAMESPACE}
+        if path in helm.MARKS and not is_marked:
             return False  # older versions of Helm leave all their marks out of a rollback
         return not self._sent.at(*path).naming and not self._holders_of_whole(part.live_path)
 

@@ -141,6 +141,9 @@ class Awaited:
                 or (marked.origin is Origin.HELM and is_same_release)
             ):
                 return _unpacked(stored, packed)
+        for stored, packed in listed if marked.origin is Origin.HELM else ():
+            if stored.release and not stored.release.other_release(live):  # a person has edited the mark
+                return _unpacked(stored, packed)
         return None
 
     def places(self) -> dict[tuple[str, str], set[str]]:

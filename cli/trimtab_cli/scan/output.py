@@ -147,9 +147,8 @@ def as_lines(report: Report) -> Iterator[Text]:
             if len(finding.fields) > _MOST_FIELDS:
                 yield text(f"    and {len(finding.fields) - _MOST_FIELDS} more fields, which -o json lists")
             advice, command = remedy_of(finding)
-            if (advice, command) not in map(
-                remedy_of, findings[at + 1 : at + 2]
-            ):  # once for a run of findings
+            # Findings in a row with one remedy show it once.
+            if (advice, command) not in map(remedy_of, findings[at + 1 : at + 2]):
                 yield text(f"  {advice}", (f" {command}".rstrip(), "cyan"))
         yield text()
     yield text(_what_was_read(report))

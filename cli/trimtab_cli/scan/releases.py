@@ -8,7 +8,6 @@ from trimtab import helm, names
 from trimtab.child.followed import Followed
 from trimtab.errors import InvalidInput
 from trimtab.fields.digests import digest
-from trimtab.fields.managers import entries_of, is_person
 from trimtab.fields.objects import Key, Object, annotations_of, key_of
 from trimtab.fields.paths import with_value
 from trimtab.kube import CONFIG_MAPS, SECRETS, Resource
@@ -56,7 +55,7 @@ class Releases:
         await self._unpack(
             deployed,
             "status=deployed",
-            lambda obj, it: self._add(obj, it, awaited, ignored.get(_source(it.record), ())),
+            lambda it: self._add(it, awaited, ignored.get(_source(it.record), ())),
         )
 
     async def skip_changed(self, sources: set[Source]) -> None:
@@ -80,7 +79,7 @@ class Releases:
                     wanted[begun[-1]].add(key)
         by_record = {revision.record: (revision, keys) for revision, keys in wanted.items()}
 
-        def compare(obj: Object, release: helm.Release) -> None:
+        def compare(release: helm.Release) -> None:
             revision, keys = by_record[release.record]
             for key, manifest in self._placed(release.objects, release.namespace):
                 if key in keys:
@@ -126,7 +125,7 @@ class Releases:
         return {source: sorted(it, key=lambda each: each.record.revision) for source, it in found.items()}
 
     async def _unpack(
-        self, revisions: list[_Revision], selector: str, use: Callable[[Object, helm.Release], None]
+        self, revisions: list[_Revision], selector: str, use: Callable[[helm.Release], None]
     ) -> None:
         """Lists whole records, of which `selector` must select at least these revisions."""
         records = {revision.record for revision in revisions}
@@ -134,7 +133,7 @@ class Releases:
         def take(obj: Object) -> None:
             if (record := helm.Record.of(obj)) and record in records:
                 try:
-                    use(obj, helm.unpack(obj))
+                    use(helm.unpack(obj))
                 except InvalidInput as error:
                     self._reader.note_unread(_named(_source(record)), str(error))
 
@@ -143,14 +142,11 @@ class Releases:
             labels = f"{helm.RECORD_SELECTOR},{selector}"
             await self._reader.each(resource, self._namespace, take, selector=labels, what=what)
 
-    def _add(self, obj: Object, release: helm.Release, awaited: Awaited, ignored: Sequence[Ignored]) -> None:
+    def _add(self, release: helm.Release, awaited: Awaited, ignored: Sequence[Ignored]) -> None:
         source = _source(release.record)
-        # A program that embeds Helm writes the record and the objects under one name. Trimtab repairs a
-        # release that it follows.
-        embedding = (entry.manager for entry in entries_of(obj) if not is_person(entry.manager))
-        managers = frozenset({helm.FIELD_MANAGER, names.FIELD_MANAGER, names.REPAIRER, *embedding})
-        finished = max((entry.time or "" for entry in entries_of(obj)), default="")
-        followed = Followed(release.namespace, source.name, finished)
+        # Trimtab repairs a release that it follows.
+        managers = frozenset({helm.FIELD_MANAGER, release.manager, names.FIELD_MANAGER, names.REPAIRER})
+        followed = Followed.of(release)
         # Helm deletes a hook after it has run, even if the release lists the same object. Of twins, the last wins.
         hooks = {key for key, _ in self._placed(release.hooks, release.namespace)}
         for key, manifest in dict(self._placed(release.objects, release.namespace)).items():

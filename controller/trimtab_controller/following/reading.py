@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from trimtab import helm
 from trimtab.child.refusals import describe
 from trimtab.errors import InvalidInput
-from trimtab.fields.managers import entries_of, is_person
 from trimtab.fields.objects import Key, Object
 from trimtab.kube import SECRETS, ApiError, UnknownKind
 from trimtab.names import Reason, State
@@ -89,11 +88,8 @@ async def _read_objects(cluster: Cluster, reading: Reading, record: Object) -> N
         with suppress(UnknownKind):  # its objects will say so
             resource = await cluster.resource(api_version, kind)
             scopes[resource.group, kind] = resource.namespaced
-    reading.render = await asyncio.to_thread(following.with_release, reading.render, release, record, scopes)
-    reading.server_side = release.server_side
-    # The `helm` command writes its records as `Helm`. A program that embeds it has one name for both.
-    writers = (it.manager for it in entries_of(record) if not is_person(it.manager))
-    reading.manager = next((it for it in writers if it != "Helm"), helm.FIELD_MANAGER)
+    reading.render = await asyncio.to_thread(following.with_release, reading.render, release, scopes)
+    reading.server_side, reading.manager = release.server_side, release.manager
 
 
 async def _check_flux(cluster: Cluster, reading: Reading, owner: Key) -> None:

@@ -19,10 +19,21 @@ class Followed(NamedTuple):
     finished: str = ""
     """When Helm last wrote the deployed record, by the API server's clock."""
 
+    @classmethod
+    def of(cls, release: helm.Release) -> "Followed":
+        return cls(release.namespace, release.record.release, release.finished)
+
     def other_release(self, live: Object) -> str | None:
-        """The other release that has taken the object over, as `helm upgrade --take-ownership` does."""
+        """The other release that has taken the object over, as `helm upgrade --take-ownership` does.
+
+        An annotation of Helm's that a person has changed or removed names no other release. It is drift.
+        """
         marked = helm.release_of(live)
-        return "/".join(marked) if marked and marked != self[:2] and deployer_of(live) else None
+        if marked is None or marked == self[:2]:
+            return None
+        marks = zip((helm.RELEASE_NAMESPACE, names.HELM_RELEASE), marked, self[:2], strict=True)
+        is_taken = any(found != own and _program_holding(live, name) for name, found, own in marks)
+        return "/".join(marked) if is_taken else None
 
     def entries_in(self, live: Object) -> list[ManagerEntry]:
         """Those of managedFields that are the release's doing: Helm's, and a program's that wrote before Helm ended.
@@ -40,5 +51,9 @@ class Followed(NamedTuple):
 
 def deployer_of(live: Object) -> str | None:
     """The field manager under which Helm wrote the object. A program that embeds Helm has its own."""
-    holders = Owners.of(live).at("metadata", "annotations", names.HELM_RELEASE).managers
+    return _program_holding(live, names.HELM_RELEASE)
+
+
+def _program_holding(live: Object, annotation: str) -> str | None:
+    holders = Owners.of(live).at("metadata", "annotations", annotation).managers
     return next((it for it in holders if not (it.startswith(names.FIELD_MANAGER) or is_person(it))), None)

@@ -8,7 +8,6 @@ from trimtab import helm, names
 from trimtab.child.followed import Followed
 from trimtab.child.policy import policy_of
 from trimtab.errors import InvalidInput
-from trimtab.fields.managers import Owners
 from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of, labels_of
 from trimtab.fields.paths import with_value
 from trimtab.kinds import kind_of
@@ -40,14 +39,9 @@ def ignored_in(entries: Sequence[Object]) -> list[Ignored]:
     """Reads `spec.ignore`. Raises InvalidInput for a field that is no path."""
     ignored = [Ignored(it.get("kind", ""), it.get("name", ""), it.get("fields") or ()) for it in entries]
     for index, each in enumerate(ignored):
+        annotations = {names.IGNORE: "\n".join(each.fields)}
         try:
-            policy_of(
-                {
-                    "apiVersion": "v1",
-                    "kind": "",
-                    "metadata": {"annotations": {names.IGNORE: "\n".join(each.fields)}},
-                }
-            )
+            policy_of({"apiVersion": "v1", "kind": "", "metadata": {"annotations": annotations}})
         except InvalidInput as error:
             cause = str(error).removeprefix(f"annotation {names.IGNORE}: ")
             raise InvalidInput(f"spec.ignore[{index}]: {cause}") from None
@@ -111,7 +105,7 @@ def custom_kinds(release: helm.Release) -> set[tuple[str, str]]:
     }
 
 
-def with_release(render: Render, release: helm.Release, record: Object, scopes: Scopes) -> Render:
+def with_release(render: Render, release: helm.Release, scopes: Scopes) -> Render:
     """The Render with the release's objects as its items. Raises InvalidInput if they are too many."""
     if len(release.objects) > MAX_ITEMS:
         raise InvalidInput(
@@ -125,10 +119,9 @@ def with_release(render: Render, release: helm.Release, record: Object, scopes: 
         return key._replace(namespace="" if is_cluster_wide else key.namespace or release.namespace)
 
     ignored, hooks = ignored_in(render.ignore), set(map(place, release.hooks))
+    manifests = {place(it): it for it in release.objects}  # of twins, Helm's last write wins
     items = []
-    for key, manifest in {
-        place(it): it for it in release.objects
-    }.items():  # of twins, Helm's last write wins
+    for key, manifest in manifests.items():
         entries = [each for each in ignored if each.covers(key)]
         item = _item(key, manifest, [line for each in entries for line in each.fields], render)
         # Helm deletes a hook as it sees fit, even if the release lists the same object.
@@ -141,8 +134,7 @@ def with_release(render: Render, release: helm.Release, record: Object, scopes: 
         reported_bytes=sum(map(reported_bytes, release.objects)),
         order=[item.key for item in items],
     )
-    finished = max((entry.time or "" for entry in Owners.of(record).at("data").naming), default="")
-    owner = replace(render.owner, followed=Followed(release.namespace, render.helm_release, finished))
+    owner = replace(render.owner, followed=Followed.of(release))
     return replace(_with_resources(render, resources), owner=owner)
 
 

@@ -165,6 +165,36 @@ def test_an_edited_export_is_drift_however_it_is_sent(api, helm, found):
     assert found() == {f"drift ConfigMap/{manager}": {"data.key": manager} for manager in commands}
 
 
+def test_a_hand_edit_of_helms_annotations_is_drift(api, helm, found):
+    edits = {
+        f"{change}-{mark}": (f"meta.helm.sh/release-{mark}", value)
+        for mark in ("name", "namespace")
+        for change, value in (("changed", "other"), ("removed", None))
+    }
+    helm.upgrade([config_map(name) for name in edits])
+    for name, (mark, value) in edits.items():
+        patch = {"metadata": {"annotations": {mark: value}}, "data": {"key": "edited"}}
+        api.patch(config_map(name), patch, manager="kubectl-edit")
+
+    assert found() == {
+        f"drift ConfigMap/{name}": {
+            f'metadata.annotations["{mark}"]': value and "kubectl-edit",
+            "data.key": "kubectl-edit",
+        }
+        for name, (mark, value) in edits.items()
+    }
+
+
+def test_a_label_on_the_record_hides_no_earlier_edit(api, helm, found):
+    helm.upgrade([config_map()])
+    edited = api.patch(config_map(), {"data": {"key": "edited"}}, manager="script")
+    written = max(entry["time"] for entry in edited["metadata"]["managedFields"])
+    eventually(lambda: format_time(datetime.now(UTC)) > written)
+    api.patch(record(), {"metadata": {"labels": {"backed-up": "yes"}}}, manager="a-backup")
+
+    assert found() == {"drift ConfigMap/config": {"data.key": "script"}}
+
+
 @pytest.mark.parametrize("status", ["failed", "pending-upgrade", "uninstalling"])
 def test_a_release_that_is_not_at_rest_is_named_and_not_compared(api, scan, status):
     marks = {names.HELM_RELEASE: "app", "meta.helm.sh/release-namespace": api.namespace}
@@ -190,6 +220,12 @@ def test_what_a_hook_changed_before_helm_ended_is_no_drift(api, found):
     edit(api, config, ("/data/c", "2"), manager="script")
 
     assert found() == {"drift ConfigMap/config": {"data.b": "kubectl-edit", "data.c": "script"}}
+
+
+def test_only_the_latest_of_ten_or_more_records_counts(api, found):
+    api.create(record([service()], revision=9))
+    api.create(record([config_map()], revision=10))
+    assert found() == {"missing ConfigMap/config": {}}
 
 
 def test_a_record_may_lie_outside_its_releases_namespace(api, found):

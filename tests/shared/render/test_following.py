@@ -26,7 +26,7 @@ def following(manifests=(), *, stored=None, scopes=None, **spec):
         held("Helm", FINISHED, {"f:data": {"f:release": {}}}),
         held("a-backup", AFTER, {"f:metadata": {"f:labels": {}}}),
     ]
-    return with_release(parse_render(admit_render(render).object), helm.unpack(stored), stored, scopes or {})
+    return with_release(parse_render(admit_render(render).object), helm.unpack(stored), scopes or {})
 
 
 def held(manager, time, fields):
@@ -38,7 +38,8 @@ def decision(value, *writers, **annotations):
     render = following([build.config_map()])
     (item,) = render.items.values()
     live = item.manifest | {"data": {"key": value}}
-    live["metadata"]["annotations"] |= annotations
+    annotations = live["metadata"]["annotations"] | annotations
+    live["metadata"]["annotations"] = {name: it for name, it in annotations.items() if it is not None}
     live["metadata"] |= {"uid": "1", "managedFields": list(writers)}
     return decide(item.child(render.owner), live, Situation())
 
@@ -75,6 +76,18 @@ def test_an_object_that_another_release_has_taken_is_blocked():
 def test_a_hand_edit_of_helms_own_annotation_is_drift():
     found = decision("value", held("kubectl-annotate", AFTER, MARK), **{names.HELM_RELEASE: "other"})
     assert not isinstance(found, Nothing | Blocked)
+
+
+@pytest.mark.parametrize(
+    ("writer", "namespace", "is_taken"),
+    [("helm", "other", True), ("kubectl-annotate", "other", False), (None, None, False)],
+)
+def test_only_a_program_can_give_an_object_to_a_release_in_another_namespace(writer, namespace, is_taken):
+    place = {"f:metadata": {"f:annotations": {f"f:{helm.RELEASE_NAMESPACE}": {}}}}
+    writers = [held("helm", BEFORE, MARK | VALUE), *([held(writer, AFTER, place)] if writer else [])]
+    found = decision("value", *writers, **{helm.RELEASE_NAMESPACE: namespace})
+    assert not isinstance(found, Nothing)
+    assert isinstance(found, Blocked) == is_taken
 
 
 def test_tasks_ignored_objects_and_the_render_itself_are_never_written():
