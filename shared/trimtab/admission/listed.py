@@ -170,10 +170,19 @@ class ListedWorkload:
                 form, self.admission, self.contents.form(key_in(self.contents.render, listed))
             )
             template = dig(form, *self.fields)
-            filled = site.fill(template, form, selected, self.admission, self.path)
+            filled = site.fill(template, form, selected, self.admission, self.path, self._service_account)
             # Once more, because an API default can depend on a site default, as a Job's labels do.
             self.renewed = form if filled is template else normalize(replaced(form, self.fields, filled))
         return self.renewed
+
+    def _service_account(self, key: Key) -> Object | None:
+        """One that the Render lists may not be written yet. The live one may have gained pull secrets from others."""
+        live, listed = self.admission.read(key), self.contents.form(key)
+        if listed is None:
+            return live
+        return {
+            "imagePullSecrets": [it for each in (listed, live) for it in dig(each, "imagePullSecrets") or ()]
+        }
 
     # Config inside the Render
 

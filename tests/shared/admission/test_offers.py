@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 from tests.shared.admission.kit import LATE, container, context, cpu, pod, stamped, stamps, stored
+from tests.support import build
 from trimtab import names
-from trimtab.admission import admit_workload
+from trimtab.admission import admit_render, admit_workload
 from trimtab.fields.objects import Key, clone
 
 RESTART = {names.KUBECTL_RESTARTED_AT: LATE}
@@ -139,3 +140,29 @@ def test_a_default_pull_secret_does_not_displace_the_service_accounts():
     assert pod(workload)["imagePullSecrets"] == [{"name": "site"}, {"name": "own"}]
     assert admit_workload(stamped(workload, RESTART), workload, known).object == stamped(workload, RESTART)
     assert admit_workload(stamped(workload, RESTART), workload).object == stamped(stored(), RESTART)
+
+
+PULL_SECRET = {"pod": {"imagePullSecrets": [{"name": "site"}]}}
+ACCOUNT = Key("", "ServiceAccount", "shop", "app")
+
+
+@pytest.mark.parametrize(
+    ("live", "expected"),
+    [(None, ["site", "own"]), ({"imagePullSecrets": [{"name": "added"}]}, ["site", "own", "added"])],
+)
+def test_a_default_pull_secret_does_not_displace_those_of_an_account_in_the_same_render(live, expected):
+    account = build.service_account("app", imagePullSecrets=[{"name": "own"}])
+    render = build.render(
+        "shop", [build.deployment(pod={"serviceAccountName": "app"}), account], namespace="shop"
+    )
+    admitted = admit_render(render, None, context(PULL_SECRET, objects={ACCOUNT: live}))
+    assert [
+        it["name"] for it in pod(admitted.object["spec"]["normalized"][0])["imagePullSecrets"]
+    ] == expected
+    assert admitted.warnings == []
+
+
+def test_a_default_pull_secret_is_warned_of_while_the_account_is_missing():
+    workload = stored(pod={"serviceAccountName": "app"})
+    (warning,) = admit_workload(workload, None, context(PULL_SECRET, objects={ACCOUNT: None})).warnings
+    assert "there is no ServiceAccount/app yet" in warning

@@ -76,13 +76,17 @@ def fill(
         return template
     filled, left_out = filled_in(template, workload, selected, admission, path)
     if workload["kind"] != "Pod" and not template["spec"].get("imagePullSecrets"):
-        filled = _with_accounts_pull_secrets(filled, workload, read or admission.read)
+        filled = _with_accounts_pull_secrets(filled, workload, admission, read or admission.read)
     for words in in_words(left_out):
-        text = f"{workload['kind']}/{workload['metadata'].get('name', '')}: {words}"
-        warning = text[:400].encode("unicode_escape").decode()
-        if len(admission.warnings) < _MOST_WARNINGS and warning not in admission.warnings:
-            admission.warnings.append(warning)
+        _warn(admission, workload, words)
     return filled
+
+
+def _warn(admission: Admission, workload: Object, words: str) -> None:
+    text = f"{workload['kind']}/{workload['metadata'].get('name', '')}: {words}"
+    warning = text[:400].encode("unicode_escape").decode()
+    if len(admission.warnings) < _MOST_WARNINGS and warning not in admission.warnings:
+        admission.warnings.append(warning)
 
 
 def filled_in(
@@ -122,7 +126,7 @@ def in_words(left_out: Iterable[LeftOut]) -> list[str]:
 
 
 def _with_accounts_pull_secrets(
-    template: Object, workload: Object, read: Callable[[Key], Object | None]
+    template: Object, workload: Object, admission: Admission, read: Callable[[Key], Object | None]
 ) -> Object:
     """A pod gets its ServiceAccount's pull secrets only if it has none, so a default alone would displace them."""
     spec = template["spec"]
@@ -130,7 +134,16 @@ def _with_accounts_pull_secrets(
         return template
     namespace = dig(workload, "metadata", "namespace") or "default"
     key = Key("", "ServiceAccount", namespace, spec.get("serviceAccountName") or "default")
-    names_there = dict.fromkeys(map(name_of, dig(read(key), "imagePullSecrets") or ()))
+    account = read(key)
+    # A new namespace's `default` comes a moment later, and has no pull secrets.
+    if account is None and key in admission.context.objects and key.name != "default":
+        _warn(
+            admission,
+            workload,
+            f"there is no {key} yet, so a site default's pull secret displaces any that it will have. "
+            "If it has some, create it first, or restart the workload afterwards.",
+        )
+    names_there = dict.fromkeys(map(name_of, dig(account, "imagePullSecrets") or ()))
     copies = [
         AppliedDefault(FROM_SERVICE_ACCOUNT, ("spec", "imagePullSecrets"), None, {"name": name})
         for name in names_there
