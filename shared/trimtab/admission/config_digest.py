@@ -113,18 +113,35 @@ class Scope(NamedTuple):
 
         Named config counts as required once the `running` digest has included it. A CSI driver deletes its
         Secret with the last pod, and that must neither restart the pods nor hide a change of the values.
+
+        A source that `running` left out may have come or gone since. That must not hide a change of the others,
+        so if they have changed, the answer leaves out the same sources as `running` and can be compared with it.
         """
-        used, left_out = [], []
-        for position, source in enumerate(self.sources):
-            config = lookup(source.object)
-            is_awaited = config is None and source.object in self.named
-            if is_awaited and self.covers(running):
-                is_awaited = str(position) in _left_out(running)
-            if is_awaited or self.is_operators(source, config):
+        configs = [lookup(source.object) for source in self.sources]
+        before = _left_out(running) if self.covers(running) else None
+        left_out = []
+        for position, (source, config) in enumerate(zip(self.sources, configs, strict=True)):
+            is_named = source.object in self.named
+            if config is not None:
+                is_left_out = self.is_operators(source, config)
+            elif before is None:
+                is_left_out = is_named
+            else:  # an operator may delete its optional config, and create it again
+                is_left_out = str(position) in before and (is_named or source.optional)
+            if is_left_out:
                 left_out.append(str(position))
-            elif (text := used_by(source, config)) is None:
-                return None
-            else:
+        current = self._digest_without(left_out, configs)
+        if current and before and set(left_out) < set(before):
+            comparable = self._digest_without(before, configs)
+            return current if comparable == running else comparable
+        return current
+
+    def _digest_without(self, left_out: list[str], configs: list[Object | None]) -> str | None:
+        used = []
+        for position, (source, config) in enumerate(zip(self.sources, configs, strict=True)):
+            if str(position) not in left_out:
+                if (text := used_by(source, config)) is None:
+                    return None
                 used.append(text)
         content = digest_of_text(b"[%s,[%s]]" % (stable_dumps(self.holder), b",".join(used)), self.key)
         return self.prefix() + (f"{'_'.join(left_out)}.{content}" if left_out else content)
@@ -138,8 +155,9 @@ class Scope(NamedTuple):
 
 
 def _left_out(value: str | None) -> list[str]:
-    content = (value or "").partition("-")[2]
-    return content.rpartition(".")[0].split("_")
+    """The positions of the sources that a digest leaves out."""
+    positions = (value or "").partition("-")[2].rpartition(".")[0]
+    return positions.split("_") if positions else []
 
 
 class Digests(NamedTuple):
@@ -158,6 +176,10 @@ class Digests(NamedTuple):
     @property
     def running(self) -> str | None:
         return self.waiting or self.stamp
+
+    def is_outdated_by(self, current: str) -> bool:
+        """Whether the pods are known to have other config than this."""
+        return self.running not in (None, _UNKNOWN, current)
 
     def noting(self, current: str | None) -> "Digests":
         """The write keeps the pods, which from now on count as having this config."""
@@ -196,7 +218,11 @@ def scope_of(workload: Object | None, key: bytes, *, by_default: bool = False) -
     operator = None
     if is_child(workload):
         in_render = set(annotations.get(names.CONFIG_IN_RENDER, "").split(","))
-        sources = {source for source in sources if str(source.object) not in in_render}
+        # The Render's own digest covers only the keys that the pods read. Named config counts with all its keys.
+        partly_read = named and named - {
+            it.object for it in sources_of(template_of(workload), namespace) if not it.keys
+        }
+        sources = {it for it in sources if it.object in partly_read or str(it.object) not in in_render}
     elif own != "true":
         operator = dig(controller_of(workload), "uid")
     holder = (digest_name(workload), workload["kind"], namespace, metadata.get("name"))

@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.shared.admission.kit import KEY, context, stored
+from tests.shared.admission.kit import KEY, OPTED_IN, USES_CONFIG, context, stored
 from tests.support import build
 from trimtab import names
-from trimtab.admission import admit_workload
+from trimtab.admission import admit_render, admit_workload
 from trimtab.admission.config_digest import Freshness, fingerprint, opt_in_warnings, scope_of, watched_config
+from trimtab.child.drift import new_body
+from trimtab.child.model import Owner, child_of
 from trimtab.fields.objects import Key
 
 
@@ -59,3 +61,43 @@ def test_only_a_new_value_restarts_when_named_config_comes_and_goes(values, rest
         seen.append(scope.freshness(running, current))
         running = current or running
     assert seen.count(Freshness.CHANGED) == restarts
+
+
+def _changes(workload, *states):
+    """How many restarts it gets as its ConfigMaps pass through these states. The first is what its pods have."""
+    scope, running, restarts = scope_of(workload, KEY, by_default=True), None, 0
+    for state in states:
+        known = {Key("", "ConfigMap", "shop", it["metadata"]["name"]): fingerprint(it, KEY) for it in state}
+        current = scope.digest(known.get, running)
+        if scope.freshness(running, current) is Freshness.CHANGED:
+            restarts, current = restarts + 1, scope.digest(known.get)
+        running = current or running
+    return restarts
+
+
+@pytest.mark.parametrize(("value", "restarts"), [("1", 0), ("2", 1)])
+def test_named_config_that_first_appears_hides_no_change_of_the_rest(value, restarts):
+    workload = stored(annotations={names.RESTART_ON: "cm/late"}, container=USES_CONFIG)
+    before, after = (build.config_map(data={"key": it}) for it in ("1", value))
+    late = build.config_map("late")
+    assert _changes(workload, [before], [after, late], [after, late]) == restarts
+
+
+@pytest.mark.parametrize(("value", "restarts"), [("1", 0), ("2", 1)])
+def test_an_operator_that_recreates_its_own_config_hides_no_change_of_the_rest(value, restarts):
+    """As prometheus-operator does with its rule files, which the pods mount as optional."""
+    rules = {"volumes": [{"name": "rules", "configMap": {"name": "rules", "optional": True}}]}
+    workload, generated = stored(container=USES_CONFIG, pod=rules), build.config_map("rules")
+    for owned in (workload, generated):
+        owned["metadata"]["ownerReferences"] = [{"uid": "operator", "controller": True}]
+    before, after = (build.config_map(data={"key": it}) for it in ("1", value))
+    assert _changes(workload, [before, generated], [after], [after, generated]) == restarts
+
+
+def test_a_child_follows_all_of_named_config_of_which_its_render_covers_one_key():
+    one_key = {"env": [{"name": "X", "valueFrom": {"configMapKeyRef": {"name": "config", "key": "key"}}}]}
+    workload = build.deployment(annotations={names.RESTART_ON: "cm/config"}, container=one_key)
+    render = build.render("shop", [workload, build.config_map()], namespace="shop", annotations=OPTED_IN)
+    form = admit_render(render, None, context()).object["spec"]["normalized"][0]
+    child = new_body(child_of(Owner("shop", "shop", "uid"), workload, form))
+    assert _changes(child, *([build.config_map(data={"key": "1", "other": it})] for it in "12")) == 1
