@@ -8,9 +8,9 @@ from trimtab.admission.config_digest import Digests, Freshness, Scope, digest_na
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission, PutBack
 from trimtab.admission.pod_template import Stored, settle
 from trimtab.admission.site import templates as site
+from trimtab.admission.site.applied import Places, less, recorded
 from trimtab.admission.site.authorship import Applied, applied_by_author, note_of
-from trimtab.admission.site.fillings import Places, less, recorded
-from trimtab.admission.workloads import DIGESTS, comparable_template, compare, replaced
+from trimtab.admission.workloads import DIGESTS, comparable_template, compare, replaced, stamps_of
 from trimtab.admission.writers import Rollout, edits_live_object, rollout_of
 from trimtab.child.marks import is_child
 from trimtab.fields.digests import digest
@@ -227,7 +227,8 @@ class WorkloadUpdate:
             self._step(names.RESTARTED_AT, "copied from the workload's annotation, which asks for a restart")
         if template is not self.template or stamps != self.offered or digests.stamp != stamps.get(name):
             template = stamped(template, {**dict.fromkeys(self.offered), **stamps, name: digests.stamp})
-        if self.kind.custom_plural and self.rolls and self.is_alike and restarts_by_variable(self.new):
+        may_be_in_place = self.kind.custom_plural and self.rolls and self.stored is not None
+        if may_be_in_place and restarts_by_variable(self.new) and self._is_restart(template):
             template = self._with_restart_variable(template)
         workload = self.new if template is self.template else replaced(self.new, self.path, template)
 
@@ -238,6 +239,16 @@ class WorkloadUpdate:
                 STAMPS, ("metadata", "annotations", name), reason if waiting else "no digest waits"
             )
         return annotated(workload, {name: waiting, names.APPLIED_DEFAULTS: self._note(template)})
+
+    def _is_restart(self, template: Object) -> bool:
+        """Whether the new template has a new stamp or is for changed config, whatever else is edited in it."""
+        if self.is_alike:
+            return True
+        before = stamps_of(self.stored, self.context.stamps)
+        return any(
+            Digests.of(self.old, name).is_outdated_by(value) if name in DIGESTS else value != before.get(name)
+            for name, value in stamps_of(template, self.context.stamps).items()
+        )
 
     def _with_restart_variable(self, template: Object) -> Object:
         stamp = f"env:{template['spec']['containers'][0]['name']}/{RESTART_VARIABLE}"

@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.shared.admission.kit import EARLY, LATE, container, context, cpu, stamped, stamps
+from tests.shared.admission.kit import (
+    EARLY,
+    LATE,
+    OPTED_IN,
+    USES_CONFIG,
+    container,
+    context,
+    cpu,
+    stamped,
+    stamps,
+)
 from tests.support import build
 from trimtab import names
 from trimtab.admission import admit_pod, admit_render, admit_workload
@@ -101,3 +111,19 @@ def test_a_rollout_that_refers_to_a_deployment_gets_no_template():
 def test_a_bad_description_of_a_kind_is_refused_with_an_example(text):
     with pytest.raises(InvalidInput, match=r"like Game:games\.example\.com:spec\.template"):
         parse_workload_kind(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "stamp", "restarts"), [("1", None, False), ("2", None, True), ("1", LATE, True)]
+)
+def test_an_edit_that_is_made_in_place_swallows_no_restart(value, stamp, restarts):
+    """A chart's new version changes a label of the pods, which alone restarts no container."""
+
+    def admitted(version, value, old=None, stamp=None):
+        in_place = {"updateStrategy": {"type": "InPlaceIfPossible"}}
+        clones = custom(KINDS[1], annotations=OPTED_IN, container=USES_CONFIG, spec=in_place)
+        build.template_of(clones)["metadata"]["labels"] = {"app": "web", "version": version}
+        clones = stamped(clones, {names.KUBECTL_RESTARTED_AT: stamp} if stamp else {})
+        return admit_workload(clones, old, context(config=[build.config_map(data={"key": value})])).object
+
+    assert ("env" in container(admitted("2", value, admitted("1", "1"), stamp))) is restarts
