@@ -26,9 +26,12 @@ def edits_live_object(manager: str) -> bool:
 
 
 def is_written_from_manifests(workload: Object) -> bool:
-    """Whether only people and deployment tools wrote its pod template. Those accept an added annotation."""
+    """Whether only people and deployment tools wrote its pod template. Those accept an added annotation.
+
+    Without managedFields its writer is unknown, and may be an operator.
+    """
     managers = managers_of(workload, template_path(workload))
-    return all(manager in _DEPLOY_TOOLS or is_person(manager) for manager in managers)
+    return bool(managers) and all(manager in _DEPLOY_TOOLS or is_person(manager) for manager in managers)
 
 
 class Rollout(Enum):

@@ -1,5 +1,7 @@
 """Config digests on workloads, with no cluster."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.shared.admission.kit import KEY, OPTED_IN, USES_CONFIG, context, stamps, stored
@@ -144,3 +146,11 @@ def test_a_fingerprint_holds_no_value():
     held = str(fingerprint(secret, KEY))
     assert "hunter2" not in held
     assert secret["data"]["a"] not in held
+
+
+@pytest.mark.parametrize(("managers", "is_written"), [(["helm"], True), (["operator"], False), ([], False)])
+def test_a_namespaces_opt_in_writes_only_where_the_writer_is_known_to_accept_it(managers, is_written):
+    workload = follower(annotations={})
+    workload["metadata"]["managedFields"] = [{"manager": it, "fieldsV1": {"f:spec": {}}} for it in managers]
+    known = replace(holding("1"), namespaces={"shop": OPTED_IN})
+    assert (admit_workload(workload, None, known).object != workload) is is_written

@@ -107,5 +107,7 @@ def test_an_observed_write_is_left_as_sent(everywhere, label, is_observed):
 @pytest.mark.parametrize(("own", "is_followed"), [({}, True), ({names.RESTART_ON_CHANGE: "false"}, False)])
 def test_a_namespace_opts_in_all_but_those_that_opt_out(own, is_followed):
     known = replace(context(config=[build.config_map()]), namespaces={"shop": OPTED_IN})
-    admitted = admit_workload(stored(container=USES_CONFIG, annotations=own), None, known)
+    workload = stored(container=USES_CONFIG, annotations=own)
+    workload["metadata"]["managedFields"] = [{"manager": "helm", "fieldsV1": {"f:spec": {}}}]
+    admitted = admit_workload(workload, None, known)
     assert (names.CONFIG_DIGEST in stamps(admitted.object)) == is_followed
