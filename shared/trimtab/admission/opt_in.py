@@ -9,6 +9,7 @@ from trimtab.admission.writers import is_written_from_manifests
 from trimtab.child.marks import is_child
 from trimtab.fields.objects import Object, annotations_of, controller_of, labels_of
 from trimtab.kinds import kind_of
+from trimtab.kinds.restarting import rollout_deletes_claims
 
 
 def is_exempt(workload: Object, context: Context) -> bool:
@@ -33,8 +34,9 @@ def gives_way(workload: Object, context: Context) -> bool:
 
 
 def follows_by_default(workload: Object, context: Context) -> bool:
-    """Whether its namespace opts it in to restarts on a change of config."""
-    return _namespace(workload, context).get(names.RESTART_ON_CHANGE) == "true"
+    """Whether its namespace opts it in to restarts on a change of config. That is no consent to lose data."""
+    is_labelled = _namespace(workload, context).get(names.RESTART_ON_CHANGE) == "true"
+    return is_labelled and not rollout_deletes_claims(workload)
 
 
 def has_digest_in_record(workload: Object, context: Context) -> bool:

@@ -28,10 +28,14 @@ def restart_patch(workload: Object, stamp: str, now: datetime) -> Object:
 def restarts_by_variable(workload: Object) -> bool:
     """Whether a restart must change an environment variable, because a new annotation is applied in place.
 
-    A CloneSet deletes a pod's claims when it replaces the pod, so one with claims is never made to.
+    That has the pod replaced, so it is never done to a workload that would lose its claims by it.
     """
-    deletes_claims = workload["kind"] == "CloneSet" and dig(workload, "spec", "volumeClaimTemplates")
-    return _in_place_policy(workload) == "InPlaceIfPossible" and not deletes_claims
+    return _in_place_policy(workload) == "InPlaceIfPossible" and not rollout_deletes_claims(workload)
+
+
+def rollout_deletes_claims(workload: Object) -> bool:
+    """A CloneSet deletes a pod's claims when its rollout replaces the pod."""
+    return workload["kind"] == "CloneSet" and bool(dig(workload, "spec", "volumeClaimTemplates"))
 
 
 def why_restart_waits(workload: Object) -> str | None:

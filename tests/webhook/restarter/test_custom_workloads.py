@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import build, eventually, wait_ready
-from tests.webhook.restarter.workloads import OPTED_IN, env_from
+from tests.webhook.restarter.workloads import OPTED_IN, env_from, let_the_restarter_catch_up
 from trimtab import names
 from trimtab.admission.loops import REASON
 from trimtab.fields.objects import annotations_of
@@ -63,6 +63,24 @@ def test_each_kind_restarts_in_its_own_way_beside_a_malformed_one(api, define):
         lambda: build.template_of(api.get(updated_in_place))["spec"]["containers"][0]["env"]
     )
     assert variable["name"] == "TRIMTAB_RESTART"
+
+
+def test_a_namespaces_opt_in_passes_over_a_clone_set_that_would_lose_its_claims(api, define):
+    define(CLONE_SET)
+    api.patch(build.manifest("v1", "Namespace", api.namespace), {"metadata": {"labels": OPTED_IN}})
+    config, claims = (
+        api.create(build.config_map()),
+        {"volumeClaimTemplates": [{"metadata": {"name": "data"}}]},
+    )
+    with_claims = api.create(custom(CLONE_SET, "db", annotations={}, spec=claims), manager="operator")
+    stateless = api.create(custom(CLONE_SET, annotations={}), manager="operator")
+    wait_for_record(api, stateless)
+
+    api.patch(config, {"data": {"key": "changed"}})
+
+    eventually(lambda: stamps(api, stateless))
+    let_the_restarter_catch_up(api)
+    assert stamps(api, with_claims) == {}
 
 
 def test_a_kind_is_followed_again_when_its_crd_returns(api, define):
