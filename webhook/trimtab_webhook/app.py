@@ -38,10 +38,8 @@ def cluster_app(
 ) -> ASGIApp:
     """`answers` says whether the API server calls a path. The first segment of such a path names its route."""
     probes = _probes(unready)
-    mutate, warn = (
-        Mutate(surroundings, observe),
-        Warn(surroundings.context.stamps, read_parent, read_followers),
-    )
+    mutate = Mutate(surroundings, observe)
+    warn = Warn(surroundings.context.stamps, read_parent, read_followers)
     # The paths of the entries that fail closed can show in an error, so they serve for no workload.
     own_kinds = Mutate(surroundings, only_own_kinds=True)
     routes: dict[str, ASGIApp] = {

@@ -45,34 +45,36 @@ class GivingWay:
 
     async def lets_pass(self, review: Review, admitted: Admitted, context: Context) -> bool:
         """Whether this write, of which admission would put something back, passes as it was sent."""
-        old, kept, now = review.old, admitted.kept, time.monotonic()
+        old, put_back, now = review.old, admitted.put_back, time.monotonic()
         if old is None:
             return self._lets_create(review, now)
-        if kept is None or review.request.get("dryRun"):
+        if put_back is None or review.request.get("dryRun"):
             return False
         template, kind = template_of(old), kind_of(old)
-        stamps = {
-            name: value for name, value in stamps_of(template, context.stamps).items() if name in kept.stamps
-        }
+        stored = stamps_of(template, context.stamps)
+        stamps = {name: value for name, value in stored.items() if name in put_back.stamps}
         restart_time = kind.restart_field and dig(old, *kind.restart_field)
-        dropped = (stamps, restart_time) if kept.stamps else annotations_of(template).get(names.SITE_DEFAULTS)
-        if not (streak := self._overwrites.count(admitted.object, old, (key_of(old), dropped), kept, now)):
+        site_defaults = annotations_of(template).get(names.SITE_DEFAULTS)
+        dropped = key_of(old), (stamps, restart_time) if put_back.stamps else site_defaults
+        streak = self._overwrites.count(admitted.object, old, dropped, put_back, now)
+        if streak is None:
             return False
 
-        offered = dict(kept.stamps) or {names.SITE_DEFAULTS: None}
+        offered = dict(put_back.stamps) or {names.SITE_DEFAULTS: None}
         restart = Restart.of_workload(old, writer=_writer(review), stamps=stamps, offered=offered)
-        if not (kept.stamps and (stamps or restart_time) and kind.rolls):
-            report(self._recorder, restart, None, "" if kept.stamps else _NO_SITE_DEFAULTS)
+        if not (put_back.stamps and (stamps or restart_time) and kind.rolls):
+            report(self._recorder, restart, None, "" if put_back.stamps else _NO_SITE_DEFAULTS)
         elif streak.recorded_at is None:
             streak.recorded_at = now
             try:
                 if not await self._record(restart, old, context):
-                    streak.recorded_at = math.inf
+                    streak.recorded_at = math.inf  # the cluster shows no such restart, so never give way
                 return False
             except _NotRecorded as error:
-                report(
-                    self._recorder, restart, *((None, "") if _is_rolled_out(old) else (Progress.LOST, error))
-                )
+                if _is_rolled_out(old):
+                    report(self._recorder, restart, None)
+                else:
+                    report(self._recorder, restart, Progress.LOST, error)
         elif now - streak.recorded_at < _PATIENCE_SECONDS:
             return False
         self._overwrites.forget(old)

@@ -47,14 +47,16 @@ class OverwriteCounter:
     def __init__(self) -> None:
         self._streaks: OrderedDict[str, Streak] = OrderedDict()
 
-    def count(self, new: Object, old: Object, dropped: object, kept: PutBack, now: float) -> Streak | None:
+    def count(
+        self, new: Object, old: Object, dropped: object, put_back: PutBack, now: float
+    ) -> Streak | None:
         """`new` is a write as admitted, with something put back. Returns the streak once the writer insists."""
         uid, version = old["metadata"].get("uid", ""), old["metadata"].get("resourceVersion", "")
         # Admission runs before the server compares versions, so a write that is about to conflict comes too.
         if (new["metadata"].get("resourceVersion") or version) != version:
             return None
         changes_more = any(dig(new, *part) != dig(old, *part) for part in _WRITTEN)
-        threshold = SITE_DEFAULTS if not kept.stamps else STAMPS_IN_PASSING if changes_more else STAMPS
+        threshold = SITE_DEFAULTS if not put_back.stamps else STAMPS_IN_PASSING if changes_more else STAMPS
         streak = self._streaks.pop(uid, None)
         if streak is None or streak.dropped != dropped or now - streak.counted_at > threshold.longest_gap:
             streak = Streak(dropped, version, now)

@@ -81,7 +81,7 @@ async def answer(review: Review, surroundings: Surroundings) -> tuple[Answer, Ad
     started = time.perf_counter()
     try:
         admitted = await _admit(review, surroundings)
-        if admitted.kept and await surroundings.lets_pass(review, admitted):
+        if admitted.put_back and await surroundings.lets_pass(review, admitted):
             admitted = await _admit(review._replace(field_manager=names.GIVE_WAY), surroundings)
         result = Answer(patch_between(review.new, admitted.object), admitted.warnings, admitted.steps)
         outcome = (

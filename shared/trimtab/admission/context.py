@@ -81,8 +81,8 @@ class Admitted(NamedTuple):
     kept_restart: bool = False
     """The write would have reverted a restart."""
 
-    kept: PutBack | None = None
-    """Only of a workload on which Trimtab gives way, or of a new one that got site defaults."""
+    put_back: PutBack | None = None
+    """Set only where its writer may insist: on a workload that gives way, or a new one that got site defaults."""
 
     withheld: Object | None = None
     """Where Trimtab only observes: what it would have stored."""
@@ -98,7 +98,7 @@ class Admission:
         self.unread: set[Key] = set()
         self.is_observed = False  # the write will be stored as it was sent
         self.kept_restart = False
-        self.kept: PutBack | None = None
+        self.put_back: PutBack | None = None
 
     def knows(self, *keys: Key) -> bool:
         """Whether all of these have been read. Those that have not are asked for."""
@@ -127,4 +127,6 @@ class Admission:
         )
 
     def result(self, obj: Object) -> Admitted:
-        return Admitted(obj, self.warnings, self.steps, frozenset(self.unread), self.kept_restart, self.kept)
+        return Admitted(
+            obj, self.warnings, self.steps, frozenset(self.unread), self.kept_restart, self.put_back
+        )

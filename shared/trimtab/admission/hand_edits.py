@@ -49,18 +49,15 @@ def about_scale(scaled: Object) -> list[str]:
 
 def may_revert(new: Object, old: Object, stamps: StampTable) -> bool:
     """Whether an edit of a Helm release's object is one that a Render would revert, if one follows the release."""
-    return bool(hand_edits(*_as_children(old, new, ()), stamps)) or dig(new, *_REPLICAS) != dig(
-        old, *_REPLICAS
-    )
+    is_scaled = dig(new, *_REPLICAS) != dig(old, *_REPLICAS)
+    return is_scaled or bool(hand_edits(*_as_children(old, new, ()), stamps))
 
 
 def about_followed(render: Render, new: Object, old: Object, stamps: StampTable, now: datetime) -> list[str]:
     """For an object of the Helm release that the Render follows. Here the Render is at hand, so its state counts."""
     key = key_of(old)
-    entry, ignored = (
-        render.status.entries.get(key),
-        [it for it in ignored_in(render.ignore) if it.covers(key)],
-    )
+    entry = render.status.entries.get(key)
+    ignored = [it for it in ignored_in(render.ignore) if it.covers(key)]
     is_kept = entry and entry.last_sync.uid and entry.reason not in (Reason.HELD, Reason.NOT_OURS)
     if (
         not is_kept

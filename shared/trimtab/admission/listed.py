@@ -4,7 +4,7 @@ from trimtab import names
 from trimtab.admission.config_digest import Digests, Freshness, Scope, used_by
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission
 from trimtab.admission.items import Contents, ListedResource, key_in
-from trimtab.admission.pod_template import Stored, settle
+from trimtab.admission.pod_template import TemplateState, settle
 from trimtab.admission.site import templates as site
 from trimtab.admission.workload import COUNTERS
 from trimtab.admission.workloads import DIGESTS, differs_beyond_stamps, replaced, template_of, template_path
@@ -48,7 +48,7 @@ class ListedWorkload:
             before = self._running(backup.form(self.key))
         else:
             template = dig(self.stored.form, *self.fields)
-            before = Stored(
+            before = TemplateState(
                 template, self.table.on(template), Digests.of(self.stored.form, names.CONFIG_DIGEST)
             )
         settled = settle(before, self)
@@ -59,7 +59,7 @@ class ListedWorkload:
             return self._placed(self.item.form, settled, before)
         return self._placed(self._with_todays_defaults(), settled, before)
 
-    # What the rule asks
+    # The questions of `Proposal`
 
     def is_edited(self) -> bool:
         """Judged with today's rules on both sides, so that a change of the rules is no edit."""
@@ -94,7 +94,7 @@ class ListedWorkload:
             stamps[name] = newest(stamps.get(name), value) or value
         return stamps
 
-    def freshness(self, stored: Stored) -> Freshness:
+    def freshness(self, stored: TemplateState) -> Freshness:
         scope = self._scope(stored.template)
         if self.stored is None:
             is_running = self.admission.context.objects.get(self.key) is not None
@@ -124,7 +124,7 @@ class ListedWorkload:
 
     # A workload that is new to the Render
 
-    def _running(self, backup: Object | None) -> Stored | None:
+    def _running(self, backup: Object | None) -> TemplateState | None:
         """It may be running already: adopted, or left behind by an earlier Render of this name."""
         form = self._with_todays_defaults()
         could_roll = (
@@ -139,11 +139,13 @@ class ListedWorkload:
             return None
         # Where it cannot be read, the form that a backup brings is the best evidence of what runs.
         running = template_of(live or backup)
-        as_it_runs = running and site.as_in(running, dig(self._without_site_defaults(), *self.fields))
+        as_it_runs = running and site.with_defaults_of(
+            running, dig(self._without_site_defaults(), *self.fields)
+        )
         template, digests = as_it_runs or dig(form, *self.fields), Digests()
         if live is None and as_it_runs:
             self.restored, digests = self.table.on(running), Digests.of(backup, names.CONFIG_DIGEST)
-        return Stored(template, self.stamps(rolls=False), digests)
+        return TemplateState(template, self.stamps(rolls=False), digests)
 
     def _is_adopted_now(self) -> bool:
         """It was listed before `spec.adopt` was set, so its stored form has never been written."""
@@ -222,19 +224,15 @@ class ListedWorkload:
         after = used_by(source, self.contents.fingerprint(source.object, key))
         return None not in (before, after) and before != after
 
-    def _placed(self, form: Object, settled: Stored, before: Stored | None) -> Object:
+    def _placed(self, form: Object, settled: TemplateState, before: TemplateState | None) -> Object:
         template, stamps, digests = settled
-        for name, was, now, reason in (
-            (
-                names.RESTARTED_AT,
-                before and before.stamps.get(names.RESTARTED_AT),
-                stamps.get(names.RESTARTED_AT),
-                "the restart",
-            ),
-            (names.CONFIG_DIGEST, before and before.digests.stamp, digests.stamp, "its config in the Render"),
-        ):
-            if was != now:
-                self.admission.step(STAMPS, (*self.path, "metadata", "annotations", name), f"stamps {reason}")
+        annotations = (*self.path, "metadata", "annotations")
+        if stamps.get(names.RESTARTED_AT) != (before and before.stamps.get(names.RESTARTED_AT)):
+            self.admission.step(STAMPS, (*annotations, names.RESTARTED_AT), "stamps the restart")
+        if digests.stamp != (before and before.digests.stamp):
+            self.admission.step(
+                STAMPS, (*annotations, names.CONFIG_DIGEST), "stamps its config in the Render"
+            )
         template = stamped(template, {**stamps, **dict.fromkeys(DIGESTS), names.CONFIG_DIGEST: digests.stamp})
         config = _names(self._scope(template))
         marks = {

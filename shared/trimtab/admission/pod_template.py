@@ -11,7 +11,7 @@ from trimtab.fields.objects import Object
 from trimtab.kinds.stamps import Stamps
 
 
-class Stored(NamedTuple):
+class TemplateState(NamedTuple):
     """What the pods are running, or about to."""
 
     template: Object
@@ -28,7 +28,7 @@ class Proposal(Protocol):
     def stamps(self, *, rolls: bool) -> Stamps:
         """The stamps to end with. An old request for a restart comes along only with a rollout."""
 
-    def freshness(self, stored: Stored) -> Freshness: ...
+    def freshness(self, stored: TemplateState) -> Freshness: ...
 
     def with_todays_defaults(self) -> Object: ...
 
@@ -36,7 +36,7 @@ class Proposal(Protocol):
         """Of the config that this template follows."""
 
 
-def settle(stored: Stored | None, proposal: Proposal) -> Stored:
+def settle(stored: TemplateState | None, proposal: Proposal) -> TemplateState:
     """What to store. The caller puts the stamps and the digests in their places."""
     stamps = proposal.stamps(rolls=False)
     if stored is None or stamps != stored.stamps or proposal.is_edited():
@@ -48,4 +48,4 @@ def settle(stored: Stored | None, proposal: Proposal) -> Stored:
     else:
         return stored
     template = proposal.with_todays_defaults()
-    return Stored(template, proposal.stamps(rolls=True), replace(proposal.digest(template)))
+    return TemplateState(template, proposal.stamps(rolls=True), replace(proposal.digest(template)))

@@ -119,7 +119,7 @@ def _succeeding(admitted: Object, old: Object, keyring: Keyring, admission: Admi
     if before.status.release is None and (earlier := succession.unstored_forms(after, before, keyring)):
         admitted = with_value(admitted, ("spec", "superseded"), earlier)
         admission.step(STAMPS, ("spec", "superseded"), "in force, and not yet in a revision")
-    if succession.has_new_wish(after, before) and not (after.has_finalizer or before.deleting):
+    if succession.newly_keeps_a_child(after, before) and not (after.has_finalizer or before.deleting):
         admission.step(STAMPS, ("metadata", "finalizers"), "until the wish to keep a child has reached it")
         admitted = with_value(admitted, ("metadata", "finalizers"), [*after.finalizers, names.FINALIZER])
     return admitted
@@ -167,7 +167,7 @@ def _normalized(contents: Contents, stored: Contents, backup: Contents, admissio
             if dig(template_of(form), "spec"):
                 form = ListedWorkload(index, key, contents, stored, admission).form(backup)
                 if template_of(form) != template_of(stored.form(key)):
-                    form = in_force.unrolled(index, key, contents) or form
+                    form = in_force.form_on_return(index, key, contents) or form
             forms.append(form)
     return forms
 
@@ -183,7 +183,7 @@ class _FormsInForce:
     def _render(self) -> Render:
         return parse_render(self._stored.render)
 
-    def unrolled(self, index: int, key: Key, contents: Contents) -> Object | None:
+    def form_on_return(self, index: int, key: Key, contents: Contents) -> Object | None:
         """The workload's new form, if this write returns to the pod template that is in force.
 
         Judged against a release that never ran, going back would be an edit. It would bring today's site defaults
@@ -218,8 +218,8 @@ class _FormsInForce:
     def _has_moved_on(self, key: Key, running: Object) -> bool:
         """Whether the pods have a later release's config already. Status trails the controller's writes."""
         live = self._admission.read(key) if key.namespace == self._render.owner.namespace else None
-        stamps = (annotations_of(it).get(names.CONFIG_DIGEST) for it in (template_of(live), running))
-        return live is not None and next(stamps) not in (None, next(stamps))
+        live_digest = annotations_of(template_of(live)).get(names.CONFIG_DIGEST)
+        return live_digest not in (None, annotations_of(running).get(names.CONFIG_DIGEST))
 
 
 def _fresh(manifest: Object, render: Object, admission: Admission) -> ListedResource:

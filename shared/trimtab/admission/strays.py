@@ -57,7 +57,7 @@ def _in_item(index: int, manifest: Object) -> Iterator[tuple[str, Stray]]:
 
 
 def _worded(found: list[tuple[str, Stray]]) -> list[str]:
-    """A wish to keep something comes first."""
+    """Names the first few. A misspelt `prune` comes first, since it can cost a child that was to be kept."""
     found.sort(key=lambda each: each[1].meant != names.PRUNE)
     more = ["More keys have no effect. Mend these, and write again to see them."] if found[_NAMED:] else []
     return [f"{where}{stray}" for where, stray in found[:_NAMED]] + more

@@ -42,7 +42,7 @@ def unstored_forms(new: Render, old: Render, keyring: Keyring) -> list[Object]:
     return [{"manifest": item.manifest, "form": item.form} for item in changed]
 
 
-def has_new_wish(new: Render, old: Render) -> bool:
+def newly_keeps_a_child(new: Render, old: Render) -> bool:
     """Whether a child that the garbage collector would take along with the Render is to stay from now on."""
     return any(
         (item.keep or item.confirm or item.shared) and not (before.keep or before.confirm or before.shared)

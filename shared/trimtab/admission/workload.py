@@ -108,8 +108,8 @@ def _with_restart_field(
     admission.step(STAMPS, field, "kept: dropping it, or setting it back, would call the restart off")
     admission.kept_restart = True
     if opt_in.gives_way(old, admission.context):
-        stamps, site_defaults = admission.kept or PutBack({}, False)
-        admission.kept = PutBack({**stamps, format_path(field): offered}, site_defaults)
+        stamps, site_defaults = admission.put_back or PutBack({}, False)
+        admission.put_back = PutBack({**stamps, format_path(field): offered}, site_defaults)
     return replaced(workload, field, stored)
 
 

@@ -6,12 +6,12 @@ from trimtab import names
 from trimtab.admission import opt_in
 from trimtab.admission.config_digest import Digests, Freshness, Scope, digest_name, scope_of
 from trimtab.admission.context import SITE_DEFAULTS, STAMPS, Admission, PutBack
-from trimtab.admission.pod_template import Stored, settle
+from trimtab.admission.pod_template import TemplateState, settle
 from trimtab.admission.site import templates as site
 from trimtab.admission.site.applied import Places, less, recorded
-from trimtab.admission.site.authorship import Applied, applied_by_author, note_of
+from trimtab.admission.site.authorship import AuthorsValues, applied_by_author, note_of
 from trimtab.admission.workloads import DIGESTS, comparable_template, compare, replaced, stamps_of
-from trimtab.admission.writers import Rollout, edits_live_object, rollout_of
+from trimtab.admission.writers import RolloutCommand, edits_live_object, rollout_command_of
 from trimtab.child.marks import is_child
 from trimtab.fields.digests import digest
 from trimtab.fields.objects import Object, annotations_of, dig
@@ -46,12 +46,12 @@ class WorkloadUpdate:
         )
         self.is_alike = is_alike and self.stored is not None
         self.asked = self._asked_restart()
-        self.rollout = self._rollout()
+        self.command = self._command()
         self.rolls = False
         self.kept: dict[str, str | None] = {}
 
     def settled(self) -> Object:
-        if self.rollout is Rollout.UNDO or self._drops_a_stamp_on_purpose():
+        if self.command is RolloutCommand.UNDO or self._drops_a_stamp_on_purpose():
             return self._as_sent()
         self.merged = self._merged_stamps()
         settled = settle(self._stored(), self)
@@ -64,11 +64,11 @@ class WorkloadUpdate:
         if self.digest_name not in self.annotations and self.digest_name in self.stored_annotations:
             self.kept.setdefault(self.digest_name, None)
         if (self.kept or keeps_defaults) and opt_in.gives_way(self.old or self.new, self.context):
-            self.admission.kept = PutBack(self.kept, keeps_defaults)
+            self.admission.put_back = PutBack(self.kept, keeps_defaults)
         elif (
             self.old is None and not self.is_child and names.SITE_DEFAULTS in annotations_of(settled.template)
         ):
-            self.admission.kept = PutBack({}, True)  # its writer may have deleted the last one over them
+            self.admission.put_back = PutBack({}, True)  # its writer may have deleted the last one over them
         return workload
 
     # The questions of `Proposal`
@@ -92,7 +92,7 @@ class WorkloadUpdate:
             return {**self.merged, names.RESTARTED_AT: stamp or self.asked}
         return self.merged
 
-    def freshness(self, stored: Stored) -> Freshness:
+    def freshness(self, stored: TemplateState) -> Freshness:
         scope = self._scope(stored.template)
         if scope is None:
             return Freshness.FRESH
@@ -117,11 +117,11 @@ class WorkloadUpdate:
         if self.old is None or names.SITE_DEFAULTS not in annotations_of(self.template):
             return self._filled(self.template)
         self.admission.step(SITE_DEFAULTS, self.path, "worked out anew: the pods are being replaced anyway")
-        named, among = self._applied
+        named, in_applied_whole = self._applied
         template = self._filled(site.unfill(self.template, keep=named))
         # A value that today's defaults give as well stays on record as theirs.
         holds = Places(template).holds
-        authors = [each for each in among if not holds(each)]
+        authors = [each for each in in_applied_whole if not holds(each)]
         return self._filled(site.unfill(self.template, keep=named + authors)) if authors else template
 
     def digest(self, template: Object, running: str | None = None) -> str | None:
@@ -136,7 +136,7 @@ class WorkloadUpdate:
 
     # Reading the write
 
-    def _stored(self) -> Stored | None:
+    def _stored(self) -> TemplateState | None:
         if self.stored is None:
             return None
         digests = Digests(
@@ -144,13 +144,13 @@ class WorkloadUpdate:
         )
         # With the write's own spec where the two are equal, so that making the patch need not look into it.
         template = self.template if self.has_same_spec and self.is_alike else self.stored
-        return Stored(template, self.stored_stamps, digests)
+        return TemplateState(template, self.stored_stamps, digests)
 
-    def _rollout(self) -> Rollout | None:
+    def _command(self) -> RolloutCommand | None:
         # A write that only drops stamps leaves no trace of its writer.
         if self.old is None or (self.is_alike and self.offered.items() <= self.stored_stamps.items()):
             return None
-        return rollout_of(self.new, self.old, self.path, self.field_manager, is_alike=self.is_alike)
+        return rollout_command_of(self.new, self.old, self.path, self.field_manager, is_alike=self.is_alike)
 
     def _drops_a_stamp_on_purpose(self) -> bool:
         if self.stored_stamps.keys() <= self.offered.keys():
@@ -173,7 +173,7 @@ class WorkloadUpdate:
         stamps = {}
         for name in {**self.stored_stamps, **self.offered}:
             stored, offered = self.stored_stamps.get(name), self.offered.get(name)
-            if name == names.KUBECTL_RESTARTED_AT and self.rollout is Rollout.RESTART:
+            if name == names.KUBECTL_RESTARTED_AT and self.command is RolloutCommand.RESTART:
                 stamp = offered or stored  # whatever the clock of the last one to restart said
             elif name == names.CONFIG_DIGEST and self.is_child:
                 stamp = offered or stored  # its Render's to set
@@ -186,7 +186,7 @@ class WorkloadUpdate:
         return stamps
 
     @cached_property
-    def _applied(self) -> Applied:
+    def _applied(self) -> AuthorsValues:
         return applied_by_author(self.new, self.old or {}, self.path, self.field_manager)
 
     def _filled(self, template: Object) -> Object:
@@ -214,16 +214,15 @@ class WorkloadUpdate:
             digests = digests.noting(self.digest(self.template))  # its pods will read today's config
         elif digests.stamp:
             digests = digests.noting(Digests.of(self.old, self.digest_name).running)
-        return self._placed(Stored(self.template, self.offered, digests))
+        return self._placed(TemplateState(self.template, self.offered, digests))
 
-    def _placed(self, settled: Stored) -> Object:
+    def _placed(self, settled: TemplateState) -> Object:
         template, stamps, digests = settled
         name = self.digest_name
         if digests.stamp != stamps.get(name):
             self._step(name, "the digest of the ConfigMaps and Secrets that the pods use")
-        if self.asked and stamps.get(names.RESTARTED_AT) == self.asked != self.stored_stamps.get(
-            names.RESTARTED_AT
-        ):
+        asked, at = self.asked, names.RESTARTED_AT
+        if asked and stamps.get(at) == asked and self.stored_stamps.get(at) != asked:
             self._step(names.RESTARTED_AT, "copied from the workload's annotation, which asks for a restart")
         if template is not self.template or stamps != self.offered or digests.stamp != stamps.get(name):
             template = stamped(template, {**dict.fromkeys(self.offered), **stamps, name: digests.stamp})
@@ -259,8 +258,10 @@ class WorkloadUpdate:
         """Of the values that are still on record as site defaults, those that the author has applied."""
         if names.SITE_DEFAULTS not in annotations_of(template) or self.old is None or self.is_child:
             return None
-        among = self._applied.among
-        return note_of(less(among, less(among, recorded(template)))) if among else None
+        if not (applied := self._applied.in_applied_whole):
+            return None
+        off_record = less(applied, recorded(template))
+        return note_of(less(applied, off_record))
 
     def _report_kept(self, name: str) -> None:
         self.kept[name] = self.offered.get(name)

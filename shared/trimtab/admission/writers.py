@@ -34,21 +34,21 @@ def is_written_from_manifests(workload: Object) -> bool:
     return bool(managers) and all(manager in _DEPLOY_TOOLS or is_person(manager) for manager in managers)
 
 
-class Rollout(Enum):
+class RolloutCommand(Enum):
     """The `kubectl rollout` commands. Their write is stored even if its stamp is older, or gone."""
 
     RESTART = auto()
     UNDO = auto()
 
 
-def rollout_of(
+def rollout_command_of(
     new: Object, old: Object, path: Fields, field_manager: str, *, is_alike: bool
-) -> Rollout | None:
+) -> RolloutCommand | None:
     """Which `kubectl rollout` command made this write, if one did. `is_alike`: it changes only stamps."""
     writer = field_manager or _kubectl_that_wrote(new, old, path)
     if writer == _ROLLOUT:
-        return Rollout.RESTART if is_alike else Rollout.UNDO
-    return Rollout.UNDO if writer and not field_manager else None
+        return RolloutCommand.RESTART if is_alike else RolloutCommand.UNDO
+    return RolloutCommand.UNDO if writer and not field_manager else None
 
 
 def _kubectl_that_wrote(new: Object, old: Object, path: Fields) -> str | None:

@@ -19,11 +19,8 @@ THRESHOLDS = {LoopType.NO_OP: 15, LoopType.FLIP: 6, LoopType.CHURN: 12, LoopType
 _MAX_CHANGES = 8  # examined in one write
 _MAX_MOVES = 256
 _MAX_CHURNING = 32
-_MEANT_TO_MOVE = (
-    "image",
-    "replicas",
-    "partition",
-)  # by a series of releases, an autoscaler, a staged rollout
+# A series of releases, an autoscaler and a staged rollout give these ever new values, and that is no loop.
+_MEANT_TO_MOVE = ("image", "replicas", "partition")
 _MAX_NAMES = 5
 _MAX_NAME_LENGTH = 200
 _WRITABLE_METADATA = ("labels", "annotations", "ownerReferences", "finalizers")

@@ -49,9 +49,8 @@ class Follower:
         self._watches = Watches(client, context.key, self._on_config, self._on_workload)
         self._record_cache = watch_records(client, context.own_namespace, CONFIG, self._on_record)
         self._records: dict[Key, Object] = {}
-        self._config_of: defaultdict[str, dict[Key, set[Key]]] = defaultdict(
-            dict
-        )  # by namespace and workload
+        # The config that each workload uses, by namespace and then by workload.
+        self._config_of: defaultdict[str, dict[Key, set[Key]]] = defaultdict(dict)
         self._to_check: defaultdict[Key, set[Key]] = defaultdict(set)  # by workload: its changed config
         self._opted_in: set[Key] = set()  # just now, by their namespace: any digest that they have is stale
         self._rollouts: dict[Key, tuple[Object, float]] = {}  # the version that began the last one, and when
@@ -78,11 +77,10 @@ class Follower:
     # Events
 
     def on_namespace(self, name: str, before: Mapping[str, str]) -> None:
-        was, now = (
-            labels.get(names.RESTART_ON_CHANGE) for labels in (before, self._context.namespaces[name])
-        )
+        label = names.RESTART_ON_CHANGE
+        opts_in = before.get(label) != "true" and self._context.namespaces[name].get(label) == "true"
         for key in self._config_of.get(name, ()):
-            if was != now == "true" and names.RESTART_ON_CHANGE not in annotations_of(self._watches.get(key)):
+            if opts_in and label not in annotations_of(self._watches.get(key)):
                 self._opted_in.add(key)
             self._recheck(key)
 
@@ -163,7 +161,7 @@ class Follower:
         )
         current = scope.digest(self._watches.get, running)
         freshness = scope.freshness(running, current)
-        # A workload that is created again may adopt pods with the old config. If that happened unseen, who knows.
+        # A workload that is created again may adopt old pods. Unless we saw it created, their config is unknown.
         is_successor = record and record.get("uid") != workload["metadata"]["uid"]
         is_known = key not in self._opted_in and (key in self._rollouts or not is_successor)
         if freshness is Freshness.CHANGED and is_known:
@@ -174,12 +172,9 @@ class Follower:
     def _rollout_since_change(self, pending: PendingRestart, scope: Scope) -> float | None:
         """When a rollout began that is newer than all of the config, so that its pods have that config."""
         workload, began = self._rollouts.get(pending.workload, ({}, None))
-        for key in (source.object for source in scope.sources if workload):
-            if (
-                is_newer(config, than=workload)
-                if (config := self._watches.get(key))
-                else key in pending.causes
-            ):
+        for source in scope.sources if workload else ():
+            config = self._watches.get(source.object)
+            if is_newer(config, than=workload) if config else source.object in pending.causes:
                 return None
         return began
 
@@ -198,13 +193,13 @@ class Follower:
                 self._records.pop(key, None)
                 self._schedule.drop(key)
             elif workload:
-                await self._have_admission_stamp(pending, workload)
+                await self._send_empty_patch(pending, workload)
         except Exception as error:  # the text of any but an ApiError can quote a value
             cause = error if isinstance(error, ApiError) else type(error).__name__
             self._fail(pending, workload, f"a write failed ({cause})")
         self._recheck(key)  # the config may have changed again meanwhile
 
-    async def _have_admission_stamp(self, pending: PendingRestart, workload: Object) -> None:
+    async def _send_empty_patch(self, pending: PendingRestart, workload: Object) -> None:
         manager = names.CONFIG_RECORDER if pending.workload in self._opted_in else names.RESTARTER
         answer = await self._patch(workload, {}, manager)
         before, after = (Digests.of(it, digest_name(it)) for it in (workload, answer))

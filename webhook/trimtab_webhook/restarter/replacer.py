@@ -36,11 +36,11 @@ _SUCCESSOR_SECONDS = 600
 
 
 class Replacer:
-    """Runs one `_Job` for each workload that has records."""
+    """Runs one `_WorkloadRestart` for each workload that has records."""
 
     def __init__(self, client: Client, context: Context, recorder: Recorder) -> None:
         self.client, self.context, self.recorder = client.writing_as(names.GIVE_WAY), context, recorder
-        self.jobs: dict[Key, _Job] = {}
+        self.jobs: dict[Key, _WorkloadRestart] = {}
         self.slots = asyncio.Semaphore(_AT_ONCE)
         self.cache = watch_records(client, context.own_namespace, RESTART, self._on_record)
         self._tasks = asyncio.TaskGroup()
@@ -57,13 +57,13 @@ class Replacer:
             logger.error("%s is no record of a restart; delete it", key_of(record))
             return
         if new and restart.workload not in self.jobs:
-            self.jobs[restart.workload] = job = _Job(self, restart.workload)
+            self.jobs[restart.workload] = job = _WorkloadRestart(self, restart.workload)
             self._tasks.create_task(job.run())
         if restart.workload in self.jobs:
             self.jobs[restart.workload].on_record(record, restart if new else None)
 
 
-class _Job:
+class _WorkloadRestart:
     """The one restart of a workload. When another is recorded, that one takes over the pods that are left."""
 
     def __init__(self, replacer: Replacer, key: Key) -> None:
@@ -100,9 +100,9 @@ class _Job:
         ((recorded_at, name), restart), *later = sorted(self.restarts.items())
         try:
             if later and restart.survey:
-                (_, heir_name), heir = later[0]
-                pods = sorted({*heir.inherited_pods, *restart.old_pods})
-                await self._save(heir_name, replace(heir, inherited_pods=pods))
+                (_, newer_name), newer = later[0]
+                pods = sorted({*newer.inherited_pods, *restart.old_pods})
+                await self._save(newer_name, replace(newer, inherited_pods=pods))
             elif not await self._advance(restart, recorded_at, name):
                 return
             if record := self._replacer.cache.get(self._context.own_namespace, name):
@@ -121,7 +121,7 @@ class _Job:
         if workload is None or is_terminating(workload):
             return await self._wait_for_successor(restart, recorded_at)
         if workload["spec"].get("paused") and managers_of(workload, ("spec", "paused")) == [names.GIVE_WAY]:
-            # A record of format 2 can come with a Deployment that its restarter had paused for a moment.
+            # The restarter of format 2 paused a Deployment for a moment, and an upgrade can come just then.
             await self._patch(workload, {"spec": {"paused": None}})
             return False
         if opt_in.is_exempt(workload, self._context) or opt_in.is_observed(workload, self._context):

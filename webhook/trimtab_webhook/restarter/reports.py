@@ -33,7 +33,8 @@ def report(recorder: Recorder, restart: Restart, progress: Progress | None, deta
         loop = Loop(LoopType.GAVE_WAY, (restart.writer,), tuple(restart.offered)[:5], 0, progress)
         insists = "recreates it to drop" if restart.recreates else "insists on dropping"
         cause = f"{restart.writer} {insists} {name_fields(list(restart.offered))}, so Trimtab lets it"
-        _GIVEN_WAY.inc(not restart.survey and progress is not Progress.WAITING)  # at its first report only
+        if not restart.survey and progress is not Progress.WAITING:  # its first report
+            _GIVEN_WAY.inc()
     if progress in _ENDS:
         _ENDS[progress].inc()
     metadata = {"namespace": restart.workload.namespace, "name": restart.workload.name, "uid": restart.uid}

@@ -19,20 +19,23 @@ from trimtab.kinds.kind import Fields
 from trimtab.kinds.template import CONTAINER_LISTS
 
 
-class Applied(NamedTuple):
+class AuthorsValues(NamedTuple):
     named: list[AppliedDefault]
-    """The author's for certain."""
+    """The author's manifest names each of these."""
 
-    among: list[AppliedDefault]
-    """In a whole that the author applied. A second call for one write finds its own values here, too."""
+    in_applied_whole: list[AppliedDefault]
+    """In a map or list that the author applied as a whole.
+
+    That is weaker evidence: when the webhook is called again for one write, it finds its own values here too.
+    """
 
 
 def note_of(values: list[AppliedDefault]) -> str | None:
     return ",".join(sorted(map(_token, values))) or None
 
 
-def applied_by_author(new: Object, old: Object, path: Fields, field_manager: str) -> Applied:
-    applied = Applied([], [])
+def applied_by_author(new: Object, old: Object, path: Fields, field_manager: str) -> AuthorsValues:
+    applied = AuthorsValues([], [])
     if not (values := recorded(dig(new, *path))):
         return applied
     sent, last_applied = Places(dig(new, *path)), Places(_last_applied(new, path))
@@ -48,7 +51,7 @@ def applied_by_author(new: Object, old: Object, path: Fields, field_manager: str
         any_member = holder.at(default.key or 0)
         wholly = {entry.manager for entry in any_member.entries if entry not in any_member.naming}
         if wholly and (applier in wholly or _token(default) in noted):
-            applied.among.append(default)
+            applied.in_applied_whole.append(default)
     return applied
 
 

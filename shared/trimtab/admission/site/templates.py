@@ -174,7 +174,7 @@ def unfill(template: Object, keep: Sequence[AppliedDefault] = ()) -> Object:
     return without(template, less(recorded(template), keep))
 
 
-def as_in(running: Object, template: Object) -> Object | None:
+def with_defaults_of(running: Object, template: Object) -> Object | None:
     """The template with the site defaults of a running one, unless it asks for pods of another spec.
 
     What others have added to the running one, such as a sidecar, makes no difference.
@@ -208,9 +208,7 @@ def _is_within(part: Any, whole: Any) -> bool:
 
 def differs_only_in_defaults(template: Object, stored: Object, table: StampTable) -> bool:
     """For two templates that differ beyond their stamps: whether site defaults are all that sets them apart."""
-    if names.SITE_DEFAULTS not in annotations_of(stored) and names.SITE_DEFAULTS not in annotations_of(
-        template
-    ):
+    if not (names.SITE_DEFAULTS in annotations_of(stored) or names.SITE_DEFAULTS in annotations_of(template)):
         return False
     values = recorded(stored) + recorded(template)
     return not differs_beyond_stamps(without(template, values), without(stored, values), table)
