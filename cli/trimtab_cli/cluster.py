@@ -1,6 +1,7 @@
 """How a command reaches a cluster. Import it inside the command: offline ones do without the client."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -33,7 +34,7 @@ def run(
     try:
         return asyncio.run(connected())
     except ApiError as error:
-        raise Failure(explain(error)) from None
+        raise Failure(describe_error(error)) from None
     except UnknownKind as error:
         raise Failure(f"{error}. Check the installation with: trimtab doctor") from None
 
@@ -53,7 +54,17 @@ def run_on(
     run(found, kubeconfig, context)
 
 
-def explain(error: ApiError) -> str:
+async def wait_until(is_done: Callable[[], Awaitable[bool]], seconds: float, *, every: float = 0.2) -> bool:
+    """Asks again and again. Returns False if the time ran out first."""
+    deadline = time.monotonic() + seconds
+    while not await is_done():
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(every)
+    return True
+
+
+def describe_error(error: ApiError) -> str:
     if not error.status:
         return (
             f"{error}. Check that the cluster is up, and that the kubeconfig and context are the right ones."

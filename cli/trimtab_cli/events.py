@@ -28,11 +28,11 @@ def current_loops(events: Iterable[Object], now: datetime) -> list[Object]:
 
 
 def event_order(event: Object) -> tuple[str, str]:
-    """The time counts seconds, and the name of one of Trimtab's Events ends in nanoseconds."""
+    """A sort key. An Event's time has whole seconds, so ties go by the name, which Trimtab ends in nanoseconds."""
     return event.get("lastTimestamp") or "", dig(event, "metadata", "name") or ""
 
 
 def time_if_current(event: Object, now: datetime) -> datetime | None:
-    """An older report is of a loop that has ended."""
+    """When a loop was reported. None if that is so long ago that the loop must have ended."""
     reported = parse_time(event.get("lastTimestamp"))
     return reported if reported and (now - reported).total_seconds() <= CURRENT_SECONDS else None

@@ -5,6 +5,7 @@ controller that wrote it, or tie the manifest to one cluster.
 """
 
 from trimtab import names
+from trimtab.admission.workloads import DIGESTS
 from trimtab.fields.objects import Object, clone, controller_of, dig, group_of, key_of
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located
@@ -12,15 +13,14 @@ from trimtab.normal import canonical
 from trimtab_cli import inputs
 
 _AUTHORED_METADATA = ("name", "namespace", "labels", "annotations")
-_DIGESTS = (names.CONFIG_DIGEST, names.EXTERNAL_CONFIG_DIGEST)
-# What the tools that deployed it wrote. What the cluster did is known to its kind.
+# What deployment tools write on an object. What the cluster itself writes is in each kind's `filled_in`.
 _TOOL_ANNOTATIONS = (
     names.LAST_APPLIED,
     names.RENDER,
     names.APPLIED,
     names.RUN,
     names.CONFIG_IN_RENDER,
-    *_DIGESTS,
+    *DIGESTS,
     "argocd.argoproj.io/tracking-id",
     "kapp.k14s.io/identity",
     "kapp.k14s.io/original",
@@ -65,7 +65,7 @@ def authored(located: Located) -> Object:
     _drop(manifest["metadata"], "annotations", _TOOL_ANNOTATIONS)
     _drop(manifest["metadata"], "labels", _TOOL_LABELS)
     if (template := kind_of(manifest).template) is not None:
-        _drop(dig(manifest, *template, "metadata"), "annotations", _DIGESTS)
+        _drop(dig(manifest, *template, "metadata"), "annotations", DIGESTS)
     return manifest
 
 

@@ -30,12 +30,11 @@ def _checked_namespace(name: str | None) -> str | None:
     return name or None
 
 
-Filenames = Annotated[
-    list[str],
-    typer.Option(
-        "--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."
-    ),
-]
+_FILENAMES = typer.Option(
+    "--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."
+)
+Filenames = Annotated[list[str], _FILENAMES]
+OptionalFilenames = Annotated[list[str] | None, _FILENAMES]
 WorkloadKinds = Annotated[
     list[str] | None,
     typer.Option(

@@ -12,7 +12,6 @@ Two others could delete or re-mark a child meanwhile, and the order of the steps
 Until step 3 the Render still lists its children, so a release that is interrupted can simply be run again.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
@@ -26,6 +25,7 @@ from trimtab.render.model import Render, parse_render
 from trimtab.render.revisions import selector_for
 from trimtab.render.status import Entry
 from trimtab_cli import helm_return
+from trimtab_cli.cluster import wait_until
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target
 from trimtab_controller.claims import Claims
@@ -45,11 +45,19 @@ async def release(client: Client, target: Target) -> None:
 
     suspension = {"metadata": {"uid": render["metadata"]["uid"]}, "spec": {"suspend": True}}
     render = await client.patch(RENDERS, key.namespace, key.name, suspension)
-    render = await _until(client, render, _is_observed, _CONTROLLER_SECONDS) or render
-    has_controller = _is_observed(render)
+
+    async def is_seen() -> bool:
+        live = await _current(client, render)
+        return live is None or _is_observed(live)
+
+    async def is_gone() -> bool:
+        return await _current(client, render) is None
+
+    has_controller = await wait_until(is_seen, _CONTROLLER_SECONDS)
+    render = await _current(client, render) or render  # its status may name more children by now
     released = await _unmark_children(client, render)
-    await _afresh(partial(_orphan, client, render))
-    lingering = await _until(client, render, lambda _: False, _COLLECTOR_SECONDS)
+    await _retrying_races(partial(_orphan, client, render))
+    await wait_until(is_gone, _COLLECTOR_SECONDS)
     released += await _unmark_children(client, render)
 
     for child in dict.fromkeys(released):
@@ -57,7 +65,7 @@ async def release(client: Client, target: Target) -> None:
     say(f"{key} deleted; its children keep running")
     if (left := await _delete_history(client, parse_render(render))) and not has_controller:
         note(f"warning: its history is left. A cluster admin can run: {left}")
-    if lingering:
+    if lingering := await _current(client, render):
         finalizers = ", ".join(lingering["metadata"].get("finalizers", ()))
         note(f"warning: {key} stays visible until these finalizers are done: {finalizers}.")
     if maker := controller_of(render):
@@ -67,7 +75,7 @@ async def release(client: Client, target: Target) -> None:
 async def release_without_controller(client: Client, render: Object) -> None:
     """For an uninstall. No Render is left to take a shared child over, or to finish a deletion under way."""
     await _unmark_children(client, render, claims=Claims())
-    await _afresh(partial(_orphan, client, render, even_if_cascading=True))
+    await _retrying_races(partial(_orphan, client, render, even_if_cascading=True))
 
 
 def _refuse_if_cascading(render: Object) -> None:
@@ -89,18 +97,6 @@ async def _current(client: Client, render: Object) -> Object | None:
     return live if dig(live, "metadata", "uid") == render["metadata"]["uid"] else None
 
 
-async def _until(
-    client: Client, render: Object, done: Callable[[Object], bool], seconds: int
-) -> Object | None:
-    """The Render once it is `done` or time is up, or None once it is gone."""
-    deadline = asyncio.get_running_loop().time() + seconds
-    while True:
-        live = await _current(client, render)
-        if live is None or done(live) or asyncio.get_running_loop().time() > deadline:
-            return live
-        await asyncio.sleep(0.2)
-
-
 async def _orphan(client: Client, render: Object, *, even_if_cascading: bool = False) -> None:
     if (live := await _current(client, render)) is None:
         return
@@ -117,7 +113,7 @@ async def _orphan(client: Client, render: Object, *, even_if_cascading: bool = F
 
 
 async def _delete_history(client: Client, render: Render) -> str | None:
-    """If the user may not, which leaves it to the controller: the command that does it."""
+    """Deletes the Render's revisions. If the user may not, it returns the command by which an admin can."""
     namespace, selector = render.owner.namespace, selector_for(render)
 
     async def delete_all() -> None:
@@ -128,7 +124,7 @@ async def _delete_history(client: Client, render: Render) -> str | None:
 
     try:
         await client.resource(REVISIONS.api_version, REVISIONS.kind)
-        await _afresh(delete_all)
+        await _retrying_races(delete_all)
     except UnknownKind:
         return None
     except ApiError as error:
@@ -152,7 +148,9 @@ async def _unmark_children(
             resource = await client.resource(entry.api_version, entry.key.kind)
         except UnknownKind:
             continue  # and so there is no such object
-        if key := await _afresh(partial(_unmark, client, stored, render, resource, entry, claims, dry_run)):
+        if key := await _retrying_races(
+            partial(_unmark, client, stored, render, resource, entry, claims, dry_run)
+        ):
             released.append(key)
     return released
 
@@ -182,7 +180,10 @@ async def _unmark(
 
 
 async def _claims(client: Client) -> Claims | None:
-    """None if they may not be read. A mark left behind then does less harm than one taken away."""
+    """Which Renders list which shared objects. None if the user may not read them all.
+
+    A shared child then keeps its marks, since without them another Render could not take it over.
+    """
     claims = Claims()
     try:
         async for obj in client.list(RENDERS):
@@ -203,6 +204,6 @@ async def _patch_metadata(
     await client.patch(resource, key.namespace, key.name, patch, dry_run=dry_run)
 
 
-async def _afresh(step: Callable[[], Awaitable[_Result]]) -> _Result:
+async def _retrying_races(step: Callable[[], Awaitable[_Result]]) -> _Result:
     """A step reads, then writes what it read. If the object changed or went in between, it starts over."""
     return await retrying(step, when=lambda error: error.status in (404, 409), attempts=_ATTEMPTS)

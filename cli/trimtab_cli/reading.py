@@ -8,8 +8,9 @@ from trimtab.admission.workloads import is_workload, template_path
 from trimtab.fields.objects import Object, controller_of, dig, group_of, key_of
 from trimtab.kinds import kind_of
 from trimtab.kube import ApiError, Client, Resource
+from trimtab_cli.events import event_order
 
-JOBS = Resource("batch", "v1", "Job", "jobs", True)
+_JOBS = Resource("batch", "v1", "Job", "jobs", True)
 _REVISIONS = Resource("apps", "v1", "ControllerRevision", "controllerrevisions", True)
 _LONGEST_CHAIN = 2  # from a Pod to its Deployment or CronJob
 
@@ -65,7 +66,7 @@ class Reader:
             case "StatefulSet" | "DaemonSet":
                 return await self._controlled(_REVISIONS, workload, [workload])
             case "CronJob":
-                return await self._controlled(JOBS, workload, [workload])
+                return await self._controlled(_JOBS, workload, [workload])
         return []
 
     async def pods_of(self, workload: Object) -> list[Object]:
@@ -82,16 +83,20 @@ class Reader:
                 return await self.pods_of(jobs[-1]) if jobs else []
         return await self._controlled(kube.PODS, workload, [workload])
 
+    async def events_about(self, obj: Object) -> list[Object]:
+        """The oldest first. Those of an earlier object of the same name are among them."""
+        key = key_of(obj)
+        about = f"involvedObject.kind={key.kind},involvedObject.name={key.name}"
+        return sorted(await self.listed(kube.EVENTS, key.namespace, fields=about) or (), key=event_order)
+
     async def pod_warnings(self, namespace: str) -> list[Object]:
         return await self.listed(kube.EVENTS, namespace, fields="involvedObject.kind=Pod,type=Warning") or []
 
     async def _controlled(
         self, resource: Resource, workload: Object, owners: Iterable[Object]
     ) -> list[Object]:
-        uids, labels = (
-            {it["metadata"]["uid"] for it in owners},
-            as_text(dig(workload, "spec", "selector") or {}),
-        )
+        uids = {it["metadata"]["uid"] for it in owners}
+        labels = as_text(dig(workload, "spec", "selector") or {})
         found = await self.listed(resource, key_of(workload).namespace, labels=labels)
         return [obj for obj in found or () if dig(controller_of(obj), "uid") in uids]
 

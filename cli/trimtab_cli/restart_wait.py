@@ -13,7 +13,6 @@ from trimtab.kinds.health import health
 from trimtab.kinds.restarting import why_restart_waits
 from trimtab.kube import Client
 from trimtab.names import State
-from trimtab_cli.events import event_order
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.pods import troubles
 from trimtab_cli.reading import Reader
@@ -97,9 +96,7 @@ async def _look(client: Client, reader: Reader, restart: FollowedRestart) -> tup
 
 async def _reports(reader: Reader, workload: Object) -> list[Object]:
     """The restarter's Events about the workload, the oldest first."""
-    key = key_of(workload)
-    about = f"involvedObject.kind={key.kind},involvedObject.name={key.name}"
-    events = sorted(await reader.listed(kube.EVENTS, key.namespace, fields=about) or (), key=event_order)
+    events = await reader.events_about(workload)
     return [event for event in events if (loop := Loop.from_event(event)) and loop.progress]
 
 

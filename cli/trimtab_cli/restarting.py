@@ -19,7 +19,7 @@ from trimtab_cli.installation import read_installation
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.reading import Reader
 from trimtab_cli.restart_wait import FollowedRestart, before_restart, wait
-from trimtab_cli.targets import find_object, find_target, owner_warning
+from trimtab_cli.targets import find_object, find_target, warn_of_owner
 
 
 async def restart(client: Client, namespace: str, name: str, wait_seconds: float | None) -> bool:
@@ -35,8 +35,8 @@ async def restart(client: Client, namespace: str, name: str, wait_seconds: float
     else:
         render = await _render_to_restart(client, namespace, name, found)
         followed = await _restart_render(client, render, waits)
-    if render and (warning := owner_warning(render)):
-        note(f"warning: {warning}")
+    if render:
+        warn_of_owner(render)
     return wait_seconds is None or await wait(client, followed, wait_seconds)
 
 

@@ -13,7 +13,7 @@ def restraint_on(render: Render, child: Key, time: datetime) -> str | None:
     return render.restraint(time) or (str(own) if own else None)
 
 
-def hold_on(render: Render, time: datetime) -> str | None:
+def why_never_ready(render: Render, time: datetime) -> str | None:
     """What will keep a Render from becoming Ready, unless someone acts. A pause does not while nothing differs."""
     remedy = f"End that with: trimtab resume {render.owner.name} -n {render.owner.namespace}"
     if render.suspended:

@@ -7,7 +7,7 @@ from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Key, Object, controller_of, dig, key_of
 from trimtab.kube import RENDERS, Client, Resource
 from trimtab.render.model import Render, marked_render, parse_render
-from trimtab_cli.output import Failure
+from trimtab_cli.output import Failure, note
 
 _MOST_OWNERS = 3  # a Pod has two in Kubernetes itself, a Job and its CronJob; references can form a ring
 
@@ -71,12 +71,10 @@ def owner_of(render: Object) -> str | None:
     return f"{owner['kind']}/{owner['name']}" if owner else None
 
 
-def owner_warning(render: Object, *, undoes: bool = False) -> str | None:
-    """For a verb on a Render that has an owner. `undoes`: the owner's next write takes back what the verb did."""
-    if (owner := owner_of(render)) is None:
-        return None
-    consequence = ", whose controller will put it back as it was" if undoes else ""
-    return f"{key_of(render)} belongs to {owner}{consequence}. Make lasting changes in {owner}."
+def warn_of_owner(render: Object) -> None:
+    """After a command has changed a Render that was made for another resource."""
+    if owner := owner_of(render):
+        note(f"warning: {key_of(render)} belongs to {owner}. Make lasting changes in {owner}.")
 
 
 async def _owned_by(client: Client, owner: Object) -> list[Object]:

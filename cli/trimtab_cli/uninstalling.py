@@ -22,6 +22,7 @@ from trimtab.fields.managers import entries_of
 from trimtab.fields.objects import Key, Object, annotations_of, controller_of, dig, key_of, labels_of
 from trimtab.kube import ApiError, Client, Resource, retrying
 from trimtab_cli import orphaning
+from trimtab_cli.cluster import wait_until
 from trimtab_cli.installation import CONTROLLER, home_of
 from trimtab_cli.output import Failure, say
 from trimtab_webhook.crd_policy import BINDINGS, POLICIES
@@ -36,7 +37,7 @@ _CLUSTER_SCOPED = (
 )
 _IN_EVERY_NAMESPACE = {("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "default")}
 
-_CONTROLLER_SECONDS = 10
+_CONTROLLER_SECONDS = 10  # it may be down, which must not prevent an uninstall
 _CRD_SECONDS = 180  # the garbage collector looks for new kinds, such as Render, twice a minute
 _AT_A_TIME = 8
 
@@ -98,7 +99,7 @@ def _render_in_words(render: Object) -> str:
     return f"{key.namespace}/{key.name}{made}"
 
 
-async def survey(client: Client, namespace: str | None) -> Plan:
+async def plan_for(client: Client, namespace: str | None) -> Plan:
     """Reads what there is to remove, and changes nothing."""
     configuration = await client.get(kube.MUTATING_WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)
     home = home_of(configuration) if configuration or not namespace else namespace
@@ -175,7 +176,7 @@ async def carry_out(client: Client, plan: Plan) -> None:
     if has_renders:
         await _for_each_render(client, _suspend)
         if any(key_of(each.object).name.startswith(CONTROLLER) for each in plan.programs):
-            await _wait(partial(_all_observed, client), _CONTROLLER_SECONDS)  # it may be down
+            await wait_until(partial(_all_observed, client), _CONTROLLER_SECONDS, every=0.5)
     for each in plan.programs:
         await _delete(client, each)
     if has_renders:
@@ -185,7 +186,7 @@ async def carry_out(client: Client, plan: Plan) -> None:
         allowed = {"metadata": {"annotations": {names.ALLOW_DELETION: "true"}}}
         await client.patch(kube.CRDS, "", key_of(each.object).name, allowed)
         await _delete(client, each)
-    if not await _wait(partial(_crds_are_gone, client), _CRD_SECONDS):
+    if not await wait_until(partial(_crds_are_gone, client), _CRD_SECONDS, every=0.5):
         raise Failure(
             "Trimtab's CRDs are still being deleted. See which finalizer holds a Render with "
             "kubectl get renders -A -o yaml, and then run trimtab uninstall again."
@@ -229,15 +230,6 @@ async def _all_observed(client: Client) -> bool:
 
 async def _crds_are_gone(client: Client) -> bool:
     return not any(_is_our_crd(each.object) for each in await _list(client, kube.CRDS))
-
-
-async def _wait(is_done: Callable[[], Awaitable[bool]], seconds: int) -> bool:
-    deadline = asyncio.get_running_loop().time() + seconds
-    while not await is_done():
-        if asyncio.get_running_loop().time() > deadline:
-            return False
-        await asyncio.sleep(0.5)
-    return True
 
 
 async def _delete(client: Client, found: Found) -> None:

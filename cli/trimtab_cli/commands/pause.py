@@ -23,9 +23,9 @@ def pause(
     context: Context = None,
 ) -> None:
     """Let edits to a Render's children stand for a while. Drift is still reported."""
-    from trimtab_cli import cluster, verbs
+    from trimtab_cli import cluster, pausing
 
     if len(reason) > LONGEST_REASON or not reason.isprintable():
         raise InvalidInput(f"--reason must be one line of at most {LONGEST_REASON} characters. Shorten it.")
-    work = partial(verbs.pause, duration=parse_duration(duration, "--for"), reason=reason, only=only)
+    work = partial(pausing.pause, duration=parse_duration(duration, "--for"), reason=reason, only=only)
     cluster.run_on(name, work, namespace, kubeconfig, context)

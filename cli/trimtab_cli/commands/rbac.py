@@ -14,7 +14,15 @@ from trimtab.render.identity import identity_of
 from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
 from trimtab_cli import inputs
-from trimtab_cli.options import Context, Format, Kubeconfig, ManifestOutput, Recursive, namespace_option
+from trimtab_cli.options import (
+    Context,
+    Format,
+    Kubeconfig,
+    ManifestOutput,
+    OptionalFilenames,
+    Recursive,
+    namespace_option,
+)
 from trimtab_cli.output import emit_manifests, note
 from trimtab_cli.rbac.grants import Account, grants
 from trimtab_cli.rbac.needs import Permission
@@ -25,12 +33,7 @@ def rbac(
         str | None,
         typer.Argument(metavar="RELEASE", help="In place of -f: a Helm release that is to be followed."),
     ] = None,
-    filenames: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."
-        ),
-    ] = None,
+    filenames: OptionalFilenames = None,
     service_account: Annotated[
         str | None, typer.Option(metavar="NAME", help="With RELEASE: the account, if not RELEASE-follower.")
     ] = None,

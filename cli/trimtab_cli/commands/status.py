@@ -30,7 +30,7 @@ def status(
     """Show Renders and their children: what is wrong, and who did it."""
     from trimtab.kube import Client
     from trimtab_cli import cluster
-    from trimtab_cli.status import follow
+    from trimtab_cli.status import watching
 
     seconds = parse_duration(timeout, "--timeout").total_seconds()
     if watch and wait:
@@ -38,16 +38,18 @@ def status(
     if all_namespaces and name is not None:
         raise Failure("a name needs one namespace. Use -n rather than -A.")
 
-    view = follow.View(output, everything)
+    view = watching.View(output, everything)
 
     async def work(client: Client) -> bool:
-        selection = await follow.select(client, "" if all_namespaces else namespace or client.namespace, name)
+        selection = await watching.select(
+            client, "" if all_namespaces else namespace or client.namespace, name
+        )
         if wait:
-            return await follow.wait(client, selection, seconds, view)
+            return await watching.wait(client, selection, seconds, view)
         if watch:
-            await follow.watch(client, selection, view)
+            await watching.watch(client, selection, view)
         else:
-            await follow.show_with_pods(client, selection, selection.renders, view)
+            await watching.show_with_pods(client, selection, selection.renders, view)
         return True
 
     if not cluster.run(work, kubeconfig, context):

@@ -21,7 +21,7 @@ def uninstall(
     """Remove Trimtab from a cluster, and leave every Render's children running."""
     from trimtab_cli import cluster, uninstalling
 
-    plan = cluster.run(lambda client: uninstalling.survey(client, namespace), kubeconfig, context)
+    plan = cluster.run(lambda client: uninstalling.plan_for(client, namespace), kubeconfig, context)
     for line in plan.in_words():
         say(line)
     if dry_run or plan.is_empty:

@@ -17,7 +17,7 @@ from trimtab.names import Mode
 from trimtab.normal import canonical, is_namespaced
 from trimtab.render.authoring import build_render
 from trimtab_cli import exports, inputs
-from trimtab_cli.options import Format, ManifestOutput, Recursive, namespace_option
+from trimtab_cli.options import Filenames, Format, ManifestOutput, Recursive, namespace_option
 from trimtab_cli.output import emit, note
 from trimtab_cli.wrap import flux, hooks
 
@@ -28,12 +28,7 @@ _MOST_ANNOTATED = 256 * 1024  # client-side apply keeps a copy in an annotation
 
 def wrap(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The Render's name.")],
-    filenames: Annotated[
-        list[str],
-        typer.Option(
-            "--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."
-        ),
-    ],
+    filenames: Filenames,
     recursive: Recursive = False,
     namespace: Annotated[str | None, namespace_option("The Render's namespace.")] = None,
     mode: Annotated[

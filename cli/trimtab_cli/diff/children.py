@@ -27,19 +27,25 @@ async def effects_on_children(
 ) -> list[Effect]:
     now = datetime.now(UTC)
     actual, unheld = await forecast(cluster, render, stored, Setup(claims=claims, keyring=keyring), now)
-    for entry in (*actual.failed, *unheld.failed):
-        raise Failure(f"{entry.key} cannot be compared: {entry.message.removesuffix('; trying again')}")
+    require_answers(actual, unheld)
     keys = dict.fromkeys([*render.items, *sorted({*actual.accounts, *unheld.accounts}, reverse=True)])
     effects = [_effect(key, render, actual, unheld, now) for key in keys]
     users = secrets_of_stateful(render)
     return [
-        _with_lockout(it, users.get(it.key))
+        _with_password_warning(it, users.get(it.key))
         for it in effects
         if it.key in render.items or it.action is not Action.UNCHANGED
     ]
 
 
-def _with_lockout(effect: Effect, user: Key | None) -> Effect:
+def require_answers(*forecasts: Forecast) -> None:
+    """Raises Failure if the cluster gave no final answer about some child."""
+    for entry in (entry for told in forecasts for entry in told.failed):
+        raise Failure(f"{entry.key} cannot be compared: {entry.message.removesuffix('; trying again')}")
+
+
+def _with_password_warning(effect: Effect, user: Key | None) -> Effect:
+    """`user` is a workload with volumes that reads this Secret. Its data may open only with the old value."""
     is_replaced = effect.before and effect.after and replaces_a_value(effect.before, effect.after)
     return effect.saying(about_changed_secret(user)) if user and is_replaced else effect
 
@@ -78,9 +84,10 @@ async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Re
                 keyring.known[token] = sealing.bytes_of(value, field) or b""
     for key, item in (await _forms_in_force(cluster, stored)).items() if stored else ():
         values = item.form.get("data") or {} if kind_for(*key[:2]).secret else {}
-        if unknown := {
+        unknown = {
             name: it for name, it in values.items() if sealing.is_sealed(it) and it not in keyring.known
-        }:
+        }
+        if unknown:
             live = await cluster.get(await cluster.resource(item.api_version, key.kind), key)
             keyring.known |= {
                 it: base64.b64decode(dig(live, "data", name) or "") for name, it in unknown.items()
@@ -89,7 +96,7 @@ async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Re
 
 
 async def _forms_in_force(cluster: Cluster, stored: Render) -> Mapping[Key, Item]:
-    """While a release waits, they are not the ones that the Render lists."""
+    """While a release waits, these differ from the Render's items. Revisions are read only if a Secret needs one."""
     named = {entry.revision for entry in stored.status.entries.values() if entry.key.kind == "Secret"} - {0}
     release = stored.status.release
     if release is None:

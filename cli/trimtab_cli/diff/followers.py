@@ -6,8 +6,8 @@ from dataclasses import replace
 from trimtab.admission.config_digest import Scope, fingerprint, used_by
 from trimtab.fields.objects import Key, key_of
 from trimtab.kinds import replaces_pods
+from trimtab_cli.diff.defaults import DEFAULTS, with_reached
 from trimtab_cli.diff.effects import Action, Effect
-from trimtab_cli.diff.reach import DEFAULTS, with_reached
 from trimtab_cli.diff.world import World
 from trimtab_cli.installation import Installation
 from trimtab_cli.output import note

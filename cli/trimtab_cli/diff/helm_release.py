@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from trimtab_cli.diff.children import require_answers
 from trimtab_cli.diff.effects import Effect, effect_of
-from trimtab_cli.output import Failure
 from trimtab_controller.claims import Claims
 from trimtab_controller.cluster import Cluster
 from trimtab_controller.executor import rehearse
@@ -22,8 +22,7 @@ async def repairs_of(cluster: Cluster, reading: Reading, claims: Claims) -> list
     state.results.clear()  # the digests in status were made with Trimtab's key
     take_in(state, reading)
     told = await told_by(rehearse(cluster, state, Setup(claims=claims), datetime.now(UTC)))
-    for entry in told.failed:
-        raise Failure(f"{entry.key} cannot be compared: {entry.message.removesuffix('; trying again')}")
+    require_answers(told)
     effects = (effect_of(key, told.accounts.get(key, ()), told.entries.get(key)) for key in render.items)
     # What is left to others is news only beside a repair. Most objects have some default that nobody holds.
     return [effect if effect.changes else replace(effect, kept=()) for effect in effects]

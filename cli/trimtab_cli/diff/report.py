@@ -91,9 +91,8 @@ def _field(change: Change, before: Any, after: Any) -> Iterator[Text]:
 def _changed_lines(old: list[str], new: list[str]) -> list[str]:
     """difflib's time grows with the product of length and changes, so past a limit order is not compared."""
     gone, added = Counter(old) - Counter(new), Counter(new) - Counter(old)
-    if (len(old) + len(new)) * (gone.total() + added.total()) < _MOST_WORK and len(old) + len(
-        new
-    ) < _MOST_LINES:
+    length = len(old) + len(new)
+    if length * (gone.total() + added.total()) < _MOST_WORK and length < _MOST_LINES:
         return list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]
     lines = [*(f"-{line}" for line in gone.elements()), *(f"+{line}" for line in added.elements())]
     return lines or [" the same lines, in another order"]

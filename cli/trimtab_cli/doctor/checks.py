@@ -14,17 +14,19 @@ from trimtab.kube import ApiError, Client, UnknownKind
 from trimtab.kube.definitions import APPLY_THEM, outdated_definitions
 from trimtab.render.authoring import build_render, readiness
 from trimtab.render.storage import is_admitted
-from trimtab_cli.cluster import explain
+from trimtab_cli.cluster import describe_error
 from trimtab_cli.doctor import permissions
 from trimtab_cli.doctor.certificate import judge_certificate
 from trimtab_cli.doctor.finding import REINSTALL, Finding, Verdict
-from trimtab_cli.doctor.permissions import Permission
 from trimtab_cli.events import current_loops
 from trimtab_cli.installation import CONTROLLER, WEBHOOK, home_of
+from trimtab_cli.rbac.needs import Permission
+from trimtab_cli.rbac.reviews import Reviews
 from trimtab_webhook.crd_policy import BINDINGS, POLICIES
 from trimtab_webhook.secret_paths import SECRET_PATH
 
 _PROBE = "trimtab-doctor-probe"
+_ASK_AN_ADMIN = "A cluster admin can make this check."
 
 
 async def examine(client: Client, namespace: str) -> AsyncIterator[tuple[str, Finding]]:
@@ -49,8 +51,8 @@ async def examine(client: Client, namespace: str) -> AsyncIterator[tuple[str, Fi
             if error.status in (0, 401, 404):  # no cluster, no login, no such namespace
                 raise
             is_denied = Refusal(error.status, error.reason, error.message).lacks_permission
-            remedy = "A cluster admin can make this check." if is_denied else "Try another namespace with -n."
-            finding = Finding(Verdict.UNKNOWN, explain(error), remedy)
+            remedy = _ASK_AN_ADMIN if is_denied else "Try another namespace with -n."
+            finding = Finding(Verdict.UNKNOWN, describe_error(error), remedy)
         yield name, finding
         if is_essential and finding.verdict is Verdict.FAILED:
             return
@@ -143,14 +145,18 @@ class _Exam:
         needs = {WEBHOOK: permissions.of_webhook(self.home)}
         if has_controller := await self._has_controller():
             needs[CONTROLLER] = permissions.of_controller(self.home)
+        reviews = Reviews(self.client)
         for account, needed in needs.items():
             user = f"system:serviceaccount:{self.home}:{account}"
-            if missing := await permissions.lacking(self.client, user, needed):
-                return Finding(Verdict.FAILED, f"{account} may not {', '.join(map(str, missing))}", REINSTALL)
-        write = [Permission("create", "deployments", "apps", namespace=self.namespace)]
-        if has_controller and await permissions.lacking(self.client, names.BUILT_IN_IDENTITY, write):
+            answers = {permission: await reviews.allows(user, permission) for permission in needed}
+            if None in answers.values():
+                return Finding(Verdict.UNKNOWN, f"you may not ask what {account} may do", _ASK_AN_ADMIN)
+            if missing := [_in_words(permission) for permission, allowed in answers.items() if not allowed]:
+                return Finding(Verdict.FAILED, f"{account} may not {', '.join(missing)}", REINSTALL)
+        write = Permission(self.namespace, "apps", "deployments", "create")
+        if has_controller and await reviews.allows(names.BUILT_IN_IDENTITY, write) is False:
             remedy = f"That is intended if every Render must set spec.serviceAccountName. If not: {REINSTALL}"
-            return Finding(Verdict.WARNING, f"{names.BUILT_IN_IDENTITY} may not {write[0]}", remedy)
+            return Finding(Verdict.WARNING, f"{names.BUILT_IN_IDENTITY} may not {_in_words(write)}", remedy)
         return Finding(Verdict.OK, f"sufficient for {' and '.join(needs)}")
 
     async def leader(self) -> Finding:
@@ -203,6 +209,10 @@ class _Exam:
 
     def _look_at(self, deployment: str) -> str:
         return f"See whether it runs, and why not: kubectl -n {self.home} logs deployment/{deployment}."
+
+
+def _in_words(permission: Permission) -> str:
+    return f"{permission.verb} {'every kind' if permission.resource == '*' else permission.resource}"
 
 
 def _holder(lease: Object, now: datetime) -> str | None:

@@ -154,10 +154,8 @@ def _render(facts: Facts, now: datetime) -> Iterator[str]:
 
 
 def _follower(render: Render, key: Key, now: datetime) -> Iterator[str]:
-    entry, follows = (
-        render.status.entries[key],
-        f"Render {render.name} follows Helm release {render.helm_release}",
-    )
+    entry = render.status.entries[key]
+    follows = f"Render {render.name} follows Helm release {render.helm_release}"
     if restraint := restraint_on(render, key, now):
         yield f"{follows}, and edits stand: it is {restraint}."
     elif entry.reason == Reason.HELD:

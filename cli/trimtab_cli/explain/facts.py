@@ -46,18 +46,19 @@ async def gather(client: Client, namespace: str, name: str) -> Facts:
         )
     workload = await reader.workload_of(found)
     key, holder = key_of(workload), marked_render(workload) if is_child(workload) else None
-    about = f"involvedObject.kind={key.kind},involvedObject.name={key.name}"
-    events = await reader.listed(kube.EVENTS, key.namespace, fields=about) or []
+    events = await reader.events_about(workload)
+    if holder:
+        render = await reader.get(kube.RENDERS, holder.namespace, holder.name)
+    else:
+        render = await _follower(client, workload)
     return Facts(
         workload=workload,
         installation=installation,
         namespace=await reader.get(kube.NAMESPACES, "", key.namespace),
-        render=await reader.get(kube.RENDERS, holder.namespace, holder.name)
-        if holder
-        else await _follower(client, workload),
+        render=render,
         revisions=await reader.revisions_of(workload),
         pods=await reader.pods_of(workload),
-        # Those of an earlier object of this name count only where being made anew is the news.
+        # Of an earlier object of this name, only loop reports count: the loop may be one of recreates.
         events=[
             event
             for event in events

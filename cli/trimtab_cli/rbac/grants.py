@@ -25,7 +25,10 @@ class Account(NamedTuple):
 
     @classmethod
     def of(cls, render: Render) -> "Account":
-        """The one that it names, or should. Most charts make an account of the release's own name, for their pods."""
+        """The account that a Render names, or else the one to suggest.
+
+        For a Helm release that is not the release's name, which most charts give to their pods' account.
+        """
         unnamed = f"{render.owner.name}-follower" if render.helm_release else render.owner.name
         return cls(render.owner.namespace, render.service_account or unnamed)
 
@@ -64,15 +67,15 @@ def grants(
             )
 
     listed = {item.key for item in items}
-    unborn = {key.name for key in listed if key[:2] == ("", "Namespace")} - {account.namespace}
-    for namespace in sorted(unborn & {it.namespace for it in needed}):
+    to_be_created = {key.name for key in listed if key[:2] == ("", "Namespace")} - {account.namespace}
+    for namespace in sorted(to_be_created & {it.namespace for it in needed}):
         warnings.append(
             f"the Render creates namespace {namespace}, so no Role can be there first, and the rights for it are "
             "granted in every namespace. To narrow them, create that namespace by other means."
         )
     by_namespace: dict[str, set[Permission]] = defaultdict(set)
     for permission in needed:
-        by_namespace["" if permission.namespace in unborn else permission.namespace].add(permission)
+        by_namespace["" if permission.namespace in to_be_created else permission.namespace].add(permission)
 
     # One that the Render lists is the Render's to create.
     is_listed = Key("", "ServiceAccount", *account) in listed
@@ -85,7 +88,7 @@ def grants(
 
 
 def plural_of(group: str, kind: str, definitions: Sequence[Object] = ()) -> tuple[str, bool]:
-    """And whether that is certain. The rule is the one that every built-in kind follows."""
+    """A kind's plural, and whether that is certain. A guess follows the rule of the built-in kinds."""
     defined = dig(definition_of(group, kind, definitions), "spec", "names", "plural")
     if known := _IRREGULAR.get((group, kind)) or defined:
         return str(known), True

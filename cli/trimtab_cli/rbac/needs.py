@@ -43,7 +43,9 @@ def to_keep(key: Key, plural: str, manifest: Object) -> list[Permission]:
     policy = policy_of(manifest)
     recreates = policy.update in (UpdatePolicy.RECREATE, UpdatePolicy.RECREATE_IF_IMMUTABLE)
     deletes = policy.prune or policy.confirms_prune or recreates or bool(run_on_of(manifest))
-    needed = on_child(key, plural, ["create", "get", "update", "patch", *["delete"] * deletes])
+    needed = on_child(key, plural, ["create", "get", "update", "patch"])
+    if deletes:
+        needed += on_child(key, plural, ["delete"])
     if recreates and claim_templates.sizes_of(manifest):
         # A template can grow only by a recreate. Its claims' names depend on the replicas, so this names none.
         needed += (Permission(key.namespace, "", "persistentvolumeclaims", it) for it in ("get", "update"))

@@ -1,1 +1,1 @@
-"""`trimtab status`: `follow` reads and watches Renders, `failing` adds their pods, and `tree` draws them."""
+"""`trimtab status`: `watching` reads and watches Renders, `failing` adds their pods, and `tree` draws them."""

@@ -24,9 +24,8 @@ async def digest_key(client: Client, namespace: str) -> bytes:
         }
         return await client.get(SECRETS, namespace, KEY_SECRET) or await client.create(SECRETS, body)
 
-    secret = await retrying(
-        read_or_create, when=lambda error: error.status == 409
-    )  # another replica was first
+    # A conflict means that another replica created it first.
+    secret = await retrying(read_or_create, when=lambda error: error.status == 409)
     if not (key := dig(secret, "data", "key")):
         raise InvalidInput(
             f"Secret {namespace}/{KEY_SECRET} has no data.key. Restore it, or delete it to get a new one."

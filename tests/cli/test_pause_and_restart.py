@@ -1,4 +1,4 @@
-"""pause, resume and restart."""
+"""pause, resume and restart, and how a name leads to a Render."""
 
 import signal
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from tests.support.renders import condition, observed, wait_ready, wait_state
 from trimtab import names
 from trimtab.fields.objects import annotations_of
 from trimtab.fields.times import parse_time
-from trimtab_cli import verbs
+from trimtab_cli import pausing
 
 
 def stamp(api, kind, name):
@@ -46,7 +46,7 @@ def test_pause_returns_once_the_controller_has_seen_it(api, online, sandbox):
 def test_a_pause_that_no_controller_confirms_is_stored_with_a_warning(api, online, sandbox, monkeypatch):
     render = wait_ready(api, api.apply(build.render("shop", [build.config_map()])))
     sandbox.controller.stop()
-    monkeypatch.setattr(verbs, "_CONFIRM_SECONDS", 1)
+    monkeypatch.setattr(pausing, "_CONFIRM_SECONDS", 1)
     assert "the controller has not confirmed the pause" in online("pause", "shop").err
     assert names.PAUSE_UNTIL in annotations_of(api.get(render))
 
@@ -97,7 +97,7 @@ def test_a_restart_is_newer_than_any_stamp_whatever_the_clock_says(api, online):
         ("restart shop", "has no Deployment, StatefulSet or DaemonSet"),
     ],
 )
-def test_a_verb_that_cannot_apply_says_why_and_changes_nothing(api, online, arguments, expected):
+def test_a_command_that_cannot_apply_says_why_and_changes_nothing(api, online, arguments, expected):
     render = wait_ready(api, api.apply(build.render("shop", [build.config_map()])))
     api.create(build.config_map("copy", annotations=annotations_of(api.get("ConfigMap", "config"))))
     assert expected in online(*arguments.split(), code=2).err

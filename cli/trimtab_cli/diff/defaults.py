@@ -71,7 +71,7 @@ def _in_words(workload: Object, before: Context, after: Context, given: Containe
 
 
 async def _workloads(world: World) -> list[Object]:
-    """But for Jobs, which get no next rollout."""
+    """All of them but Jobs, which have no next rollout."""
     kinds = [(api_version, kind) for (_, kind), api_version in WORKLOADS.items() if kind != "Job"]
     built_in = [workload for kind in kinds for workload in await world.list(*kind, "")]
     return [*built_in, *await world.custom_workloads("")]

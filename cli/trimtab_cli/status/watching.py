@@ -19,7 +19,7 @@ from trimtab.render.model import parse_render
 from trimtab_cli import terminal
 from trimtab_cli.options import Format
 from trimtab_cli.output import Failure, emit, note
-from trimtab_cli.restraints import hold_on
+from trimtab_cli.restraints import why_never_ready
 from trimtab_cli.status.failing import with_failing_pods
 from trimtab_cli.status.tree import draw
 from trimtab_cli.targets import find_targets
@@ -145,7 +145,7 @@ async def wait(client: Client, selection: Selection, seconds: float, view: View)
 
 def _holds(renders: list[Object], at: datetime | None = None) -> list[str]:
     unready = (parse_render(render) for render in renders if not readiness(render))
-    return [hold for render in unready if (hold := hold_on(render, at or datetime.now(UTC)))]
+    return [hold for render in unready if (hold := why_never_ready(render, at or datetime.now(UTC)))]
 
 
 async def _snapshots_with_pods(client: Client, selection: Selection) -> AsyncGenerator[list[Object], None]:
