@@ -1,5 +1,6 @@
 """A Render's releases: listing them, showing what one changed, and approving what one prunes."""
 
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from trimtab import names
@@ -55,6 +56,11 @@ class History(NamedTuple):
     def revision_of(self, release: Record) -> Object:
         return next(it for it in self.stored if Record.of(it).metadata == release.metadata)
 
+    def settings_of(self, release: Record) -> Object:
+        if release.metadata is None:
+            return self.render.settings
+        return self.revision_of(release)["spec"].get("settings") or {}
+
     def manifests_of(self, release: Record) -> list[Object]:
         if release.metadata is None:
             return self.render.manifests
@@ -94,10 +100,10 @@ async def show_changes(client: Client, target: Target, number: int, output: Form
             "spec": {},
         }
         manifests = history.manifests_of(record) if record else []
-        settings = history.revision_of(record)["spec"].get("settings") if record and record.metadata else None
-        render = with_lost_settings(storage.with_manifests(render, manifests), settings or {})
-        # The question is what differs, so nothing is to be held back.
-        render["spec"] |= {"atomic": False, "pruneLimit": storage.MAX_ITEMS}
+        settings = history.settings_of(record) if record else {}
+        render = with_lost_settings(storage.with_manifests(render, manifests), settings)
+        # The question is what differs, so nothing is to be held back, or be out of the Render's reach.
+        render["spec"] |= {"atomic": False, "pruneLimit": storage.MAX_ITEMS, "serviceAccountName": "anyone"}
         return [Located(render, f"release {record.number if record else 0}")]
 
     effects = await offline.compare(
@@ -118,7 +124,9 @@ async def approve(client: Client, target: Target) -> None:
         )
     held = [key for key, entry in render.status.entries.items() if entry.reason == Reason.UNAPPROVED]
     if not held:
-        return say(f"{render.key} has nothing that waits for approval")
+        restraint = render.restraint(datetime.now(UTC))  # it asks for approval only once it writes again
+        since = f" while it is {restraint}" if restraint else ""
+        return say(f"{render.key} has nothing that waits for approval{since}")
     patch = {"metadata": {"annotations": {names.APPROVED: render.version.approval}}}
     await client.patch(RENDERS, render.owner.namespace, render.owner.name, patch)
     return say(f"{render.key} may prune {len(held)} children: {name_fields(held, 10)}")

@@ -45,7 +45,7 @@ async def roll_back(client: Client, target: Target, number: int | None, *, dry_r
 
     manifests, staying = await _as_far_as_possible(client, history, chosen)
     digest = revisions.release_digest(render.items_of((it, it) for it in manifests))
-    settings = history.revision_of(chosen)["spec"].get("settings") or {}
+    settings = history.settings_of(chosen)
 
     def rolled_back(stored: Object) -> Object:
         marked = with_value(stored, ("metadata", "annotations", names.ROLLED_BACK_TO), digest)

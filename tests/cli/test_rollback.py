@@ -190,3 +190,25 @@ def test_a_rollback_leaves_an_immutable_secret_that_is_spelt_in_string_data(api,
     assert "Secret/db keeps its present data" in online("rollback", "app").out
     wait_ready(api, render)
     assert container_of(api.get(WEB))["image"] == "app:1"
+
+
+def test_a_dry_run_does_not_take_a_sealed_pull_secret_for_invalid(api, online):
+    for number in (1, 2):
+        values = {".dockerconfigjson": json.dumps({"auths": {f"registry-{number}": {}}})}
+        settle(
+            api,
+            [
+                build.manifest(
+                    "v1", "Secret", "pull", type="kubernetes.io/dockerconfigjson", stringData=values
+                )
+            ],
+        )
+    assert "Secret/pull  updated" in online("rollback", "app", "--dry-run").out
+
+
+def test_history_compares_a_release_that_the_controller_has_yet_to_store(sandbox, api, online):
+    follows = {names.RESTART_ON_CHANGE: "true"}
+    settle(api, [WEB], annotations=follows)
+    sandbox.controller.stop()
+    apply(api, [WEB, build.config_map(namespace="elsewhere")], annotations=follows)
+    assert online("history", "app", "--diff", "2", "-ojson").outcomes == {"ConfigMap/config": "created"}

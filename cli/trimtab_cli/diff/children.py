@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from trimtab.admission.succession import about_changed_secret, replaces_a_value, secrets_of_stateful
+from trimtab.fields.digests import digest
+from trimtab.fields.encoding import dumps
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.kinds import kind_for
 from trimtab.kube import REVISIONS
@@ -73,7 +75,8 @@ def _effect(key: Key, render: Render, actual: Forecast, unheld: Forecast, now: d
 async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Render | None) -> StandIns:
     """What the sealed values of a Render stand for, as far as the user knows without Trimtab's key.
 
-    The user has the values that they send. One that is in force is taken to be what the live Secret holds.
+    The user has the values that they send. One that is in force is taken to be what the live Secret holds. Any
+    other, as in a rollback, gets a small JSON object, since the API server refuses a pull secret that holds no JSON.
     """
     keyring = StandIns()
     for plain, sealed in zip(storage.manifests_in(sent), storage.manifests_in(admitted), strict=True):
@@ -92,6 +95,10 @@ async def stand_ins(cluster: Cluster, sent: Object, admitted: Object, stored: Re
             keyring.known |= {
                 it: base64.b64decode(dig(live, "data", name) or "") for name, it in unknown.items()
             }
+    for manifest in storage.manifests_in(admitted):
+        for token, _ in sealing.values_in(manifest):
+            if sealing.is_sealed(token) and not keyring.known.get(token):
+                keyring.known[token] = dumps({"sealed": digest(token)})
     return keyring
 
 

@@ -1,10 +1,14 @@
 """A make-believe cluster in which the manifests of `--against` have been applied."""
 
+import base64
 from collections.abc import Sequence
+from contextlib import suppress
 
 from trimtab import names
 from trimtab.admission import admit_render
+from trimtab.child.generated import generated_keys
 from trimtab.child.model import Owner, child_of
+from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, ensure, group_of
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located, to_json
@@ -15,6 +19,8 @@ from trimtab_cli.diff.effects import Effect
 from trimtab_cli.installation import Installation
 from trimtab_controller.forecast import settle
 from trimtab_controller.in_memory import InMemoryCluster
+
+_GENERATED = base64.b64encode(b"generated").decode()
 
 
 class Files:
@@ -32,6 +38,14 @@ class Files:
                     namespaced = self._is_namespaced(form["apiVersion"], form["kind"])
                     child = child_of(Owner(namespace, ""), manifest, form, namespaced=namespaced)
                     self.cluster.put(self.cluster.stored_as(child.form, None))
+        self._generate_values()
+
+    def _generate_values(self) -> None:
+        """The Secrets have long had theirs, so making them is no difference."""
+        for obj in [obj for key, obj in self.objects.items() if key.kind == "Secret"]:
+            with suppress(InvalidInput):  # an export, which has its values
+                if keys := generated_keys(obj):
+                    self.cluster.put({**obj, "data": obj.get("data", {}) | dict.fromkeys(keys, _GENERATED)})
 
     def _is_namespaced(self, api_version: str, kind: str) -> bool:
         return is_namespaced(group_of(api_version), kind, self._definitions) is not False

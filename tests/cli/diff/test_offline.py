@@ -282,3 +282,20 @@ def test_a_new_password_for_a_database_is_pointed_out(trimtab):
     assert (
         "a value changes that StatefulSet/db uses" in trimtab("diff", "-f", new, "--against", old, code=1).out
     )
+
+
+@pytest.mark.parametrize("is_wrapped", [True, False], ids=["render", "plain"])
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        build.secret(annotations={names.GENERATE: "password"}),
+        build.workload("Job", annotations={names.RUN_ON: "install,upgrade"}),
+        build.deployment(annotations={names.RUN_ON: ""}),
+        build.deployment(annotations={names.UPDATE: "Recreate", names.WAVE: "2"}),
+        build.config_map(annotations={names.SHARED: "true", names.PRUNE: "confirm"}),
+    ],
+    ids=["generated", "hook", "never-written", "recreated", "shared"],
+)
+def test_a_file_does_not_differ_from_itself(trimtab, manifest, is_wrapped):
+    file = build.render("shop", [manifest]) if is_wrapped else manifest
+    assert trimtab("diff", "-f", file, "--against", file).out.endswith("No difference.\n")
