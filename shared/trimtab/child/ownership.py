@@ -17,7 +17,7 @@ from trimtab.child.traces import Kept, Traces, is_empty_struct, is_zero, segment
 from trimtab.fields.changes import Change
 from trimtab.fields.managers import ManagerEntry, Owners, entries_of, is_person
 from trimtab.fields.objects import Object, dig, same
-from trimtab.fields.pairing import leaves, pair
+from trimtab.fields.pairing import leaves, pair, pair_by_keys
 from trimtab.fields.paths import MAX_SEGMENTS, Every, Named, Path, PathSet, positions_by_name, value_at
 from trimtab.kinds.template import is_template
 
@@ -346,6 +346,8 @@ class _Merge:
             apart=apart,
             in_order=self.rule.is_unedited(at),
         )
+        if len(pairs) < min(len(wanted), len(live)):
+            pairs |= pair_by_keys(wanted, live, at.owners.item_keys, pairs)
         ranks = {
             position: rank for rank, position in enumerate(p for p in range(len(live)) if p not in apart)
         }

@@ -116,6 +116,12 @@ class Owners:
         entries = sorted(self.entries, key=lambda entry: entry.time or "9", reverse=True)
         return [entry.manager for entry in entries]
 
+    @property
+    def item_keys(self) -> tuple[str, ...]:
+        """The fields by which the server tells this list's items apart. Empty if no entry shows any."""
+        keys = (key for _, tree in self._held for key in tree if key.startswith("k:"))
+        return tuple(orjson.loads(next(keys, "k:{}")[2:]))
+
     def at(self, *path: Segment) -> "Owners":
         owners = self
         for segment in path:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from trimtab.fields.encoding import dumps
+from trimtab.fields.objects import dig
 from trimtab.fields.paths import MAX_SEGMENTS, name_of
 
 _Trait: TypeAlias = tuple[tuple[str, ...], bytes]
@@ -39,6 +40,23 @@ def pair(
     )
     pairs.update(zip(*ordered, strict=False))
     return pairs
+
+
+def pair_by_keys(
+    ours: Sequence[Any], theirs: Sequence[Any], keys: Sequence[str], paired: dict[int, int]
+) -> dict[int, int]:
+    """More pairs, of items that the API server takes for one because they agree in `keys`.
+
+    A port whose name was edited is still the same port. Taken for another, it would be written twice.
+    """
+    if not keys:
+        return {}
+
+    def identity(item: Any) -> bytes:
+        return dumps([dig(item, key) for key in keys], sort_keys=True)
+
+    free = {identity(theirs[at]): at for at in _unpaired(theirs, paired.values())}
+    return {at: free.pop(it) for at in _unpaired(ours, paired) if (it := identity(ours[at])) in free}
 
 
 def leaves(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any]]:

@@ -148,6 +148,19 @@ def test_each_edit_of_a_release_is_found_with_its_writer(api, helm, found, gadge
     api.delete(role)
 
 
+def test_an_edit_of_a_ports_name_is_found(api, helm, found):
+    renamed, unnamed = (service(name) for name in ("renamed", "unnamed"))
+    renamed["spec"]["ports"] = unnamed["spec"]["ports"] = [{"name": "http", "port": 80}]
+    helm.upgrade([renamed, unnamed])
+    edit(api, renamed, ("/spec/ports/0/name", "other"), manager="script")
+    edit(api, unnamed, "/spec/ports/0/name")
+
+    assert found() == {
+        "drift Service/renamed": {"spec.ports[name=other]": "script"},
+        "drift Service/unnamed": {"spec.ports[0].name": None},
+    }
+
+
 def test_an_edited_export_is_drift_however_it_is_sent(api, helm, found):
     commands = {
         "kubectl-client-side-apply": ["apply"],

@@ -87,6 +87,15 @@ def test_helm_notices_no_repair(sandbox, api, tmp_path, major, driver):
     assert not [it for it in requests.writes() if it.verb == "delete" or it.resource == "renderrevisions"]
 
 
+@pytest.mark.parametrize("major", [3, 4])
+def test_a_port_whose_name_was_edited_is_not_written_twice(api, tmp_path, major):
+    follow(api, tmp_path, [web(ports=[{"name": "http", "containerPort": 80}])], major)
+    before = container(api)
+    for name in ("other", None):
+        api.edit(web(), lambda it, name=name: container_port(it).update(name=name), **BY_HAND)
+        eventually(lambda: container(api) == before)
+
+
 def container_port(deployment):
     return build.template_of(deployment)["spec"]["containers"][0]["ports"][0]
 
