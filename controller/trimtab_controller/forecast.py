@@ -13,6 +13,7 @@ from trimtab.child.drift import Comparison, remember
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Key, Object, clone, dig
 from trimtab.kinds import kind_of, replaces_pods
+from trimtab.kinds.health import health
 from trimtab.names import ReleaseType, State
 from trimtab.render import revisions
 from trimtab.render.model import Render, Scopes, parse_render
@@ -93,9 +94,10 @@ def restarts_pods(account: Account) -> bool:
         return False
     if recreating.leaves_pods(child, before):
         return replaces_pods(before, decision.body or child.form)
-    return is_pod or (
-        kind_of(before).template == ("spec", "template") and dig(before, "spec", "replicas") != 0
-    )
+    kind = kind_of(before)
+    if kind.runs_once and health(before).state is not State.PROGRESSING:
+        return False  # a Job that has ended runs again, and has no pods to restart
+    return is_pod or (kind.template == ("spec", "template") and dig(before, "spec", "replicas") != 0)
 
 
 def _images(pod: Object) -> list[str | None]:

@@ -170,3 +170,14 @@ def test_a_hook_that_removes_itself_runs_in_the_next_release_too(has_expired):
     if has_expired:
         world.delete(world.get("hook")).settle()
     assert "create hook" in world.apply([expiring, NEW_CONFIG]).settle()
+
+
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_diff_says_that_a_recreated_job_restarts_only_while_it_runs(has_ended):
+    def job(image):
+        return annotated(build.workload("Job", "job", image=image), update="Recreate")
+
+    world = World().apply([job("app:1")])
+    world.settle(pods=has_ended)
+    told = world.foretell(world.proposal([job("app:2")]))
+    assert [told.restarts(key) for key in told.accounts] == [not has_ended]
