@@ -190,7 +190,11 @@ class Store:
             async for revision in client.list(
                 REVISIONS, namespace, selector=selector_for(render), metadata_only=True
             ):
-                await client.delete(REVISIONS, revision)
+                try:
+                    await client.delete(REVISIONS, revision)
+                except ApiError as error:
+                    if error.status != 404:  # the garbage collector was quicker
+                        raise
 
         try:
             await retrying(delete, attempts=6)

@@ -29,10 +29,20 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str, separators=(",", ":"))
 
 
+def _is_no_closed_connection(record: logging.LogRecord) -> bool:
+    """uvloop calls it fatal when TLS writes to a connection that was just cut. The request is retried as usual.
+
+    https://github.com/MagicStack/uvloop/issues/506
+    """
+    is_tls = str(record.msg).startswith("Fatal error on SSL protocol")
+    return not (is_tls and record.exc_info and "the handler is closed" in str(record.exc_info[1]))
+
+
 def configure(level: str = "info") -> None:
     if level.lower() not in LEVELS:
         raise InvalidInput(f"--log-level: {level!r} is not a level. Use one of {', '.join(LEVELS)}.")
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonFormatter())
+    logging.getLogger("asyncio").addFilter(_is_no_closed_connection)
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
