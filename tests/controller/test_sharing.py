@@ -54,7 +54,7 @@ def test_each_change_in_the_enforcing_render_recreates_it_and_the_other_defers(
         first = wait_ready(api, share("first", agent(**options)))
 
         assert uid_of(api, agent()) != uid
-        assert field in str(entry(first, kind, namespace)["lastRepair"]["drift"])
+        assert "lastRepair" not in entry(first, kind, namespace)  # the author asked for it
         event_about(api, "Recreating", field)
         assert [each.verb for each in requests.writes() if acts_for(namespace, each)] == ["delete", "create"]
         eventually(
