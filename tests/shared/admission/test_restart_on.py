@@ -85,7 +85,6 @@ def test_named_config_that_first_appears_hides_no_change_of_the_rest(value, rest
 
 @pytest.mark.parametrize(("value", "restarts"), [("1", 0), ("2", 1)])
 def test_an_operator_that_recreates_its_own_config_hides_no_change_of_the_rest(value, restarts):
-    """As prometheus-operator does with its rule files, which the pods mount as optional."""
     rules = {"volumes": [{"name": "rules", "configMap": {"name": "rules", "optional": True}}]}
     workload, generated = stored(container=USES_CONFIG, pod=rules), build.config_map("rules")
     for owned in (workload, generated):

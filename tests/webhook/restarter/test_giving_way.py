@@ -275,6 +275,24 @@ def test_a_namespaces_opt_in_restarts_what_operators_would_fight_over(api, opera
     assert (new_pods(reloading), reloading.told("ConfigChanged")) == (0, [])
 
 
+def test_config_that_its_operator_recreates_is_not_named_as_the_cause_of_a_restart(api, operators):
+    """As prometheus-operator does with its rule files."""
+    label_namespace(api, OPTED_IN)
+    config, rules = api.create(build.config_map()), build.config_map("rules")
+    operator = operators(
+        container=env_from(), pod={"volumes": [{"name": "v", "configMap": {"name": "rules"}}]}
+    )
+    rules["metadata"]["ownerReferences"] = operator.owners
+    api.create(rules)
+    wait_until_followed(api, operator.start())
+
+    api.patch(config, {"data": {"key": "changed"}})
+    api.delete(rules)
+    api.create(rules | {"data": {"key": "changed"}})
+
+    assert eventually(lambda: operator.told("ConfigChanged"))[0].startswith("ConfigMap/config changed")
+
+
 def test_a_workload_that_goes_with_a_restarted_pod_is_not_restarted_itself(api, operators):
     """As the workers of a LeaderWorkerSet go with their leader."""
     label_namespace(api, OPTED_IN)

@@ -25,6 +25,7 @@ from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Key, Object, annotations_of, controller_of, dig, key_of
 from trimtab.kinds import kind_of
 from trimtab.kinds.restarting import restart_patch, why_restart_waits
+from trimtab.kinds.sources import Source
 from trimtab.kube import ApiError, Client, Recorder
 from trimtab.kube.cache import is_newer
 from trimtab_webhook.restarter.records import CONFIG, Restart, config_record, watch_records, workload_of
@@ -88,8 +89,10 @@ class Follower:
         if any(dig(old, field) != dig(new, field) for field in ("digests", "controller")):
             config = key_of(new or old or {})
             for workload, used in self._config_of.get(config.namespace, {}).items():
-                if config in used:
+                if config in used and not self._is_operators(workload, new or old):
                     self._recheck(workload, config)
+                elif config in used and new:  # it is no cause, but a restart may have waited for it to exist
+                    self._recheck(workload)
 
     def _on_workload(self, old: Object | None, new: Object | None) -> None:
         key = key_of(new or old or {})
@@ -131,6 +134,12 @@ class Follower:
         by_default = opt_in.follows_by_default(workload, self._context) and not is_exempt
         is_watched = watched_config(workload, by_default=by_default)
         return scope_of(workload, self._context.key, by_default=by_default) if is_watched else None
+
+    def _is_operators(self, key: Key, config: Object | None) -> bool:
+        """Whether this config is left to the workload's operator, which may delete it and create it again."""
+        workload = self._watches.get(key) if dig(config, "controller") else None
+        scope = self._scope(workload) if workload else None
+        return bool(scope and config and scope.is_operators(Source(key_of(config), (), False), config))
 
     def _check(self) -> None:
         to_check, self._to_check = self._to_check, defaultdict(set)
@@ -174,7 +183,8 @@ class Follower:
         workload, began = self._rollouts.get(pending.workload, ({}, None))
         for source in scope.sources if workload else ():
             config = self._watches.get(source.object)
-            if is_newer(config, than=workload) if config else source.object in pending.causes:
+            has_changed_since = is_newer(config, than=workload) if config else source.object in pending.causes
+            if has_changed_since and not scope.is_operators(source, config):
                 return None
         return began
 
