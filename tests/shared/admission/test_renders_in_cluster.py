@@ -89,13 +89,11 @@ def test_the_largest_render_that_is_admitted_can_be_stored_with_a_status(api):
     assert api.patch(stored, {"status": status}, subresource="status")["status"]["conditions"]
 
 
-def test_a_secret_is_accepted_with_a_warning_that_holds_no_value(api):
-    api.create(build.render("shop", [build.secret(data={"password": MARKER})], suspend=True))
+def test_a_secret_is_sealed_and_so_needs_no_warning(api):
+    stored = api.create(build.render("shop", [build.secret(data={"password": MARKER})], suspend=True))
 
-    (warning,) = api.warnings
-    assert "spec.resources[0] (Secret/secret)" in warning
-    assert "outside Secret encryption" in warning
-    assert MARKER not in warning
+    assert api.warnings == []
+    assert stored["spec"]["normalized"][0]["data"]["password"].startswith("trimtab-sealed:")
 
 
 def test_a_custom_kind_gets_the_defaults_of_its_installed_definition(api):

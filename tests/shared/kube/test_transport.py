@@ -1,10 +1,9 @@
 from contextlib import aclosing
-from functools import reduce
 
 import pytest
 
 from tests.support import build, eventually
-from trimtab.fields.encoding import dumps
+from trimtab.fields.encoding import TooDeep, dumps
 from trimtab.kube import CONFIG_MAPS, NAMESPACES, ApiError, Cache, transport
 
 
@@ -63,18 +62,18 @@ def test_a_deeply_nested_object_hides_no_other(loop, client, admin, depth):
     wells = loop.run(client.resource(f"{group}/v1", kind))
     everything = {"selector": "", "field_selector": "", "metadata_only": False}
     [(since, _)] = loop.collect(client.pages(wells, admin.namespace, **everything))
-    deep = reduce(lambda inner, _: [inner], range(depth), "bottom")
-    sent = [
-        build.manifest(wells.api_version, kind, name, namespace=admin.namespace, spec={"value": value})
-        for name, value in (("deep", deep), ("plain", 1))
-    ]
+    path = f"/apis/{group}/v1/namespaces/{admin.namespace}/wells"
     try:
-        created = [loop.run(client.create(wells, body)) for body in sent]
+        for name, value in (("deep", "[" * depth + "]" * depth), ("plain", "1")):
+            text = dumps(build.manifest(wells.api_version, kind, name, spec={"value": "VALUE"})).decode()
+            admin.plane.kubectl("create", f"--raw={path}", "-f-", stdin=text.replace('"VALUE"', value))
         listed = loop.collect(client.list(wells, admin.namespace))
         watched = loop.run(
             first_two(client.watch(wells, admin.namespace, since=since, seconds=60, **everything))
         )
     finally:
         admin.delete("CustomResourceDefinition", f"wells.{group}")
-    for objects in (created, listed, watched):
-        assert [dumps(it["spec"]) for it in objects] == [dumps(it["spec"]) for it in sent]
+    for deep, plain in (listed, watched):
+        assert (deep["metadata"]["name"], plain["spec"]) == ("deep", {"value": 1})
+        with pytest.raises(TooDeep):  # what was cut off can never be written back
+            dumps(deep)
