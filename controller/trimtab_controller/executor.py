@@ -55,6 +55,8 @@ class Executor:
                     state.results[entry.key] = Result(entry)
                     state.pending.add(entry.key)
                 await self.save(next_plan)
+            elif state.would_wait:
+                state.would_wait = False
             elif not state.retry_refused():
                 return next_plan
 
@@ -74,6 +76,7 @@ class Executor:
         has_failed = entry.state is State.FAILED and not (result.wrote or self.state.is_trial)
         if has_failed or entry.state not in (State.PROGRESSING, State.FAILED):
             return result
+        self.state.would_wait = not self.state.is_trial
         # A rollout that is under way will end, and its old pods with it.
         return replace(
             result, entry=replace(entry.now(State.READY), still_uses=entry.still_uses or frozenset())

@@ -369,6 +369,9 @@ class _Planner:
             return self.unapproved if self.unapproved and not entry.keep else veto
         if self.unready:
             return Hold(f"it is pruned once {self.unready[0].key} is Ready")
+        if self.state.would_wait and (entry.keep or entry.shared):
+            # It outlasts the release, and so does a repair that it gets during the wait. A forecast must show that.
+            return Hold("it is let go once the others are Ready")
         if user := next((it for it in self.with_old_pods if it.may_use(entry.key)), None):
             return Hold(f"it is pruned once {user.key} has no pods of an earlier template, which may use it")
         return None

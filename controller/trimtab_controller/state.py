@@ -118,6 +118,8 @@ class RenderState:
     """Only in a rehearsal: each object that it would have written, before and after."""
     is_trial: bool = False
     """This is a rehearsal that asks what the server would refuse, so nothing in it waits."""
+    would_wait: bool = False
+    """A forecast has taken a child to be Ready, for which the controller will have to wait."""
 
     results: dict[Key, Result] = field(default_factory=dict)
     """The inventory: the children that the Render lists or has listed. A mark alone puts no object here."""

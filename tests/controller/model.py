@@ -445,7 +445,7 @@ class _Outcome(NamedTuple):
 def _outcome(writes):
     """What the writes of one child, each as before and after, come to. None if they change only marks.
 
-    A forecast takes pods to be ready at once. Repairs that are made while they are not leave no trace here.
+    A forecast takes pods to be ready at once. A repair before a child moves or is pruned leaves no trace here.
     """
     if not writes:
         return None

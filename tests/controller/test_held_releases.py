@@ -6,7 +6,7 @@ from tests.controller.actions import annotated, reselected
 from tests.controller.world import BROKEN, World, refused, released
 from tests.support import build
 from trimtab import names
-from trimtab.child.decisions import Nothing
+from trimtab.child.decisions import Nothing, Update
 
 CONFIG, WEB = build.config_map(), build.deployment()
 NEW_CONFIG, NEW_WEB = build.config_map(data={"key": "new"}), build.deployment(image="app:2")
@@ -181,3 +181,16 @@ def test_diff_says_that_a_recreated_job_restarts_only_while_it_runs(has_ended):
     world.settle(pods=has_ended)
     told = world.foretell(world.proposal([job("app:2")]))
     assert [told.restarts(key) for key in told.accounts] == [not has_ended]
+
+
+@pytest.mark.parametrize(("web", "writes"), [(NEW_WEB, ["update config"]), (WEB, [])])
+def test_diff_shows_the_repair_of_a_kept_child_that_is_dropped_during_a_rollout(web, writes):
+    kept = annotated(CONFIG, prune="false")
+    world = released([kept, WEB])
+    world.apply([kept, WEB], mode="Report").settle()
+    world.edit("config", lambda it: it.update(data={"key": "edited"})).settle()
+    told = world.foretell(world.proposal([web]))
+    repairs = [it for each in told.accounts.values() for it in each if isinstance(it.decision, Update)]
+
+    assert ["update config" for it in repairs if it.child.key.name == "config"] == writes
+    assert [it for it in world.apply([web]).settle() if it == "update config"] == writes

@@ -74,9 +74,10 @@ def effect_of(key: Key, accounts: Sequence[Account], entry: Entry | None) -> Eff
     if not accounts:
         return Effect(key, Action.UNCHANGED)
     is_pruned = accounts[-1].child is None
-    return replace(
-        _of_account(key, writes[0] if writes and not is_pruned else accounts[-1]), restarts=restarts
-    )
+    effect = _of_account(key, writes[0] if writes and not is_pruned else accounts[-1])
+    if effect.action is Action.DROPPED and any(it.child for it in writes):
+        effect = effect.saying("it is first put back to its last form, while the others become Ready")
+    return replace(effect, restarts=restarts)
 
 
 def _of_account(key: Key, account: Account) -> Effect:
