@@ -14,7 +14,7 @@ from trimtab.fields.objects import Key, Object
 from trimtab.kube import ApiError
 from trimtab_cli.check.agenda import LATER, Agenda, Trial, is_reference, rank_of, setup_of, shown_by
 from trimtab_cli.check.confirm import Move, State, confirm
-from trimtab_cli.check.coverage import Outcome
+from trimtab_cli.check.coverage import NEAR_LEVELS, Outcome
 from trimtab_cli.check.edits import Edit, Field, choices, compact, edited, root_of, value_at
 from trimtab_cli.check.findings import Probe, level_of
 from trimtab_cli.check.lab import Copy, Lab, Unanswered, repeated
@@ -26,6 +26,7 @@ _FEWEST, _MOST = 3, 24  # trials at a time
 _BATCH_EVERY = 3
 _SPARED = 12  # so many fields at the head of the agenda are in no batch
 _GROUPS = 3  # so many empty objects, one inside the other, are taken on trust
+_OPENER_LEAD = 0.5
 _URGENT = -100  # added to the rank of a field that `--since` names, and of the objects around it
 _SHOWED_NOTHING = (Outcome.NO_EFFECT, Outcome.NOT_ACCEPTED, Outcome.NO_VALUE, Outcome.IGNORED)
 
@@ -148,6 +149,8 @@ class Search:
             self._record_within(field, Outcome.NO_VALUE)
         elif trials and not (first.value == {} and len(setup) < _GROUPS):
             self._openers.add(trials[0])
+            if level_of(field.name) < NEAR_LEVELS:  # near fields wait for it, and need time for their batches
+                trials[0].rank -= _OPENER_LEAD
         else:
             self._open_later(field, (*setup, first))
             if trials and any(True for _ in field.members(None)):
