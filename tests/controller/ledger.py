@@ -96,6 +96,7 @@ class Account:
         # All of these are about the time since the last release that was complete.
         self.proposed = defaultdict(set)  # the contents that each child was listed with
         self.may_prune = set()  # dropped, and at some moment nothing held that
+        self.called_off = set()  # of those, the ones listed again, until the controller shows that it has looked
         self.in_force = set()  # surely has a form in force
         self.hook_runs = Counter()
 
@@ -108,7 +109,8 @@ class Account:
         self.listed, self.spec = listed, spec
         self.files.append(manifests)
         self.rolled_back_to = listed if is_rollback else self.rolled_back_to
-        self.may_prune -= listed.keys()
+        self.called_off |= self.may_prune & listed.keys()
+        self.may_prune = (self.may_prune | self.called_off) - listed.keys()
         for name, manifest in listed.items():
             self.last_listed[name] = manifest, spec.get("pruneLimit")
             self.proposed[name].add(content(manifest))
@@ -283,6 +285,7 @@ class Ledger:
             else:
                 self._judge_content(account, name, write.before, write.after)
         else:
+            account.called_off.clear()
             account.note_what_may_be_pruned()
             self._check_revisions(account)
 
