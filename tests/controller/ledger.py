@@ -96,7 +96,9 @@ class Account:
         # All of these are about the time since the last release that was complete.
         self.proposed = defaultdict(set)  # the contents that each child was listed with
         self.may_prune = set()  # dropped, and at some moment nothing held that
-        self.called_off = set()  # of those, the ones listed again, until the controller shows that it has looked
+        self.called_off = (
+            set()
+        )  # of those, the ones listed again, until the controller shows that it has looked
         self.in_force = set()  # surely has a form in force
         self.hook_runs = Counter()
 

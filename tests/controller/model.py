@@ -153,14 +153,26 @@ class Model:
 
     def _check_silence(self):
         self.log.append("restart at rest")
-        start = len(self.world.writes)
-        self.world.restart_controller().settle()
-        self.world.wait(301).settle()
-        assert not (writes := self.world.writes[start:]), f"writes at rest: {[*map(str, writes)]}"
-        if not any(it.deleted or it.may_wait() for it in self.ledger.accounts.values()):
+        waiting = {it.name for it in self.ledger.accounts.values() if it.deleted or it.may_wait()}
+        writes = self._writes_of_a_restart()
+        # A fresh look may find another reason why a Render waits. Its status says so, once.
+        if writes and all(
+            not it.is_of_child and it.verb == "patch" and it.render in waiting for it in writes
+        ):
+            assert all(it.before["spec"] == it.after["spec"] for it in writes)
+            self.ledger.seen["reason found on restart"] += 1
+            writes = self._writes_of_a_restart()
+        assert not writes, f"writes at rest: {[*map(str, writes)]}"
+        if not waiting:
             requests = self.world.requests
             self.world.wait(3600).settle()
             assert self.world.requests == requests, "requests at rest"
+
+    def _writes_of_a_restart(self):
+        start = len(self.world.writes)
+        self.world.restart_controller().settle()
+        self.world.wait(301).settle()
+        return self.world.writes[start:]
 
     def _foretell(self, account, sent):
         """No dry run can know that a write is refused after all, that pods fail, or that a finalizer is stuck."""
