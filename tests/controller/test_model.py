@@ -37,7 +37,8 @@ def run(seeds, **options):
     return seen
 
 
-def test_the_controller_does_what_was_asked_and_nothing_else(record_property):
+def test_the_controller_does_what_was_asked_and_nothing_else(record_property, caplog):
+    caplog.set_level("ERROR")  # pytest keeps each warning, and with it the whole world of its seed
     seen = run(range(SEED, SEED + STEPS // STEPS_A_SEED))
     record_property("summary", f"model test, {STEPS} steps: {dict(sorted(seen.items()))}")
     assert seen.keys() >= {"crash", "foretold", "hook", "pruned", "recreated", "repair while held", "restart"}
