@@ -72,7 +72,10 @@ class ReleaseCluster(LiveCluster):
             return await self._as_helm(resource, "update", dry_run).update(resource, body, dry_run=True)
         key, patch = key_of(live), spec_patch(live, body, names.HELM_RELEASE)
         manifest, form = self._state.render.items[key].pair
-        as_apply = self.reading.server_side and writes.apply_gives(body, live, manifest, form)
+        would_conflict = patch and writes.awaits_status(live)
+        as_apply = (
+            self.reading.server_side and not would_conflict and writes.apply_gives(body, live, manifest, form)
+        )
         await self.confirm_helm_rests()
         client = self._as_helm(resource, "update")
         if as_apply:

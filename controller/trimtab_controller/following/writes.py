@@ -3,7 +3,7 @@
 Helm 3 patches, which never conflicts, so an update under its name will do. Helm 4 applies server-side, and
 conflicts with any update, even one under its own name. There a repair is the apply that Helm itself would send,
 with force. That cannot remove what a person added, and would drop or reset what is left to others. In those cases,
-and when the apply runs into a write of the status, the repair is an update, after which `handing_over` moves its
+and when the apply would run into a write of the status, the repair is an update, after which `handing_over` moves its
 fields into Helm's entry.
 """
 
@@ -11,7 +11,7 @@ from trimtab import names
 from trimtab.child.followed import deployer_of
 from trimtab.fields.changes import Change, diff
 from trimtab.fields.managers import Owners, entries_of, without_managed_fields
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Object, dig
 from trimtab.fields.paths import value_at, with_value
 
 _ENTRIES = "/metadata/managedFields"
@@ -26,6 +26,12 @@ def if_unchanged(manifest: Object, live: Object) -> Object:
     """With the UID, since an apply would otherwise create an object that Helm has just deleted."""
     conditions = {name: live["metadata"][name] for name in ("uid", "resourceVersion")}
     return {**manifest, "metadata": manifest["metadata"] | conditions}
+
+
+def awaits_status(live: Object) -> bool:
+    """Whether the object's controller has yet to answer its latest spec. That write would beat an apply."""
+    observed = dig(live, "status", "observedGeneration")
+    return observed is not None and observed != live["metadata"].get("generation")
 
 
 def apply_gives(body: Object, live: Object, manifest: Object, form: Object) -> bool:

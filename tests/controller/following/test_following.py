@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.controller.actions import is_rolled_out
 from tests.support import Refused, build, condition, entry, eventually, observed, wait_ready, wait_state
 from tests.support.helm import Helm, follower, record
 from trimtab import names
@@ -189,9 +190,11 @@ def test_a_crash_in_a_repair_leaves_no_conflict_once_the_controller_is_back(sand
 
 def test_a_repair_does_not_wait_for_a_workloads_status_to_rest(api, tmp_path, proxy):
     """During a rollout, each apply runs into a write of the status."""
-    helm = follow(api, tmp_path, [web()])
+    helm = follow(api, tmp_path, [web()], mode="Report")
     conflict = proxy.refuse(409, method="PATCH", path="/deployments/web.*force=true")
     edit_container(api, image="app:9")
+    eventually(lambda: is_rolled_out(api, web()))  # until then, no apply is even tried
+    api.patch(RENDER, {"spec": {"mode": "Enforce"}})
     eventually(lambda: container(api)["image"] == "app:1" and names.REPAIRER not in str(api.get(web())))
     assert conflict.hits == 1
     helm.upgrade([web("app:2")])

@@ -4,7 +4,7 @@ import pytest
 
 from trimtab import names
 from trimtab.fields.objects import clone
-from trimtab_controller.following.writes import apply_gives, handing_over
+from trimtab_controller.following.writes import apply_gives, awaits_status, handing_over
 
 SPEC = {"size": 1, "zone": {"a": "1"}, "ports": [{"name": "http", "port": 80, "target": 1}]}
 MANIFEST = {"metadata": {"name": "one", "annotations": {names.HELM_RELEASE: "app"}}, "spec": SPEC}
@@ -63,3 +63,10 @@ def test_they_become_helms_entry_if_it_has_none():
 
 def test_a_repair_that_only_removed_has_nothing_to_hand_over():
     assert not patch_for(entry("helm", {"f:a": {}}, "Apply"), entry(names.FIELD_MANAGER, {"f:b": {}}))
+
+
+@pytest.mark.parametrize(
+    ("status", "awaits"), [({"observedGeneration": 1}, True), ({"observedGeneration": 2}, False), ({}, False)]
+)
+def test_a_status_is_awaited_only_while_it_trails_the_spec(status, awaits):
+    assert awaits_status({"metadata": {"generation": 2}, "status": status}) == awaits
