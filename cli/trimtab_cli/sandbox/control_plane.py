@@ -101,7 +101,7 @@ class ControlPlane:
         self.etcd.wait_until(lambda: any(self.state.glob("etcd.sock*")))
         self.api_server = self.processes.add("kube-apiserver", self._api_server_command())
         # It takes most of a sandbox's CPU time, and by default much of that goes into collecting garbage.
-        self.api_server.environment = {"GOGC": "400", "GOMEMLIMIT": "1536MiB", **os.environ}
+        self.api_server.environment = {"GOGC": "400", "GOMEMLIMIT": "4GiB", **os.environ}
         self.api_server.start()
         self.wait_for_api_server()
         self.write_kubeconfig(self.kubeconfig, self.token)
