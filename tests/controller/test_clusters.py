@@ -193,6 +193,8 @@ def test_an_update_does_not_bring_an_object_back(cluster):
 @in_every_form
 def test_a_field_that_cannot_change_is_blamed(cluster):
     live = cluster.base.create(build.deployment())
+    # The Deployment controller writes a new one several times, and the server checks for a conflict first.
+    live["metadata"] = {key: it for key, it in live["metadata"].items() if key != "resourceVersion"}
     with pytest.raises(ApiError) as raised:
         cluster.update(live, {"spec": reselected()["spec"]})
     assert (raised.value.status, as_refusal(raised.value).fields) == (422, ["spec.selector"])
