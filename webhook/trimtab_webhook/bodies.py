@@ -7,12 +7,13 @@ import orjson
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope
 
+from trimtab.fields.encoding import has_more_values
+
 MIB = 1024 * 1024
 MAX_REVIEW_BYTES = 8 * MIB
 """The API server takes 3 MiB a request, and a review holds the stored object as well."""
 
 MAX_REVIEW_VALUES = 600_000
-"""Parsed, a value costs up to 200 bytes, however short its text."""
 
 MAX_MANIFEST_BYTES = 3 * MIB
 
@@ -65,7 +66,7 @@ async def read_promptly(receive: Receive, limit: int) -> bytes:
 
 
 def parse_json(body: bytes) -> Any:
-    if len(body) > MAX_REVIEW_VALUES and _has_too_many_values(body):
+    if has_more_values(body, MAX_REVIEW_VALUES):
         raise BadRequest(f"the body holds more than {MAX_REVIEW_VALUES:,} values. Send less at a time.", 413)
     try:
         return orjson.loads(body)
@@ -74,22 +75,3 @@ def parse_json(body: bytes) -> Any:
             f"the body is not JSON, or is nested too deeply (line {error.lineno}, column {error.colno}). "
             "`trimtab review` makes a review from a manifest."
         ) from None
-
-
-def _has_too_many_values(body: bytes) -> bool:
-    def count(text: bytes) -> int:
-        return sum(map(text.count, (b",", b"[", b"{")))
-
-    if count(body) <= MAX_REVIEW_VALUES:
-        return False
-    # A ConfigMap can hold any number of commas: count again, outside strings only.
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if unescaped.count(b'"') > 4 * MAX_REVIEW_VALUES:
-        return True
-    total, position = 0, 0
-    while (start := unescaped.find(b'"', position)) >= 0 and (end := unescaped.find(b'"', start + 1)) >= 0:
-        total += count(unescaped[position:start])
-        position = end + 1
-        if total > MAX_REVIEW_VALUES:
-            return True
-    return total + count(unescaped[position:]) > MAX_REVIEW_VALUES

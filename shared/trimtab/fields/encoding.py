@@ -48,6 +48,27 @@ def loads(text: bytes) -> Any:
     return orjson.loads(_cut_below(text, _DEEPEST_WRITTEN + 10))
 
 
+def has_more_values(text: bytes, most: int) -> bool:
+    """Counts without parsing, since a parsed value costs up to 200 bytes, however short its text."""
+
+    def count(part: bytes) -> int:
+        return sum(map(part.count, (b",", b"[", b"{")))
+
+    if len(text) <= most or count(text) <= most:
+        return False
+    # A ConfigMap can hold any number of commas: count again, outside strings only.
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * most:  # a value is at most a name and a string
+        return True
+    total, position = 0, 0
+    while (start := unescaped.find(b'"', position)) >= 0 and (end := unescaped.find(b'"', start + 1)) >= 0:
+        total += count(unescaped[position:start])
+        position = end + 1
+        if total > most:
+            return True
+    return total + count(unescaped[position:]) > most
+
+
 def _cut_below(text: bytes, deepest: int) -> bytes:
     """The text with null in place of each map or list that lies deeper."""
     parts, start, depth = [], 0, 0

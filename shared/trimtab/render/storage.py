@@ -5,7 +5,6 @@
 
 import base64
 import lzma
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,13 +12,13 @@ from typing import Any
 from trimtab import names
 from trimtab.errors import InvalidInput
 from trimtab.fields.digests import digest
-from trimtab.fields.encoding import dumps, loads
+from trimtab.fields.encoding import dumps, has_more_values, loads
 from trimtab.fields.objects import Object, annotations_of, dig
 
 MAX_ITEMS = 1000
 MAX_MANIFEST_BYTES = 5 * 2**20
 MAX_VALUES = 300_000
-"""In the manifests, packed or plain. Parsed, a value costs up to 200 bytes, however short its text."""
+"""In the manifests, packed or plain."""
 ETCD_LIMIT = 1536 * 1024
 
 PACKED_RESOURCES, PACKED_FORMS = "packedResources", "packedNormalized"
@@ -31,7 +30,6 @@ _MAX_FORM_BYTES = 4 * MAX_MANIFEST_BYTES
 _LIMITS = {PACKED_RESOURCES: MAX_MANIFEST_BYTES, PACKED_FORMS: _MAX_FORM_BYTES}
 _SERVER_METADATA = 4 * 1024  # the UID and the like, and the managedFields entries still to come
 _LINE_SEPARATORS = ("\u2028".encode(), "\u2029".encode())
-_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _SPLIT = "Split it into several Renders."
 
 
@@ -128,12 +126,7 @@ def with_each_manifest(render: Object, convert: Callable[[Any], Any]) -> Object:
 
 def check_values(text: bytes, most: int = MAX_VALUES) -> None:
     """Refuses JSON with too many values, before any memory is spent on them."""
-
-    def count(part: bytes) -> int:
-        return sum(map(part.count, (b",", b"[", b"{")))
-
-    # A ConfigMap can hold any number of commas, so a text that seems too full is counted again without its strings.
-    if count(text) > most and count(_STRING.sub(b"", text, 2 * most)) > most:
+    if has_more_values(text, most):
         raise InvalidInput(f"the Render is too large: it holds more than {most:,} values. {_SPLIT}")
 
 
