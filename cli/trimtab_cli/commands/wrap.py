@@ -94,6 +94,8 @@ def wrap(
     )
     if for_flux := flux.annotations_for_render(found):
         ensure(render, "metadata", "annotations").update(for_flux)
+    if hidden := flux.hidden_variables(render, found):
+        note(f"warning: {hidden}")
 
     _rehearse_admission(render, found)
     for problem in () if service_account else _out_of_reach(keys, namespace):

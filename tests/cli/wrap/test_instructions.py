@@ -112,6 +112,17 @@ def test_substitution_is_not_turned_off_for_a_resource_that_may_need_it(wrap):
 
 
 @pytest.mark.parametrize(
+    ("size", "labels", "is_warned"),
+    [(800_000, {}, True), (800_000, NO_SUBSTITUTION, False), (10, {}, False)],
+    ids=["packed", "literal", "plain"],
+)
+def test_a_variable_that_packing_hides_from_flux_is_warned_of(wrap, size, labels, is_warned):
+    zoned = build.config_map("zoned", {"zone": "${ZONE}"}, labels=labels)
+    done = wrap([zoned, build.config_map("large", {"key": "x" * size})])
+    assert ("cannot substitute a ${variable} in ConfigMap/zoned" in done.err) == is_warned
+
+
+@pytest.mark.parametrize(
     "manifest",
     [
         build.secret() | {"stringData": {"key": ENCRYPTED}, "sops": {"mac": ENCRYPTED}},
