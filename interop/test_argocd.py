@@ -125,3 +125,13 @@ def test_an_applications_objects_move_into_a_render_untouched(argo, wrap, api, s
     assert_stays_in_sync(argo, api, sandbox)
     assert argo.sync(*argo.git) == {"Render/shop": "Synced"}
     assert identities() == before
+
+
+def test_label_tracking_prunes_no_kept_child(argo, wrap, api, sandbox):
+    claim = build.claim(labels={"app.kubernetes.io/instance": "apps"})
+    argo.sync(wrap([claim]), TrackByLabel=True)
+    wait_ready(api, SHOP)
+    results = argo.sync(*argo.git, TrackByLabel=True)
+    assert results == {"Render/shop": "Synced", "PersistentVolumeClaim/data": "PruneSkipped"}
+    assert "deletionTimestamp" not in api.get(claim)["metadata"]
+    sandbox.assert_at_rest(api.namespace, seconds=1)

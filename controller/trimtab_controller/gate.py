@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from trimtab import names
-from trimtab.child import marks, policy
+from trimtab.child import argo, marks, policy
 from trimtab.child.decisions import Blocked, Delete, Nothing, Update, Wait
 from trimtab.child.model import Child, Owner
 from trimtab.fields.changes import name_fields
@@ -198,4 +198,4 @@ def release_ownership(live: Object, owner: Owner, *, keep: bool, shared: bool) -
         return None
     body = marks.without_reference(without_managed_fields(live), owner)
     body["metadata"]["annotations"] = {names.RENDER: str(owner), **annotations_of(live), **wanted}
-    return body
+    return argo.shielded(body, owner.argo_application)

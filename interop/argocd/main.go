@@ -31,6 +31,7 @@ import (
 const (
 	fieldManager = "argocd-controller"
 	trackingID   = "argocd.argoproj.io/tracking-id"
+	instance     = "app.kubernetes.io/instance"
 )
 
 type application struct {
@@ -40,6 +41,8 @@ type application struct {
 	Sync bool
 	// ServerSideApply is the sync option. ServerSideDiff is the compare option.
 	ServerSideApply, ServerSideDiff bool
+	// TrackByLabel is the default before Argo CD 3.0. Without it, objects are tracked by annotation.
+	TrackByLabel bool
 }
 
 type outcome struct {
@@ -67,6 +70,14 @@ func (app application) trackingIDOf(obj *unstructured.Unstructured) string {
 	return fmt.Sprintf("%s:%s/%s:%s/%s", app.Name, key.Group, key.Kind, key.Namespace, key.Name)
 }
 
+// mark says where in an object's metadata the Application puts its mark, and what that is.
+func (app application) mark(obj *unstructured.Unstructured) (path []string, value string) {
+	if app.TrackByLabel {
+		return []string{"metadata", "labels", instance}, app.Name
+	}
+	return []string{"metadata", "annotations", trackingID}, app.trackingIDOf(obj)
+}
+
 func isTracked(resource *cache.Resource) bool { return resource.Info == true }
 
 func (app application) watch(config *rest.Config) cache.ClusterCache {
@@ -74,7 +85,9 @@ func (app application) watch(config *rest.Config) cache.ClusterCache {
 		cache.SetLogr(logr.Discard()),
 		cache.SetNamespaces([]string{app.Namespace}),
 		cache.SetPopulateResourceInfoHandler(func(obj *unstructured.Unstructured, _ bool) (any, bool) {
-			tracked := obj.GetAnnotations()[trackingID] == app.trackingIDOf(obj)
+			path, value := app.mark(obj)
+			found, _, _ := unstructured.NestedString(obj.Object, path...)
+			tracked := found == value
 			return tracked, tracked
 		}),
 	)
@@ -127,7 +140,8 @@ func main() {
 	check(json.NewDecoder(os.Stdin).Decode(&app))
 	for _, obj := range app.Objects {
 		obj.SetNamespace(app.Namespace)
-		check(unstructured.SetNestedField(obj.Object, app.trackingIDOf(obj), "metadata", "annotations", trackingID))
+		path, value := app.mark(obj)
+		check(unstructured.SetNestedField(obj.Object, value, path...))
 	}
 	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))
 	config.QPS = -1

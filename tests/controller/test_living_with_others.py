@@ -238,3 +238,16 @@ def test_a_dropped_field_is_sent_again_to_another_server_version(sandbox, api, m
     finally:
         server.command = shipped
         sandbox.restart_api_server()
+
+
+def test_a_child_that_comes_to_be_kept_is_shielded_from_argo_cd(sandbox, api, namespace):
+    labels, options = {"app.kubernetes.io/instance": "shop"}, "argocd.argoproj.io/sync-options"
+    config = build.config_map(labels=labels)
+
+    def sync(child):
+        wait_ready(api, api.apply(build.render("shop", [child], labels=labels), manager="argocd-controller"))
+        return api.get(config)["metadata"]["annotations"].get(options)
+
+    assert sync(config) is None
+    assert sync(annotated(config, prune="false")) == "Prune=false,Delete=false"
+    assert_a_restart_asks_nothing(sandbox, namespace)

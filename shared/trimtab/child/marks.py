@@ -7,7 +7,7 @@ object itself and survives a restore from backup.
 import orjson
 
 from trimtab import names
-from trimtab.child import policy
+from trimtab.child import argo, policy
 from trimtab.child.model import Child, Owner
 from trimtab.fields.objects import (
     Key,
@@ -127,7 +127,7 @@ def marked(body: Object, child: Child, kept: dict[str, str] | None = None) -> Ob
         references = others + ours
     if references:
         metadata["ownerReferences"] = references
-    return {**body, "metadata": metadata}
+    return argo.shielded({**body, "metadata": metadata}, child.owner.argo_application)
 
 
 def without_reference(live: Object, owner: Owner) -> Object:

@@ -41,6 +41,8 @@ class Owner:
     stamps: StampTable = field(default=RESTART_STAMPS, repr=False)
     followed: Followed | None = None
     """The Helm release whose objects its children are."""
+    argo_application: str = ""
+    """The Argo CD Application that tracks it by label."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
 from trimtab import names
+from trimtab.child import argo
 from trimtab.child.marks import holder_of
 from trimtab.child.model import Owner
 from trimtab.errors import InvalidInput
@@ -235,6 +236,7 @@ def parse_render(
         bool(spec.get("adopt")) and not release,
         shard,
         stamps,
+        argo_application=argo.application_of(obj),
     )
     status = Status.of(obj)
     placing = _Placing(owner.namespace, scopes or {}, status.entries)
