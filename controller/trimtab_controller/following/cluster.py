@@ -101,11 +101,12 @@ class ReleaseCluster(LiveCluster):
     async def delete(self, resource: Resource, live: Object, *, orphans: bool = False) -> Object:
         raise AssertionError("only Helm deletes the objects of its release")
 
-    async def hand_over(self, resource: Resource, live: Object) -> None:
+    async def hand_over(self, resource: Resource, live: Object, editors: Collection[str]) -> None:
         """The second half of an update. It changes no value, and goes ahead if Helm has begun, since Helm needs it."""
         key, client = key_of(live), self._client.for_metadata()
+        form = self._state.render.items[key].form if editors else None
         for attempts_left in reversed(range(CONFLICT_ATTEMPTS)):
-            if not (patch := writes.handing_over(live, self.reading.manager)):
+            if not (patch := writes.handing_over(live, self.reading.manager, editors, form)):
                 return
             try:
                 metrics.WRITES.labels("update").inc()
@@ -114,7 +115,7 @@ class ReleaseCluster(LiveCluster):
             except ApiError as error:
                 if error.status != 422 or not attempts_left:  # 422 is a failed test: the entries have moved
                     raise
-                live = await client.get(resource, key.namespace, key.name) or {"metadata": {}}
+                live = await self._client.get(resource, key.namespace, key.name) or {"metadata": {}}
 
     async def confirm_helm_rests(self) -> None:
         """An uninstall changes the deployed record. Every other run of Helm begins by creating the next."""

@@ -14,6 +14,7 @@ from trimtab.render.identity import identity_of
 from trimtab_controller.cluster import Outdated
 from trimtab_controller.following.cluster import ReleaseCluster
 from trimtab_controller.following.reading import Reading, read_release, take_in
+from trimtab_controller.following.writes import overruled
 from trimtab_controller.live import LiveCluster
 from trimtab_controller.pacing import AFTER_FAILURE, Retry
 from trimtab_controller.plan import Apply, Step
@@ -108,9 +109,12 @@ class _ReleaseRun(Run):
         result = await super()._take(step)
         live = result.accounts[-1].after or result.accounts[-1].before if result.accounts else None
         is_ours = result.entry.reason != Reason.NOT_OURS
-        if live and is_ours and self._release.reading.server_side and entries_of(live, [names.REPAIRER]):
+        if not (live and is_ours and self._release.reading.server_side):
+            return result
+        editors = overruled(result.accounts[-1].before, live) if result.wrote else set()
+        if editors or entries_of(live, [names.REPAIRER]):
             assert isinstance(cluster, ReleaseCluster)
             if not result.wrote:  # a crash came between the two halves of an update
                 await cluster.confirm_helm_rests()
-            await cluster.hand_over(await cluster.resource(entry.api_version, entry.key.kind), live)
+            await cluster.hand_over(await cluster.resource(entry.api_version, entry.key.kind), live, editors)
         return result

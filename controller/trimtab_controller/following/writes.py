@@ -7,11 +7,16 @@ and when the apply would run into a write of the status, the repair is an update
 fields into Helm's entry.
 """
 
+from collections.abc import Collection
+from functools import reduce
+from typing import Any
+
 from trimtab import names
 from trimtab.child.followed import deployer_of
 from trimtab.fields.changes import Change, diff
+from trimtab.fields.encoding import loads
 from trimtab.fields.managers import Owners, entries_of, without_managed_fields
-from trimtab.fields.objects import Object, dig
+from trimtab.fields.objects import Object, dig, same
 from trimtab.fields.paths import value_at, with_value
 
 _ENTRIES = "/metadata/managedFields"
@@ -54,29 +59,87 @@ def apply_gives(body: Object, live: Object, manifest: Object, form: Object) -> b
     return all(map(is_set_by_apply, repairs)) and all(map(survives_apply, kept))
 
 
-def handing_over(live: Object, manager: str) -> list[Object]:
+def overruled(before: Object | None, after: Object) -> set[str]:
+    """The managers from which a repair has taken fields."""
+    left = {(it.manager, it.operation): it.fields for it in entries_of(after) if not it.subresource}
+    return {
+        it.manager
+        for it in entries_of(before)
+        if not it.subresource and left.get((it.manager, it.operation), it.fields) != it.fields
+    }
+
+
+def handing_over(
+    live: Object, manager: str, editors: Collection[str] = (), form: Object | None = None
+) -> list[Object]:
     """A JSON patch that moves the fields of Trimtab's update to Helm's apply. It is empty if there are none.
 
-    It tests only the two entries. A test of the resourceVersion would fail whenever a workload's controller has
-    answered the repair.
+    So go the fields that `editors` hold with the values of `form`. Whoever edits by applying or creating a whole
+    copy holds even what they left unchanged, and an upgrade of any of that would conflict.
+
+    It tests only the entries that it changes. A test of the resourceVersion would fail whenever a workload's
+    controller has answered the repair.
     """
     entries = live["metadata"].get("managedFields") or ()
-    places = {
-        (it["manager"], it["operation"]): at for at, it in enumerate(entries) if not it.get("subresource")
-    }
-    if (ours := places.get((names.REPAIRER, "Update"))) is None:
+    helms, moved, rests = None, {}, {}
+    for at, entry in enumerate(entries):
+        if entry.get("subresource"):
+            continue
+        if (entry["manager"], entry["operation"]) == (manager, "Apply"):
+            helms = at
+        elif entry["manager"] == names.REPAIRER:
+            moved[at] = entry["fieldsV1"]
+        elif entry["manager"] in editors:
+            releases, rest = _split(entry["fieldsV1"], live, form)
+            if releases:
+                moved[at], rests[at] = releases, rest
+    if not moved:
         return []
-    patch = [{"op": "test", "path": f"{_ENTRIES}/{ours}", "value": entries[ours]}]
-    if (helms := places.get((manager, "Apply"))) is None:
-        renamed = entries[ours] | {"manager": manager, "operation": "Apply"}
-        return [*patch, {"op": "replace", "path": f"{_ENTRIES}/{ours}", "value": renamed}]
-    fields = _union(entries[helms]["fieldsV1"], entries[ours]["fieldsV1"])
-    return [
-        *patch,
-        {"op": "test", "path": f"{_ENTRIES}/{helms}", "value": entries[helms]},
-        {"op": "replace", "path": f"{_ENTRIES}/{helms}/fieldsV1", "value": fields},
-        {"op": "remove", "path": f"{_ENTRIES}/{ours}"},
-    ]
+
+    tested = [*moved] if helms is None else [*moved, helms]
+    patch = [{"op": "test", "path": f"{_ENTRIES}/{at}", "value": entries[at]} for at in tested]
+    fields = reduce(_union, moved.values())
+    if helms is None:
+        entry = entries[min(moved)] | {"manager": manager, "operation": "Apply", "fieldsV1": fields}
+        patch.append({"op": "add", "path": f"{_ENTRIES}/-", "value": entry})
+    else:
+        fields = _union(entries[helms]["fieldsV1"], fields)
+        patch.append({"op": "replace", "path": f"{_ENTRIES}/{helms}/fieldsV1", "value": fields})
+    for at in reversed(moved):
+        if rests.get(at):
+            patch.append({"op": "replace", "path": f"{_ENTRIES}/{at}/fieldsV1", "value": rests[at]})
+        else:
+            patch.append({"op": "remove", "path": f"{_ENTRIES}/{at}"})
+    return patch
+
+
+def _split(tree: Object, live: Any, form: Any) -> tuple[Object, Object]:
+    """Of a tree of fields: those that the live object has as the form has them, and the rest."""
+    releases, rest = {}, {}
+    for key, below in tree.items():
+        found, wanted = _member(live, key), _member(form, key)
+        if wanted is None or not (below or key == "." or same(found, wanted)):
+            rest[key] = below
+        elif not below:
+            releases[key] = below
+        else:
+            for part, members in zip((releases, rest), _split(below, found, wanted), strict=True):
+                if members:
+                    part[key] = members
+    return releases, rest
+
+
+def _member(holder: Any, key: str) -> Any:
+    """What a key of a tree of fields names in a map or list."""
+    if key == ".":
+        return holder
+    if key.startswith("f:"):
+        return dig(holder, key[2:])
+    identity = loads(key[2:].encode())
+    for item in holder if isinstance(holder, list) else ():
+        if identity == (item if key.startswith("v:") else {name: dig(item, name) for name in identity}):
+            return item
+    return None
 
 
 def _union(one: Object, other: Object) -> Object:

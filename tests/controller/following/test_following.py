@@ -88,6 +88,23 @@ def test_helm_notices_no_repair(sandbox, api, tmp_path, major, driver):
     assert not [it for it in requests.writes() if it.verb == "delete" or it.resource == "renderrevisions"]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [("apply", "--server-side", "--force-conflicts"), ("replace", "--force")],
+    ids=lambda it: it[0],
+)
+def test_an_edit_by_a_whole_copy_leaves_no_conflict_over_its_other_fields(sandbox, api, tmp_path, command):
+    helm = Helm(api, tmp_path)
+    helm.upgrade([web(args=["a"])])
+    api.kubectl(*command, "-f-", stdin=web(args=["edited"]))
+    api.create(RENDER)
+    wait_ready(api, RENDER)
+    sandbox.settle(api.namespace)
+    assert container(api)["args"] == ["a"]
+    helm.upgrade([web("app:2", replicas=2)])
+    assert "args" not in container(api)
+
+
 @pytest.mark.parametrize("major", [3, 4])
 def test_a_port_whose_name_was_edited_is_not_written_twice(api, tmp_path, major):
     follow(api, tmp_path, [web(ports=[{"name": "http", "containerPort": 80}])], major)

@@ -57,8 +57,18 @@ def test_repaired_fields_join_those_that_helm_holds():
 
 
 def test_they_become_helms_entry_if_it_has_none():
-    (replacement,) = patch_for(entry(names.REPAIRER, {"f:a": {}}))
-    assert replacement["value"] == entry("helm", {"f:a": {}}, "Apply")
+    addition, removal = patch_for(entry(names.REPAIRER, {"f:a": {}}))
+    assert addition["value"] == entry("helm", {"f:a": {}}, "Apply")
+    assert removal == {"op": "remove", "path": "/metadata/managedFields/0"}
+
+
+def test_an_editor_keeps_only_what_is_not_as_the_release_has_it():
+    own = {"f:size": {}, "f:added": {}}
+    entries = [entry("kubectl", {"f:spec": own | PORTS}), entry("other", {"f:spec": PORTS})]
+    live = {"metadata": {"managedFields": entries}, "spec": SPEC | {"size": 2, "added": 1}}
+    _, addition, replacement = handing_over(live, "helm", {"kubectl"}, MANIFEST)
+    assert addition["value"] == entry("helm", {"f:spec": PORTS}, "Apply")
+    assert replacement["value"] == {"f:spec": own}
 
 
 def test_a_repair_that_only_removed_has_nothing_to_hand_over():
