@@ -14,6 +14,7 @@ import base64
 import re
 import zlib
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import StrEnum
 
 import orjson
@@ -22,6 +23,7 @@ from trimtab import names
 from trimtab.errors import InvalidInput
 from trimtab.fields.managers import Owners, is_person
 from trimtab.fields.objects import Object, annotations_of, dig, labels_of
+from trimtab.fields.times import format_time, parse_time
 from trimtab.manifests import parse
 
 RECORD_SELECTOR = "owner=helm"
@@ -46,6 +48,7 @@ HOOK = "helm.sh/hook"
 """The annotation that makes an object a hook."""
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
+_LONGEST_RUN = timedelta(days=1)
 _REVISION = re.compile(r"[0-9]{1,18}")
 
 
@@ -129,7 +132,7 @@ class Release:
     namespace: str
     """Where its objects go. Flux can keep the record in another."""
     finished: str
-    """When Helm last wrote the record, by the API server's clock. Empty if the record does not tell."""
+    """When Helm's run ended, by the API server's clock. Empty if the record does not tell."""
     manager: str
     """The field manager under which Helm wrote the objects, as far as the record tells."""
     server_side: bool
@@ -163,7 +166,7 @@ def unpack(obj: Object) -> Release:
     return Release(
         record,
         namespace,
-        finished=max((it.time or "" for it in writers), default=""),
+        finished=_end_of_run(obj, content, written=max((it.time or "" for it in writers), default="")),
         manager=next(embedders, FIELD_MANAGER),
         server_side=content.get("apply_method") == "ssa",
         objects=[
@@ -172,6 +175,27 @@ def unpack(obj: Object) -> Release:
         ],
         hooks=_readable_hooks(hook_manifests),
     )
+
+
+def _end_of_run(obj: Object, content: Object, written: str) -> str:
+    """Helm writes the record when a run ends, but `helm test` writes it again, perhaps months later.
+
+    Then the last hook stands for the end. Helm's clock may differ from the server's, so only a duration is taken
+    from it: from the beginning of the run, which is when the record was created.
+    """
+    began = parse_time(dig(content, "info", "last_deployed"))
+    created = parse_time(dig(obj, "metadata", "creationTimestamp"))
+    if not (began and created):
+        return written
+    ends, is_tested = [began], False
+    for hook in content.get("hooks") or ():
+        if dig(hook, "events") == ["test"]:
+            is_tested |= bool(parse_time(dig(hook, "last_run", "started_at")))
+        elif end := parse_time(dig(hook, "last_run", "completed_at")):
+            ends.append(end)
+    if not is_tested:
+        return written
+    return min(written, format_time(created + min(max(ends) - began, _LONGEST_RUN) + timedelta(seconds=1)))
 
 
 def _content(obj: Object, record: Record) -> Object:

@@ -235,6 +235,21 @@ def test_what_a_hook_changed_before_helm_ended_is_no_drift(api, found):
     assert found() == {"drift ConfigMap/config": {"data.b": "kubectl-edit", "data.c": "script"}}
 
 
+@pytest.mark.parametrize("major", [3, 4])
+def test_a_run_of_helm_test_hides_no_earlier_edit(api, tmp_path, found, major):
+    def wait_past(seconds):
+        then = datetime.now(UTC).replace(microsecond=0)
+        eventually(lambda: (datetime.now(UTC) - then).total_seconds() >= seconds)
+
+    helm = Helm(api, tmp_path, major)
+    helm.upgrade([config_map(), config_map("probe", annotations={"helm.sh/hook": "test"})])
+    wait_past(1)  # the API server's times count whole seconds
+    edit(api, config_map(), ("/data/key", "edited"), manager="script")
+    wait_past(1)
+    helm.run("test", "app")
+    assert found() == {"drift ConfigMap/config": {"data.key": "script"}}
+
+
 def test_only_the_latest_of_ten_or_more_records_counts(api, found):
     api.create(record([service()], revision=9))
     api.create(record([config_map()], revision=10))
