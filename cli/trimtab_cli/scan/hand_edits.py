@@ -1,14 +1,16 @@
 """Fields that a person holds on an object that a program deploys, found without any manifest."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from trimtab.child.traces import segments_of
 from trimtab.fields.changes import Change
 from trimtab.fields.managers import ManagerEntry, Owners, entries_of, is_person
 from trimtab.fields.objects import Object, controller_of, key_of, labels_of
 from trimtab.fields.pairing import leaves
-from trimtab.fields.paths import MAX_SEGMENTS, Path, format_path
+from trimtab.fields.paths import MAX_SEGMENTS, Named, Path, format_path
 from trimtab.kinds import kind_of
+from trimtab.kinds.stamps import RESTART_STAMPS
 from trimtab_cli.diff.masking import Mask
 from trimtab_cli.report.differences import Difference
 from trimtab_cli.scan.findings import Finding, FindingType, Origin, Source, marked_source
@@ -29,7 +31,7 @@ def hand_edit_of(live: Object, scaled: Sequence[Path] = ()) -> Finding | None:
             format_path(path), None, mask.visible(Change(path, None, value))[1], by.manager, by.time or ""
         )
         for path, value, by in _held_by_hand(Owners.of(live, entries), ())
-        if path not in scaled
+        if path not in scaled and not _is_restart(live, path)
     ]
     if not fields:
         return None
@@ -37,6 +39,14 @@ def hand_edit_of(live: Object, scaled: Sequence[Path] = ()) -> Finding | None:
         "It was edited by hand, and the program that deploys it stores no manifest that the scan could read."
     )
     return Finding(FindingType.HAND_EDIT, key_of(live), source, labels_of(live), message, fields)
+
+
+def _is_restart(live: Object, path: Path) -> bool:
+    """Whether a field only asks for new pods, as a Rollout's `restartAt` or a stamp among the variables does."""
+    for holder, item in pairwise(path):
+        if holder == "env" and isinstance(item, Named):
+            return f"env:/{item.name}" in RESTART_STAMPS
+    return path == kind_of(live).restart_field
 
 
 def _deployer(live: Object, entries: list[ManagerEntry]) -> Source | None:

@@ -321,3 +321,25 @@ def test_a_hand_edit_needs_a_program_that_deploys_the_object(api, found):
         },
         "hand-edit ConfigMap/applied": {"data.a": "kubectl-edit"},
     }
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "restart"),
+    [
+        ("argoproj.io/v1", "Rollout", {"restartAt": "2030-01-01T00:00:00Z"}),
+        ("apps/v1", "Deployment", None),
+    ],
+)
+def test_a_restart_is_no_hand_edit_wherever_it_is_written(api, found, api_version, kind, restart):
+    crd = restart and api.define(build.crd(kind, "argoproj.io"))
+    web = api.create(deployment() | {"apiVersion": api_version, "kind": kind}, manager="operator")
+    try:
+        if restart:
+            api.patch(web, {"spec": restart}, manager="trimtab-cli")
+        else:
+            api.kubectl("set", "env", "deployment/web", "RESTARTED_AT=2030-01-01T00:00:00Z")
+        assert found() == {}
+    finally:
+        if crd:
+            api.delete(crd)
+            eventually(lambda: not api.get(crd))
