@@ -5,11 +5,12 @@ the order is unknown, and nothing is reported.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trimtab import names
+from trimtab.errors import InvalidInput
 from trimtab.fields.managers import ManagerEntry, entries_of
 from trimtab.fields.objects import (
     Key,
@@ -24,12 +25,18 @@ from trimtab.fields.objects import (
 from trimtab.fields.paths import format_path
 from trimtab.fields.times import parse_time
 from trimtab.kinds import kind_for, kind_of
-from trimtab.kinds.rollout import has_old_pods
+from trimtab.kinds.health import health
+from trimtab.kinds.restarting import why_restart_waits
+from trimtab.kinds.rollout import has_old_pods, why_held
 from trimtab.kinds.stamps import RESTART_STAMPS, Stamps
 from trimtab.kinds.status import is_observed
 from trimtab.kinds.template import CONTAINER_LISTS
+from trimtab.names import State
+from trimtab.normal import normalize
 from trimtab_cli.report.differences import Difference
 from trimtab_cli.scan.findings import Finding, FindingType, Origin, Source, marked_source
+from trimtab_cli.scan.manifests import Stored
+from trimtab_webhook.restarter.plan import is_marked_outdated
 
 _DATA = ("data", "binaryData")
 _REFERENCES = (("ConfigMap", "configMap"), ("Secret", "secret"))
@@ -42,9 +49,18 @@ class Use(NamedTuple):
     key: str | None
     """None for every key but those in `overridden`."""
     overridden: frozenset[str] = frozenset()
+    prefix: str = ""
+    later: tuple[tuple[Key, str], ...] = ()
+    """The sources that follow it in `envFrom`, with their prefixes. Their variables override its own."""
 
-    def reads(self, key: str) -> bool:
-        return key == self.key or (self.key is None and key not in self.overridden)
+    def reads(self, key: str, keys_of: Mapping[Key, Collection[str]]) -> bool:
+        if self.key is not None:
+            return key == self.key
+        name = self.prefix + key
+        return key not in self.overridden and not any(
+            name.startswith(prefix) and name.removeprefix(prefix) in keys_of.get(config, ())
+            for config, prefix in self.later
+        )
 
 
 class ConfigChange(NamedTuple):
@@ -75,6 +91,8 @@ class _Pods:
     """Their times of creation, by their restart stamps."""
     started: dict[Use, list[tuple[str, int]]] = field(default_factory=lambda: defaultdict(list))
     """For each use of config, when its container started, and a number for the pod."""
+    is_outdated: bool = False
+    """Whether Trimtab is having them replaced, in a restart that goes on without its stamp."""
 
 
 class OldPods:
@@ -84,17 +102,20 @@ class OldPods:
         self._pods: dict[Key, _Pods] = defaultdict(_Pods)
         self._count = 0
         self._used: set[Key] = set()
+        self._overriding: dict[Key, Collection[str]] = {}  # the keys of each later source of an `envFrom`
         self._workloads: dict[Key, _Workload] = {}
         self._parents: dict[Key, Key] = {}  # of ReplicaSets
         self._restarts: dict[Key, dict[tuple[str, str], str]] = defaultdict(dict)  # when each stamp came
         self._changes: dict[Key, list[ConfigChange]] = defaultdict(list)
 
-    def add(self, live: Object) -> None:
+    def add(self, live: Object, stored: Stored | None) -> None:
         key, kind = key_of(live), kind_of(live)
         if key[:2] == ("", "Pod"):
             self._add_pod(live)
         elif key in self._used:
-            self._changes[key] += _proven_changes(live)
+            self._changes[key] += _proven_changes(live, stored)
+            if key in self._overriding:
+                self._overriding[key] = frozenset(live.get("data") or ())
         elif key[:2] in (("apps", "ReplicaSet"), ("apps", "ControllerRevision")):
             self._add_revision(live)
         elif kind.template and kind.rolls:
@@ -116,7 +137,7 @@ class OldPods:
             by_workload[self._parents.get(controller, controller)].append(pods)
         for key, groups in by_workload.items():
             workload = self._workloads.get(key) or _Workload(Source(Origin.NONE), {}, {}, is_rolling=False)
-            if key in self._workloads:
+            if key in self._workloads and not any(pods.is_outdated for pods in groups):
                 yield from self._reverted_restart(key, workload, groups)
             if not workload.is_rolling:
                 yield from self._stale_config(key, workload, groups)
@@ -134,16 +155,19 @@ class OldPods:
             self._workloads[controller] = _Workload(marked_source(pod), labels_of(pod), {}, is_rolling=False)
         self._count += 1
         pods = self._pods[controller]
+        pods.is_outdated |= is_marked_outdated(pod)
         pods.created[tuple(RESTART_STAMPS.on(pod).items())].append(pod["metadata"]["creationTimestamp"])
         for use, started in _uses_of_running_containers(pod):
             pods.started[use].append((started, self._count))
             self._used.add(use.config)
+            self._overriding.update((config, ()) for config, _ in use.later)
 
     def _add_revision(self, revision: Object) -> None:
         if (workload := _controller_key(revision)) is None:
             return
         if key_of(revision) in self._pods:
             self._parents[key_of(revision)] = workload
+            self._pods[key_of(revision)].is_outdated |= is_marked_outdated(revision)
         template = dig(revision, "spec", "template") or dig(revision, "data", "spec", "template")
         created = revision["metadata"]["creationTimestamp"]
         for stamp in RESTART_STAMPS.on(template).items():
@@ -181,7 +205,8 @@ class OldPods:
         for config, containers in starts.items():
             for (pod, time), uses in containers.items():
                 for change in self._changes[config]:
-                    if change.since <= time < change.time and (keys := _changed_and_read(change, uses)):
+                    is_later = change.since <= time < change.time
+                    if is_later and (keys := _changed_and_read(change, uses, self._overriding)):
                         stale.add(pod)
                         path = f"{config}: {(', ' if change.each else ' or ').join(keys)}"
                         fields[path] = Difference(path, writer=change.writer, time=change.time)
@@ -209,17 +234,20 @@ def _controller_key(live: Object) -> Key | None:
 
 def _is_rolling(workload: Object) -> bool:
     """Whether its own controller is about to replace its old pods."""
-    is_held = dig(workload, "spec", "paused") or dig(workload, "spec", "updateStrategy", "type") == "OnDelete"
-    return not is_held and (not is_observed(workload) or has_old_pods(workload))
+    if why_held(workload) or why_restart_waits(workload) or health(workload).state is State.FAILED:
+        return False
+    return not is_observed(workload) or has_old_pods(workload)
 
 
-def _changed_and_read(change: ConfigChange, uses: list[Use]) -> list[str]:
+def _changed_and_read(
+    change: ConfigChange, uses: list[Use], keys_of: Mapping[Key, Collection[str]]
+) -> list[str]:
     """Empty unless it is certain that a key which is read has changed."""
-    read = sorted(key for key in change.keys if any(use.reads(key) for use in uses))
+    read = sorted(key for key in change.keys if any(use.reads(key, keys_of) for use in uses))
     return read if change.each or len(read) == len(change.keys) else []
 
 
-def _proven_changes(config: Object) -> Iterator[ConfigChange]:
+def _proven_changes(config: Object, stored: Stored | None) -> Iterator[ConfigChange]:
     """An entry of managedFields has one time for all that it holds, so it dates a change of data only if it
     holds nothing else. Otherwise its last write may have changed just a label.
     """
@@ -228,8 +256,21 @@ def _proven_changes(config: Object) -> Iterator[ConfigChange]:
         keys = _keys_held(entry)
         is_shared = any(keys & _keys_held(other) for other in entries if other is not entry)
         is_later = entry.time and entry.time > config["metadata"]["creationTimestamp"]
-        if keys and is_later and not is_shared and not _holds_metadata(entry):
+        is_proof = keys and is_later and not is_shared and not _holds_metadata(entry)
+        if is_proof and not (stored and _restores(entry, config, stored)):
             yield ConfigChange(keys, entry.manager, entry.time or "")
+
+
+def _restores(entry: ManagerEntry, config: Object, stored: Stored) -> bool:
+    """Whether a writer has only put back what was deployed before. Nothing tells if a pod saw the edit between."""
+    deployers = stored.deployers(config)
+    if not deployers or entry in deployers or any((it.time or "") > (entry.time or "") for it in deployers):
+        return False
+    try:
+        form = stored.form or normalize(stored.manifest)
+    except InvalidInput:
+        return False  # comparing the object reports it
+    return all(dig(config, name, key) == dig(form, name, key) for name in _DATA for key in _keys_held(entry))
 
 
 def _keys_held(entry: ManagerEntry) -> frozenset[str]:
@@ -265,13 +306,16 @@ def _variables(container: Object, namespace: str) -> Iterator[Use]:
         for variable in variables:
             if reference := dig(variable, "valueFrom", f"{word}KeyRef"):
                 yield Use(Key("", kind, namespace, reference.get("name", "")), reference["key"])
-        for source in container.get("envFrom") or ():
-            if reference := source.get(f"{word}Ref"):
-                prefix = source.get("prefix", "")
-                own = (
-                    each["name"].removeprefix(prefix) for each in variables if each["name"].startswith(prefix)
-                )
-                yield Use(Key("", kind, namespace, reference.get("name", "")), None, frozenset(own))
+    sources = [
+        (Key("", kind, namespace, reference.get("name", "")), source.get("prefix", ""))
+        for source in container.get("envFrom") or ()
+        for kind, word in _REFERENCES
+        if (reference := source.get(f"{word}Ref"))
+    ]
+    for position, (config, prefix) in enumerate(sources, start=1):
+        own = (each["name"].removeprefix(prefix) for each in variables if each["name"].startswith(prefix))
+        later = tuple(each for each in sources[position:] if each[0] != config)
+        yield Use(config, None, frozenset(own), prefix, later)
 
 
 def _single_files(container: Object, volumes: Mapping[str, Object], namespace: str) -> Iterator[Use]:

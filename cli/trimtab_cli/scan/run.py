@@ -182,10 +182,10 @@ class _Comparison:
                 self._scaled[target].append(path)
         if is_terminating(live) or (helm.HOOK in annotations_of(live) and not stored):
             return
-        self._old_pods.add(live)
         # Once a release or a Render has an object, an earlier `kubectl apply` says nothing about it.
         if stored is None and marked_source(live).origin not in (Origin.HELM, Origin.RENDER):
             stored = last_applied(live)
+        self._old_pods.add(live, stored)
         if stored and stored.is_ignored:
             return
         if stored is None:

@@ -107,3 +107,65 @@ def test_an_upgrade_makes_config_stale_only_if_it_changes_the_data(api, tmp_path
     assert found() == {}
     upgrade("3", "b")
     assert found() == {"stale-config Deployment/web": {"ConfigMap/config: MODE": "helm"}}
+
+
+def test_a_variable_that_a_later_source_overrides_is_not_stale(api, found):
+    config = api.create(config_map(data={"a": "1"}), manager="maker")
+    api.create(secret(data={"a": "x"}), manager="maker")
+    sources = [*FROM_CONFIG["envFrom"], {"secretRef": {"name": "secret"}}]
+    api.create(bare_pod("overridden", container={"envFrom": sources}))
+    api.create(bare_pod("overriding", container={"envFrom": sources[::-1]}))
+    api.create(bare_pod("prefixed", container={"envFrom": [sources[0], sources[1] | {"prefix": "X_"}]}))
+    start_pods(api, 3)
+    api.patch(config, {"data": {"a": "2"}}, manager="pipeline")
+    assert set(found()) == {"stale-config Pod/overriding", "stale-config Pod/prefixed"}
+
+
+@pytest.mark.parametrize("tool", ["helm", "kubectl"])
+def test_an_edit_that_was_taken_back_leaves_no_stale_config(api, tmp_path, found, tool):
+    config = config_map(data={"a": "1"})
+    if tool == "helm":
+        Helm(api, tmp_path).upgrade([config])
+    else:
+        api.kubectl("apply", "-f-", stdin=config)
+    api.create(bare_pod("reader", container=FROM_CONFIG))
+    start_pods(api, 1)
+    api.patch(config, {"data": {"a": "2"}}, manager="kubectl-edit")
+    assert "stale-config Pod/reader" in found()
+    api.patch(config, {"data": {"a": "1"}}, manager="kubectl-edit")
+    assert found() == {}
+
+
+def test_a_write_that_replaces_the_stored_manifest_too_makes_config_stale(api, found):
+    api.kubectl("apply", "-f-", stdin=config_map(data={"a": "1"}))
+    api.create(bare_pod("reader", container=FROM_CONFIG))
+    start_pods(api, 1)
+    api.kubectl("replace", "--save-config", "-f-", stdin=config_map(data={"a": "2"}))
+    assert set(found()) == {"stale-config Pod/reader"}
+
+
+def test_a_rollout_that_a_partition_holds_hides_no_stale_config(api, found):
+    config = api.create(config_map(), manager="maker")
+    held = {"updateStrategy": {"rollingUpdate": {"partition": 1}}}
+    db = api.create(workload("StatefulSet", container=FROM_CONFIG, spec=held))
+    start_pods(api, 1)
+    api.patch(db, {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
+    api.patch(config, {"data": {"key": "new"}}, manager="pipeline")
+    assert set(found()) == {"stale-config StatefulSet/web"}
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_a_restart_that_goes_on_without_its_stamp_is_not_reverted(api, found, kind):
+    held = {"Deployment": {}, "StatefulSet": {"updateStrategy": {"type": "OnDelete"}}}
+    web = api.create(workload(kind, spec=held[kind]), manager="operator")
+    start_pods(api, 1)
+    (old,), first = api.list("Pod"), api.list("ReplicaSet")
+    stamp(api, web, "2030-01-01T00:00:00Z")
+    eventually(lambda: len(api.list("ReplicaSet" if first else "ControllerRevision")) == 2)
+    stamp(api, web, None)
+    if first:
+        api.patch(web, {"spec": {"paused": True}}, manager="operator")  # so that the old pod stays
+        api.patch(first[0], {"spec": {"template": {"metadata": {"annotations": {names.OUTDATED: "1"}}}}})
+    else:
+        api.patch(old, {"metadata": {"labels": {"controller-revision-hash": "outdated"}}})
+    assert found() == {}

@@ -69,6 +69,12 @@ def is_old(pod: Object, restart: Restart, recorded_at: str, table: StampTable) -
     return created_at <= asked_at and not has_stamps(pod, restart, table)
 
 
+def is_marked_outdated(obj: Object) -> bool:
+    """Whether a restart has made this pod, or this ReplicaSet's pods, look outdated."""
+    marks = annotations_of(dig(obj, "spec", "template"))
+    return labels_of(obj).get(_REVISION) == _OUTDATED or names.OUTDATED in marks
+
+
 def has_stamps(template: Object | None, restart: Restart, table: StampTable) -> bool:
     return bool(restart.stamps) and restart.stamps.items() <= stamps_of(template, table).items()
 
