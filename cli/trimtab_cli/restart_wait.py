@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from trimtab import kube
 from trimtab.admission.loops import Loop, Progress
 from trimtab.admission.site.selectors import as_text
-from trimtab.fields.objects import Object, dig, key_of
+from trimtab.admission.workloads import template_of
+from trimtab.fields.objects import Object, annotations_of, dig, key_of
 from trimtab.kinds.health import health
 from trimtab.kinds.restarting import why_restart_waits
 from trimtab.kube import Client
@@ -29,8 +30,11 @@ class FollowedRestart:
     old_events: set[str]
     obstacle: str | None = None
     """Why its Render does not pass the restart on for now."""
+    stamp: str | None = None
+    """The annotation that was written to its template, if the command wrote to the workload itself."""
 
     last_told: str = ""
+    is_undone: bool = False
 
 
 async def before_restart(client: Client, workload: Object) -> FollowedRestart:
@@ -62,9 +66,8 @@ async def wait(client: Client, restarts: Sequence[FollowedRestart], seconds: flo
             break
         await asyncio.sleep(min(max(waited / 10, _SHORTEST_PAUSE), _LONGEST_PAUSE, seconds - waited))
     for restart in pending:
-        note(
-            f"timed out after {seconds:g}s: {key_of(restart.workload)}: {restart.last_told}. The restart goes on."
-        )
+        outlook = "Delete the old pods." if restart.is_undone else "The restart goes on."
+        note(f"timed out after {seconds:g}s: {key_of(restart.workload)}: {restart.last_told}. {outlook}")
     return not (pending or is_lost)
 
 
@@ -84,7 +87,10 @@ async def _look(client: Client, reader: Reader, restart: FollowedRestart) -> tup
     last = Loop.from_event(reports[-1]) if reports and left else None
     if last and last.progress is Progress.LOST:
         return Progress.LOST, reports[-1]["message"]
+    # No verdict yet: the restarter reports only a moment after it has given way.
+    restart.is_undone = bool(left and not reports) and _has_lost_its_stamp(restart, live)
     causes = [
+        "another writer has taken the restart's stamp off" if restart.is_undone else None,
         *([restart.obstacle, why_restart_waits(live)] if left else ()),
         *troubles(live, await reader.pods_of(live), await reader.pod_warnings(key.namespace)),
         reports[-1]["message"].rstrip(".") if last and last.progress is Progress.WAITING else None,
@@ -92,6 +98,13 @@ async def _look(client: Client, reader: Reader, restart: FollowedRestart) -> tup
     ]
     cause = next(filter(None, causes), None)
     return Progress.WAITING, f"{count}; {cause}" if cause else count
+
+
+def _has_lost_its_stamp(restart: FollowedRestart, live: Object) -> bool:
+    if restart.stamp is None:
+        return False
+    before, now = (annotations_of(template_of(it)).get(restart.stamp) for it in (restart.workload, live))
+    return now in (None, before)
 
 
 async def _reports(reader: Reader, workload: Object) -> list[Object]:

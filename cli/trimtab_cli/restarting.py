@@ -59,6 +59,8 @@ async def _restart_workload(client: Client, workload: Object, waits: bool) -> li
     with _refusing_the_last_stamp(key):
         patch = restart_patch(workload, stamp, datetime.now(UTC))
     await client.patch(resource, key.namespace, key.name, patch)
+    for each in followed:
+        each.stamp = None if kind_of(workload).restart_field else stamp
     if held := why_restart_waits(workload):
         note(f"warning: {key} is not restarted yet: {held}.")
     else:

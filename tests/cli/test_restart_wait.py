@@ -2,6 +2,7 @@
 
 from tests.support import build, eventually
 from tests.webhook.restarter.operators import Operator
+from trimtab import names
 from trimtab.fields.objects import annotations_of
 
 
@@ -31,6 +32,14 @@ def test_it_says_what_holds_the_restart(api, online):
     eventually(lambda: pods(api))
     done = online("restart", "sts/web", "--wait", "--timeout=1s", code=1)
     assert "1 of 1 old pods are left; under OnDelete" in done.err
+
+
+def test_it_does_not_say_that_a_reverted_restart_goes_on(api, online, mutators):
+    api.create(build.deployment(labels={names.ADMISSION: "disabled"}))
+    eventually(lambda: pods(api))
+    mutators.add(lambda obj, _: build.template_of(obj)["metadata"].pop("annotations", None))
+    done = online("restart", "deploy/web", "--wait", "--timeout=1s", code=1)
+    assert "has taken the restart's stamp off" in done.err and "goes on" not in done.err
 
 
 def test_a_rollout_is_restarted_by_its_own_field(api, online):
