@@ -20,6 +20,8 @@ from trimtab.fields.objects import Object, dig, same
 from trimtab.fields.paths import value_at, with_value
 
 _ENTRIES = "/metadata/managedFields"
+# The server stores a Secret's stringData as data, but has an apply hold it under the name that it was sent by.
+_STRING_DATA = "f:stringData"
 
 
 def if_absent(manifest: Object) -> Object:
@@ -60,12 +62,16 @@ def apply_gives(body: Object, live: Object, manifest: Object, form: Object) -> b
 
 
 def overruled(before: Object | None, after: Object) -> set[str]:
-    """The managers from which a repair has taken fields."""
+    """The managers whose values a repair has changed. An update takes those fields, unless they are `stringData`."""
     left = {(it.manager, it.operation): it.fields for it in entries_of(after) if not it.subresource}
     return {
         it.manager
         for it in entries_of(before)
-        if not it.subresource and left.get((it.manager, it.operation), it.fields) != it.fields
+        if (not it.subresource and left.get((it.manager, it.operation), it.fields) != it.fields)
+        or any(
+            _member(dig(before, "data"), key) != _member(after.get("data"), key)
+            for key in it.fields.get(_STRING_DATA, ())
+        )
     }
 
 
@@ -134,7 +140,7 @@ def _member(holder: Any, key: str) -> Any:
     if key == ".":
         return holder
     if key.startswith("f:"):
-        return dig(holder, key[2:])
+        return dig(holder, "data" if key == _STRING_DATA else key[2:])
     identity = loads(key[2:].encode())
     for item in holder if isinstance(holder, list) else ():
         if identity == (item if key.startswith("v:") else {name: dig(item, name) for name in identity}):

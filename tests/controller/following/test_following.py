@@ -94,14 +94,18 @@ def test_helm_notices_no_repair(sandbox, api, tmp_path, major, driver):
     ids=lambda it: it[0],
 )
 def test_an_edit_by_a_whole_copy_leaves_no_conflict_over_its_other_fields(sandbox, api, tmp_path, command):
+    def secret(password):
+        return build.manifest("v1", "Secret", "db", stringData={"password": password})
+
     helm = Helm(api, tmp_path)
-    helm.upgrade([web(args=["a"])])
-    api.kubectl(*command, "-f-", stdin=web(args=["edited"]))
+    helm.upgrade([web(args=["a"]), secret("1")])
+    for edited in (web(args=["edited"]), secret("edited")):
+        api.kubectl(*command, "-f-", stdin=edited)
     api.create(RENDER)
     wait_ready(api, RENDER)
     sandbox.settle(api.namespace)
     assert container(api)["args"] == ["a"]
-    helm.upgrade([web("app:2", replicas=2)])
+    helm.upgrade([web("app:2", replicas=2), secret("2")])
     assert "args" not in container(api)
 
 
