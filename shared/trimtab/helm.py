@@ -133,6 +133,8 @@ class Release:
     """Where its objects go. Flux can keep the record in another."""
     finished: str
     """When Helm's run ended, by the API server's clock. Empty if the record does not tell."""
+    hooks_began: str
+    """When that run began, by the same clock. Empty if it ran no hook that has pods."""
     manager: str
     """The field manager under which Helm wrote the objects, as far as the record tells."""
     server_side: bool
@@ -167,6 +169,7 @@ def unpack(obj: Object) -> Release:
         record,
         namespace,
         finished=_end_of_run(obj, content, written=max((it.time or "" for it in writers), default="")),
+        hooks_began=(any(map(_has_run_pods, hooks)) and dig(obj, "metadata", "creationTimestamp")) or "",
         manager=next(embedders, FIELD_MANAGER),
         server_side=content.get("apply_method") == "ssa",
         objects=[
@@ -175,6 +178,11 @@ def unpack(obj: Object) -> Release:
         ],
         hooks=_readable_hooks(hook_manifests),
     )
+
+
+def _has_run_pods(hook: Object) -> bool:
+    has_run = dig(hook, "events") != ["test"] and parse_time(dig(hook, "last_run", "started_at"))
+    return bool(has_run) and hook.get("kind") in ("Job", "Pod")
 
 
 def _end_of_run(obj: Object, content: Object, written: str) -> str:

@@ -1,5 +1,8 @@
 """`trimtab follow`, and the other commands on a Render that follows a Helm release."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support import build, condition, eventually, wait_ready
@@ -99,3 +102,30 @@ def test_the_rights_of_rbac_outlast_an_upgrade_that_adds_an_object(online, api, 
     api.patch(role, {"rules": [rules[0] | {"verbs": ["list", "delete"]}]}, manager="kubectl-edit")
     eventually(lambda: api.get(added) and api.get(role)["rules"] == rules)
     wait_ready(api, RENDER)
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_what_a_hook_wrote_with_kubectl_is_not_drift(online, api, tmp_path, major):
+    def next_second():  # the API server's times count whole seconds
+        second = int(time.time())
+        eventually(lambda: int(time.time()) > second)
+
+    hook = build.bare_pod("hook", pod={"restartPolicy": "Never"})
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "post-install", "sandbox.trimtab.dev/pod": "Ready"}
+    with ThreadPoolExecutor() as pool:
+        install = pool.submit(Helm(api, tmp_path, major).upgrade, [WEB, CONFIG, hook])
+        eventually(lambda: (api.get(hook) or {}).get("status", {}).get("phase") == "Running")
+        next_second()
+        api.patch(CONFIG, {"data": {"key": "drawn by the hook"}}, manager="kubectl-patch")
+        api.kubectl("set", "env", "deploy/web", "ID=42")
+        next_second()
+        api.patch(hook, {"status": {"phase": "Succeeded"}}, subresource="status")
+        install.result()
+    online("scan", "--watch-for=0")
+    before = api.get(WEB)["spec"], api.get(CONFIG)["data"]
+    online("follow", "app", "--yes")
+    wait_ready(api, RENDER)
+    assert (api.get(WEB)["spec"], api.get(CONFIG)["data"]) == before
+
+    api.patch(WEB, {"spec": {"minReadySeconds": 9}}, manager="kubectl-edit")
+    eventually(lambda: api.get(WEB)["spec"] == before[0])

@@ -71,7 +71,8 @@ class Stored:
             is_known = entry.manager in self.managers or entry in of_release
             return is_server_side or is_known or (entry in marking and not is_copy)
 
-        own = [entry for entry in entries if deploys(entry) and not only_edits(entry)]
+        hooks = [entry for entry in of_release if is_person(entry.manager)]
+        own = [entry for entry in entries if entry in hooks or (deploys(entry) and not only_edits(entry))]
         # What the object's maker set before the source adopted it is no edit.
         created = live["metadata"].get("creationTimestamp")
         if own and all(entry.time != created for entry in own):

@@ -17,11 +17,13 @@ class Followed(NamedTuple):
     namespace: str
     release: str
     finished: str = ""
-    """When Helm last wrote the deployed record, by the API server's clock."""
+    """When Helm's run ended, by the API server's clock."""
+    hooks_began: str = ""
+    """When it began, if it ran hooks."""
 
     @classmethod
     def of(cls, release: helm.Release) -> "Followed":
-        return cls(release.namespace, release.record.release, release.finished)
+        return cls(release.namespace, release.record.release, release.finished, release.hooks_began)
 
     def other_release(self, live: Object) -> str | None:
         """The other release that has taken the object over, as `helm upgrade --take-ownership` does.
@@ -38,15 +40,18 @@ class Followed(NamedTuple):
     def entries_in(self, live: Object) -> list[ManagerEntry]:
         """Those of managedFields that are the release's doing: Helm's, and a program's that wrote before Helm ended.
 
-        The second sort covers hooks, which may patch any of the release's objects.
+        The second sort covers hooks, which may patch any of the release's objects. Many run kubectl, so while a run
+        with hooks lasts, a person's tool counts too.
         """
         deployers = (helm.FIELD_MANAGER, deployer_of(live))
         return [
-            entry
-            for entry in entries_of(live)
-            if entry.manager in deployers
-            or (entry.time and entry.time < self.finished and not is_person(entry.manager))
+            entry for entry in entries_of(live) if entry.manager in deployers or self._may_be_a_hooks(entry)
         ]
+
+    def _may_be_a_hooks(self, entry: ManagerEntry) -> bool:
+        if not (entry.time and entry.time < self.finished):
+            return False
+        return not is_person(entry.manager) or "" < self.hooks_began < entry.time
 
 
 def deployer_of(live: Object) -> str | None:

@@ -305,7 +305,7 @@ class _Merge:
             return value
 
         def is_unwelcome(member: Owners) -> bool:
-            managers = {entry.manager for entry in member.naming}
+            managers = {entry.manager for entry in member.naming if entry not in self.rule.of_release}
             return bool(managers) and all(map(is_person, managers)) and not managers & policy.ignored_managers
 
         members = {
