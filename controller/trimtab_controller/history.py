@@ -111,9 +111,12 @@ async def _store(turn: Turn, stored: Sequence[Object]) -> None:
     last_stored = next((it for it in stored if last and it["metadata"]["name"] == _name(last)), None)
     release_type = last_stored["spec"].get("type", "") if last_stored else None
     digest = revisions.release_digest(render.items)
-    is_same_release = last is not None and last.digest == digest
+    latest = state.revisions.get(last.generation) if last else None
+    has_same_digest = last is not None and last.digest == digest
+    # The digest depends on the order of the manifests. Another order is a new revision of the same release.
+    is_same_release = has_same_digest or (latest is not None and latest.has_manifests_of(render))
 
-    if last and (latest := state.revisions.get(last.generation)) and latest.is_target_of(render):
+    if last and latest and has_same_digest and latest.is_target_of(render):
         target = Revision.of_target(render, last.generation, last.number)
     else:
         # Status goes on counting though someone has deleted the revisions.

@@ -212,3 +212,10 @@ def test_history_compares_a_release_that_the_controller_has_yet_to_store(sandbox
     sandbox.controller.stop()
     apply(api, [WEB, build.config_map(namespace="elsewhere")], annotations=follows)
     assert online("history", "app", "--diff", "2", "-ojson").outcomes == {"ConfigMap/config": "created"}
+
+
+def test_another_order_of_the_manifests_is_no_release(api, online):
+    other = build.config_map("other")
+    for resources in ([*release(1), other], [*release(2), other], [other, *release(2)]):
+        settle(api, resources)
+    assert history(online) == [(1, "Ready"), (2, "Ready")]

@@ -194,3 +194,8 @@ def test_diff_shows_the_repair_of_a_kept_child_that_is_dropped_during_a_rollout(
 
     assert ["update config" for it in repairs if it.child.key.name == "config"] == writes
     assert [it for it in world.apply([web]).settle() if it == "update config"] == writes
+
+
+def test_a_restart_runs_no_hook_after_the_manifests_were_reordered():
+    pair, rest = [CONFIG, build.config_map("other")], [hook("install,upgrade"), WEB]
+    assert released([*pair, *rest], [*pair[::-1], *rest]).annotate(RESTART).settle() == ["update web"]

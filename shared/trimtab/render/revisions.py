@@ -50,6 +50,12 @@ class Revision:
         items = render.items_of(storage.pairs_in(stored))
         return cls(spec["generation"], spec["number"], items, settings, spec.get("restartedAt"))
 
+    def has_manifests_of(self, render: Render) -> bool:
+        """In whichever order."""
+        return self.items.keys() == render.items.keys() and all(
+            item.manifest == render.items[key].manifest for key, item in self.items.items()
+        )
+
     def is_target_of(self, render: Render) -> bool:
         forms, targets = ({item.text for item in items.values()} for items in (self.items, render.items))
         return (forms, self.settings, self.restarted_at) == (targets, render.settings, render.restarted_at)
