@@ -7,6 +7,7 @@ from trimtab.kinds import claim_templates
 from trimtab.kube import Resource
 from trimtab.names import Reason, State
 from trimtab.render.item import Item
+from trimtab.render.status import Entry
 from trimtab_controller import outcomes, recreating
 from trimtab_controller.plan import Apply
 from trimtab_controller.state import ChildState, Result
@@ -19,12 +20,18 @@ async def apply(turn: Turn, resource: Resource, step: Apply) -> Result:
     if step.target is None:
         return outcomes.held(await _keep_in_force(turn, resource, step))
     result = await _move(turn, resource, step, step.target)
-    is_refused = result.entry.state is State.BLOCKED and result.entry.reason != Reason.NOT_OURS
-    has_moved = result.entry.revision == (turn.state.release.revision if turn.state.release else 0)
-    has_other_form = step.in_force and step.in_force.text != step.target.text and not has_moved
-    if is_refused and has_other_form and step.enforcing and not turn.state.is_trial:
+    if may_fall_back(turn, step, result.entry):
         return await _fall_back(turn, resource, step, result)
     return result
+
+
+def may_fall_back(turn: Turn, step: Apply, entry: Entry) -> bool:
+    """Whether the step has left a child blocked that has another form in force, to be kept true meanwhile."""
+    if not (step.target and step.in_force and step.enforcing) or turn.state.is_trial:
+        return False
+    is_refused = entry.state is State.BLOCKED and entry.reason != Reason.NOT_OURS
+    has_moved = entry.revision == (turn.state.release.revision if turn.state.release else 0)
+    return is_refused and not has_moved and step.in_force.text != step.target.text
 
 
 async def _move(turn: Turn, resource: Resource, step: Apply, target: Item) -> Result:
@@ -89,13 +96,18 @@ async def _fall_back(turn: Turn, resource: Resource, step: Apply, refused: Resul
     kept = await _keep_in_force(
         turn, resource, step._replace(entry=blocked, unwritten_config=()), state.fallback
     )
-    entry = kept.entry.now(blocked.state, blocked.message, blocked.reason, blocked.drift)
     is_created_again = any(isinstance(it.decision, Create) for it in kept.accounts)
     if refused.refusal and is_created_again and turn.state.release:
         # The old object was deleted for this one. That must not happen again at every retry.
-        entry = replace(
-            entry, refused_replacement={"release": turn.state.release.number, "message": blocked.message}
-        )
+        in_vain = {"release": turn.state.release.number, "message": blocked.message}
+        kept = replace(kept, entry=replace(kept.entry, refused_replacement=in_vain))
+    return with_form_in_force(refused, kept)
+
+
+def with_form_in_force(refused: Result, kept: Result) -> Result:
+    """One result of the refusal of a child's new form, and of what was done for its form in force."""
+    blocked = refused.entry
+    entry = kept.entry.now(blocked.state, blocked.message, blocked.reason, blocked.drift)
     return replace(
         refused,
         entry=replace(

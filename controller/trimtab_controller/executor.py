@@ -15,7 +15,7 @@ from trimtab.kube import ApiError, Resource, UnknownKind
 from trimtab.names import Reason, State
 from trimtab.render.status import Entry, Status
 from trimtab_controller import outcomes
-from trimtab_controller.apply import apply
+from trimtab_controller.apply import apply, may_fall_back, with_form_in_force
 from trimtab_controller.cluster import Cluster, Outdated, as_refusal, is_refusal
 from trimtab_controller.dry_run import DryRunCluster
 from trimtab_controller.pacing import LASTING_FAILURES
@@ -132,8 +132,10 @@ class Executor:
         try:
             return await self._take(step)
         except InvalidInput as error:
-            result = Result(entry.now(State.BLOCKED, str(error), Reason.INVALID))
-        except (ApiError, UnknownKind) as error:
+            return await self._unsent(step, Result(entry.now(State.BLOCKED, str(error), Reason.INVALID)))
+        except UnknownKind as error:
+            return await self._unsent(step, self._failed(step, error))
+        except ApiError as error:
             result = self._failed(step, error)
         except Exception as error:
             if isinstance(error, Outdated) or not turn.setup.outlives_bugs:
@@ -145,6 +147,16 @@ class Executor:
             )
             result = Result(blocked, retry_in=turn.back_off(entry.key))
         return _unfinished(step, result)
+
+    async def _unsent(self, step: Step, result: Result) -> Result:
+        """The child's form could not even be sent. If that is its new form, the one in force is kept true."""
+        if not (isinstance(step, Apply) and may_fall_back(self.turn, step, result.entry)):
+            return _unfinished(step, result)
+        child = self.state.children[step.entry.key]
+        retry = child.retry
+        kept = await self.take(step._replace(target=None, unwritten_config=()))
+        child.retry = retry  # all may be well with the form in force, which must not end the back-off
+        return with_form_in_force(result, kept)
 
     async def _take(self, step: Step) -> Result:
         turn, entry, key = self.turn, step.entry, step.entry.key

@@ -143,3 +143,20 @@ def test_a_reverted_edit_is_a_warning_on_the_child(api):
     api.patch(CONFIG, {"data": {"key": "edited"}}, manager="kubectl-edit")
     event_about(api, "Repaired", "reverted an edit of data.key (by kubectl-edit)")
     assert [it["type"] for it in api.events(reason="Repaired", name="config")] == ["Warning"]
+
+
+@pytest.mark.parametrize(
+    ("last", "unsendable"),
+    [
+        (WEB, WEB | {"apiVersion": "apps/v1beta1"}),
+        (build.secret(), build.secret(data={"key": "trimtab-sealed:" + "A" * 32})),
+    ],
+    ids=["unserved version", "sealed elsewhere"],
+)
+def test_the_last_form_is_kept_true_if_the_new_one_cannot_be_sent(api, last, unsendable):
+    settle(api, [last])
+    child = last["kind"], last["metadata"]["name"]
+    wait_state(api, render := apply(api, [unsendable]), *child, "Blocked")
+    api.delete(last)
+    eventually(lambda: api.get(last))
+    wait_state(api, render, *child, "Blocked")
