@@ -144,10 +144,13 @@ async def _unmark_children(
         claims = await _claims(client) if any(entry.shared for entry in entries.values()) else Claims()
     released = []
     for entry in entries.values():
+        resource: Resource | None
         try:
             resource = await client.resource(entry.api_version, entry.key.kind)
-        except UnknownKind:
-            continue  # and so there is no such object
+        except UnknownKind:  # the object may have been written in another version
+            resource = await client.resource_in_any_version(entry.key.group, entry.key.kind)
+        if resource is None:
+            continue
         if key := await _retrying_races(
             partial(_unmark, client, stored, render, resource, entry, claims, dry_run)
         ):

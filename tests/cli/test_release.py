@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support import build, consistently, eventually
-from tests.support.renders import wait_ready
+from tests.support.renders import wait_ready, wait_state
 from trimtab import names
 from trimtab.fields.objects import annotations_of
 
@@ -124,3 +124,12 @@ def test_exports_move_into_a_render_and_out_again_with_no_restart(api, online, t
     sandbox.assert_at_rest(api.namespace)
     online("release", "shop")
     assert uids(api.list("Pod")) == pods
+
+
+def test_a_child_is_released_though_its_new_version_is_not_served(api, online):
+    web = build.deployment()
+    wait_ready(api, api.apply(build.render("app", [web])))
+    render = api.apply(build.render("app", [web | {"apiVersion": "apps/v1beta1"}]))
+    wait_state(api, render, "Deployment", "web", "Blocked")
+    online("release", "app")
+    assert traces(api.get(web)) == []
