@@ -199,3 +199,11 @@ def test_diff_shows_the_repair_of_a_kept_child_that_is_dropped_during_a_rollout(
 def test_a_restart_runs_no_hook_after_the_manifests_were_reordered():
     pair, rest = [CONFIG, build.config_map("other")], [hook("install,upgrade"), WEB]
     assert released([*pair, *rest], [*pair[::-1], *rest]).annotate(RESTART).settle() == ["update web"]
+
+
+def test_manifests_that_were_once_rolled_back_to_come_as_an_upgrade_later():
+    first, second = ([hook("upgrade"), config] for config in (CONFIG, NEW_CONFIG))
+    world = released(first, second)
+    world.write(world.rollback_to(world.revisions()[0])).settle()
+    world.apply(second).settle()
+    assert "create hook" in world.apply(first).settle()

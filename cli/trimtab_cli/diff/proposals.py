@@ -87,7 +87,8 @@ def edited(stored: Object, replacements: Mapping[Key, Object]) -> Object:
 
 def settings(render: Object) -> Object:
     """All that a Render says beyond its resources."""
-    annotations = {key: value for key, value in annotations_of(render).items() if key != names.LAST_APPLIED}
+    records = (names.LAST_APPLIED, names.ROLLED_BACK_TO)
+    annotations = {key: value for key, value in annotations_of(render).items() if key not in records}
     given = {name: dig(render, "spec", name) for name in _SETTINGS}
     spec = _SETTINGS | {name: value for name, value in given.items() if value not in (None, "", [])}
     return {"metadata": {"annotations": annotations, "labels": labels_of(render)}, "spec": spec}

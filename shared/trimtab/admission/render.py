@@ -29,7 +29,7 @@ from trimtab.admission.workloads import template_of
 from trimtab.errors import InvalidInput
 from trimtab.fields.managers import entries_of
 from trimtab.fields.objects import Key, Object, annotations_of, dig, is_terminating, same
-from trimtab.fields.paths import with_value
+from trimtab.fields.paths import with_value, without_fields
 from trimtab.fields.times import parse_time
 from trimtab.normal import normalize
 from trimtab.normal.misspelt import misspelling_warnings
@@ -119,6 +119,11 @@ def _succeeding(admitted: Object, old: Object, keyring: Keyring, admission: Admi
     if before.status.release is None and (earlier := succession.unstored_forms(after, before, keyring)):
         admitted = with_value(admitted, ("spec", "superseded"), earlier)
         admission.step(STAMPS, ("spec", "superseded"), "in force, and not yet in a revision")
+    if after.rolled_back_to and after.rolled_back_to != revisions.release_digest(after.items):
+        # Otherwise a later upgrade to those manifests would count as a rollback, and run the wrong hooks.
+        path = ("metadata", "annotations", names.ROLLED_BACK_TO)
+        admission.step(STAMPS, path, "a later release replaces the rollback")
+        admitted = without_fields(admitted, [path])
     if succession.newly_keeps_a_child(after, before) and not (after.has_finalizer or before.deleting):
         admission.step(STAMPS, ("metadata", "finalizers"), "until the wish to keep a child has reached it")
         admitted = with_value(admitted, ("metadata", "finalizers"), [*after.finalizers, names.FINALIZER])
