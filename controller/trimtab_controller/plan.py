@@ -298,7 +298,9 @@ class _Planner:
     def apply(self, entry: Entry, target: Item | None) -> Apply:
         key, enforcing = entry.key, self.enforces(entry.key)
         defers_to = self.claims.enforcer(self.render, key) if enforcing and entry.shared else None
-        claimed = list(dict.fromkeys([*self.scaled.get(key, ()), *self.claims.scaled(key)]))
+        # An autoscaler that waits with its release takes nothing from the last one.
+        own = self.scaled if target and not self.veto() else self.scaled_in_force
+        claimed = list(dict.fromkeys([*own.get(key, ()), *self.claims.scaled(key)]))
         is_awaited = entry.wave < self.last_wave or any(not it.entry.pruning for it in self.dropped[:BATCH])
         in_force = self.state.in_force(key)
         return Apply(
@@ -313,11 +315,11 @@ class _Planner:
     def scaled(self) -> dict[Key, list[Path]]:
         """The fields that the Render's own autoscalers take over. One that is listed or in force need not exist."""
         in_force = filter(None, (self.state.in_force(result.entry.key) for result in self.dropped))
-        scaled: dict[Key, list[Path]] = {}
-        for item in (*self.render.items.values(), *in_force):
-            for key, path in item.scales:
-                scaled.setdefault(key, []).append(path)
-        return scaled
+        return _scaled_by([*self.render.items.values(), *in_force])
+
+    @cached_property
+    def scaled_in_force(self) -> dict[Key, list[Path]]:
+        return _scaled_by(filter(None, map(self.state.in_force, self.results)))
 
     # Pruning
 
@@ -469,6 +471,14 @@ class _Planner:
             possible_takers=possible_takers,
             wanted=wanted,
         )
+
+
+def _scaled_by(items: Iterable[Item]) -> dict[Key, list[Path]]:
+    scaled: dict[Key, list[Path]] = {}
+    for item in items:
+        for key, path in item.scales:
+            scaled.setdefault(key, []).append(path)
+    return scaled
 
 
 def _place_made_by(key: Key) -> tuple[str, str] | None:

@@ -160,3 +160,16 @@ def test_the_last_form_is_kept_true_if_the_new_one_cannot_be_sent(api, last, uns
     api.delete(last)
     eventually(lambda: api.get(last))
     wait_state(api, render, *child, "Blocked")
+
+
+def test_an_autoscaler_that_is_held_takes_no_replicas_from_the_last_release(api):
+    web = build.deployment(spec={"replicas": 2})
+    settle(api, [web])
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    scaler = build.manifest(
+        "autoscaling/v2", "HorizontalPodAutoscaler", "web", spec={"scaleTargetRef": target, "maxReplicas": 5}
+    )
+    render = apply(api, [web, scaler, build.service(spec={"ports": [{"port": 700000}]})])
+    wait_state(api, render, "Service", "web", "Blocked")
+    api.patch(web, {"spec": {"replicas": 1}}, manager="kubectl-patch")
+    eventually(lambda: api.get(web)["spec"]["replicas"] == 2)
