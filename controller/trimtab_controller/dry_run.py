@@ -28,6 +28,13 @@ FORESEEN = "Foreseen"
 """The reason of a refusal that has taken the earlier writes into account already."""
 _QUOTAS = Resource("", "v1", "ResourceQuota", "resourcequotas", True)
 _OVER_QUOTA = "exceeded quota"
+_OVER_QUOTA_OF_A_TYPE = "requested: services."  # node ports or load balancers
+_UNNAMED_RULES = {
+    "LimitRange": re.compile(r"(usage|limit to request ratio) per (Container|Pod|PersistentVolumeClaim) is"),
+    "Namespace": re.compile("violates PodSecurity"),
+    "StorageClass": re.compile("must support resize"),
+}
+"""Refusals of the API server's own admission that do not name the object which holds the rule, by its kind."""
 
 
 class DryRunCluster(Cluster):
@@ -167,7 +174,11 @@ class DryRunCluster(Cluster):
             if other[:2] != key[:2] or other == key or before is None:
                 continue
             # An update can free a host name or a port, and does not free a place in a quota.
-            if after and (_OVER_QUOTA in refusal.message or kind_of(body).held(body, after)):
+            # Only the quota of a type of Service has room again once one of them gets another type.
+            is_retyped = dig(before, "spec", "type") != dig(after, "spec", "type")
+            frees_quota = is_retyped and _OVER_QUOTA_OF_A_TYPE in refusal.message
+            is_still_full = _OVER_QUOTA in refusal.message and not frees_quota
+            if after and (is_still_full or kind_of(body).held(body, after)):
                 continue
             if await is_in_the_way(self._base, resource, before, body, refusal):
                 return True
@@ -208,6 +219,9 @@ def _could_cure(written: Key, refused: Key, refusal: Refusal) -> bool:
         return False
     if written.kind == _QUOTAS.kind:
         return f"{_OVER_QUOTA}: {written.name}," in refusal.message
+    if (rule := _UNNAMED_RULES.get(written.kind)) and rule.search(refusal.message):
+        reach = written.name if written.kind == "Namespace" else written.namespace
+        return reach in ("", refused.namespace)
     pattern = rf"\b{re.escape(written.kind)}(e?s)?\b.*(?<![\w.-]){re.escape(written.name)}(?![\w-])"
     return re.search(pattern, refusal.message, re.IGNORECASE) is not None
 

@@ -173,3 +173,44 @@ def test_an_autoscaler_that_is_held_takes_no_replicas_from_the_last_release(api)
     wait_state(api, render, "Service", "web", "Blocked")
     api.patch(web, {"spec": {"replicas": 1}}, manager="kubectl-patch")
     eventually(lambda: api.get(web)["spec"]["replicas"] == 2)
+
+
+def limit_range(most):
+    limits = [{"type": "PersistentVolumeClaim", "max": {"storage": most}}]
+    return build.manifest("v1", "LimitRange", "sizes", spec={"limits": limits})
+
+
+def test_a_release_may_raise_the_limit_range_that_would_refuse_it(api, deployer):
+    settle(api, [limit_range("1Gi")], serviceAccountName=deployer)
+    settle(api, [limit_range("5Gi"), build.claim(size="2Gi")], serviceAccountName=deployer)
+
+
+def test_a_release_may_allow_the_expansion_that_it_needs(api, namespace, deployer):
+    provisioner = api.list("StorageClass")[0]["provisioner"]
+    for size, may_grow in (("1Gi", False), ("2Gi", True)):
+        claim = build.claim(size=size)
+        claim["spec"]["storageClassName"] = namespace
+        storage_class = build.manifest(
+            "storage.k8s.io/v1",
+            "StorageClass",
+            namespace,
+            provisioner=provisioner,
+            allowVolumeExpansion=may_grow,
+        )
+        settle(api, [storage_class, claim], serviceAccountName=deployer)
+
+
+def test_a_release_may_loosen_the_pod_security_that_would_refuse_it(api, namespace, deployer):
+    far = f"{namespace}-far"
+    for level, pods in (("restricted", []), ("baseline", [build.bare_pod(namespace=far)])):
+        home = build.manifest("v1", "Namespace", far, labels={"pod-security.kubernetes.io/enforce": level})
+        settle(api, [home, *pods], serviceAccountName=deployer)
+
+
+def test_a_release_may_move_the_one_node_port_that_a_quota_allows(api):
+    quota = api.create(
+        build.manifest("v1", "ResourceQuota", "few", spec={"hard": {"services.nodeports": "1"}})
+    )
+    eventually(lambda: api.get(quota)["status"]["used"])
+    for types in (("NodePort", "ClusterIP"), ("ClusterIP", "NodePort")):
+        settle(api, [build.service(name, spec={"type": it}) for name, it in zip("ab", types, strict=True)])
