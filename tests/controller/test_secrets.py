@@ -70,3 +70,17 @@ def test_a_key_that_a_person_added_stays_unless_the_author_says_otherwise(api, p
     api.patch(secret, {"stringData": {"key": "edited", "added": "by a Job"}}, manager="kubectl-patch")
     eventually(lambda: api.get(secret)["data"]["key"] == encoded("value") and observed(api, render))
     assert api.get(secret)["data"].keys() == {"key", *kept}
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        {"stringdata": {"key": "hunter2"}},
+        {"metadata": {"name": "db", "stringData": {"key": "hunter2"}}},
+        {"apiVersion": "core/v1", "stringData": {"key": "hunter2"}},
+        {"kind": "Secrets", "stringData": {"key": "hunter2"}},
+    ],
+)
+def test_a_secret_whose_values_a_slip_would_leave_plain_is_refused(api, slip):
+    answer = api.kubectl("create", "-f", "-", stdin=build.render("app", [BARE | slip]), check=False)
+    assert "could not be sealed" in answer.stderr and "hunter2" not in answer.stderr

@@ -10,8 +10,10 @@ from trimtab.admission.limits import check_depth
 from trimtab.errors import InvalidInput
 from trimtab.fields.encoding import dumps
 from trimtab.fields.managers import entries_of
-from trimtab.fields.objects import Object, annotations_of, dig
+from trimtab.fields.objects import Object, annotations_of, dig, group_of
+from trimtab.fields.paths import format_path
 from trimtab.fields.times import parse_time
+from trimtab.normal.misspelt import unknown_fields
 from trimtab.render.following import ignored_in
 from trimtab.render.storage import MAX_ITEMS, check_values, manifests_in
 
@@ -46,6 +48,20 @@ def checked_manifests(render: Object) -> list[Object]:
                 raise InvalidInput("a Render cannot hold itself. Apply it as it is, or leave it out.")
     check_values(dumps(manifests))
     return list(manifests)
+
+
+def check_sealable(manifest: Object) -> None:
+    """A misspelling must not leave a Secret's values plain in the Render, and in each revision that is kept."""
+    api_version, kind = manifest["apiVersion"], manifest["kind"]
+    why = "Its values could not be sealed."
+    if (api_version, kind) == ("v1", "Secret"):
+        if unknown := next(unknown_fields(manifest), None):
+            hint = f"Did you mean {nearest}?" if (nearest := unknown.nearest()) else "Check its indentation."
+            raise InvalidInput(f"a Secret has no field {format_path(unknown.path)[-160:]!a}. {hint} {why}")
+    elif kind.lower() in ("secret", "secrets") and "." not in group_of(
+        api_version
+    ):  # a CRD's group has a dot
+        raise InvalidInput(f"a Secret has apiVersion v1 and kind Secret. {why}")
 
 
 def check_follower(render: Object) -> None:

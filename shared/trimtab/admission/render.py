@@ -22,6 +22,7 @@ from trimtab.admission.refusals import (
     check_annotations,
     check_follower,
     check_not_helms,
+    check_sealable,
     checked_manifests,
     place_of,
 )
@@ -232,6 +233,7 @@ def _fresh(manifest: Object, render: Object, admission: Admission) -> ListedReso
     form = normalize(rest, namespace=namespace, definitions=admission.context.definitions)
     if sealed:
         form["data"] = form.get("data", {}) | sealed
+    check_sealable(manifest)
     check_annotations(form)
     check_form(form)
     return ListedResource(manifest, form)
