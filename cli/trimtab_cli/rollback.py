@@ -1,6 +1,6 @@
 """Returning a Render to the manifests of an earlier release. That is a new release like any other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from trimtab import names
@@ -9,13 +9,12 @@ from trimtab.child.policy import policy_of
 from trimtab.fields.changes import diff, name_fields
 from trimtab.fields.managers import is_person, managers_of
 from trimtab.fields.objects import Key, Object, clone, controller_of, dig, ensure, key_of
-from trimtab.fields.paths import Path, format_path, graft, with_value
+from trimtab.fields.paths import Path, format_path, graft, overlaps, with_value
 from trimtab.kinds import kind_of
-from trimtab.kinds.kind import Fields
-from trimtab.kube import RENDERS, Client, retrying
+from trimtab.kube import RENDERS, ApiError, Client, Resource, UnknownKind, retrying
 from trimtab.manifests import Located
 from trimtab.names import UpdatePolicy
-from trimtab.normal import normalize
+from trimtab.normal import is_namespaced, normalize
 from trimtab.render import revisions, storage
 from trimtab.render.item import Item
 from trimtab.render.model import parse_render, settings_of, with_lost_settings
@@ -29,6 +28,7 @@ from trimtab_cli.output import Failure, note, say
 from trimtab_cli.reading import Reader
 from trimtab_cli.releases import History
 from trimtab_cli.targets import Target
+from trimtab_controller.cluster import as_refusal
 
 _ATTEMPTS = 10
 _MANIFEST_FIELDS = ("resources", storage.PACKED_RESOURCES)
@@ -45,6 +45,9 @@ async def roll_back(client: Client, target: Target, number: int | None, *, dry_r
 
     manifests, staying = await _as_far_as_possible(client, history, chosen)
     digest = revisions.release_digest(render.items_of((it, it) for it in manifests))
+    if digest == present.digest:
+        say(f"{render.key} already holds the manifests of release {chosen.number}, as far as it can")
+        return _name_what_stays(staying)
     settings = history.settings_of(chosen)
 
     def rolled_back(stored: Object) -> Object:
@@ -64,8 +67,7 @@ async def roll_back(client: Client, target: Target, number: int | None, *, dry_r
             say(f"It has its {name_fields(named, len(named))} again")
         for warning in about_write(parse_render(written), render, datetime.now(UTC)):
             note(f"warning: {warning}")
-    for key, fields in staying.items():
-        say(f"{key} keeps its present {name_fields(fields)}, which cannot go back")
+    _name_what_stays(staying)
     if not chosen.was_ready:
         note(f"warning: release {chosen.number} was never Ready.")
     if render.reports_only:
@@ -75,6 +77,11 @@ async def roll_back(client: Client, target: Target, number: int | None, *, dry_r
             f"warning: {writer} writes this Render, and will put release {present.number} back. Roll back there too."
         )
     return None
+
+
+def _name_what_stays(staying: Mapping[Key, Sequence[str]]) -> None:
+    for key, fields in staying.items():
+        say(f"{key} keeps its present {name_fields(fields)}, which cannot go back")
 
 
 def _last_ready(history: History) -> Record:
@@ -90,7 +97,12 @@ async def _as_far_as_possible(
 ) -> tuple[list[Object], dict[Key, list[str]]]:
     """The release's manifests with the present value in each field that cannot go back, and those fields."""
     render, revision = history.render, history.revision_of(chosen)
-    in_force = revisions.forms_in_force(render, history.stored)
+    # A child that was dropped and kept, as a claim is, still has the form of the last good release that listed it.
+    in_force: dict[Key, Item] = {}
+    for release in history.releases:
+        if release.was_ready:
+            in_force |= render.items_of(storage.pairs_in(history.revision_of(release)))
+    in_force |= revisions.forms_in_force(render, history.stored)
     # A revision of format 2 holds no forms.
     pairs = storage.pairs_in(revision) or [
         (it, normalize(split_sealed(it)[0])) for it in storage.manifests_in(revision)
@@ -107,18 +119,44 @@ async def _as_far_as_possible(
     return manifests, staying
 
 
-async def _fixed_fields(client: Client, form: Object, present: Item) -> Sequence[Fields]:
+async def _fixed_fields(client: Client, form: Object, present: Item) -> Sequence[Path]:
     """The fields in which a child can neither be updated to this form, nor be recreated with it."""
     kind = kind_of(form)
-    if not kind.immutable(form, present.form):
+    is_custom = is_namespaced(*present.key[:2]) is None
+    if not (form != present.form if is_custom else kind.immutable(form, present.form)):
         return ()
-    if policy_of(form).update is not UpdatePolicy.IN_PLACE and not kind.precious:
+    if present.run_on is not None or (
+        policy_of(form).update is not UpdatePolicy.IN_PLACE and not kind.precious
+    ):
         return ()
-    # A claim can take back a growth that has not happened yet, which only its status tells.
-    live = await Reader(client).get(await client.resource(present.api_version, kind.name), *present.key[2:])
-    fields = kind.immutable(form, {**present.form, "status": dig(live, "status")})
+    try:
+        resource = await client.resource(present.api_version, present.key.kind)
+    except UnknownKind:
+        return ()
+    if (live := await Reader(client).get(resource, *present.key[2:])) is None:
+        return ()
+    fields: Sequence[Path]
+    if is_custom:
+        fields = await _refused_changes(client, resource, live, form, present.form)
+    else:  # a claim can take back a growth that has not happened yet, which only its status tells
+        fields = kind.immutable(form, {**present.form, "status": live.get("status")})
     # The earlier pod template and Services go with the earlier selector, so the controller must refuse it.
-    return () if live is None or present.run_on is not None or _SELECTOR in fields else fields
+    return () if any(overlaps(it, _SELECTOR) for it in fields) else fields
+
+
+async def _refused_changes(
+    client: Client, resource: Resource, live: Object, form: Object, present: Object
+) -> list[Path]:
+    """Only the server knows a custom kind's rules, such as that a database's volume cannot shrink."""
+    if form["apiVersion"] != present["apiVersion"]:
+        return []
+    paths = [change.path for change in diff(present, form) if change.path[0] != "metadata"]
+    try:
+        await client.update(resource, graft(live, form, *paths), dry_run=True)
+    except ApiError as error:
+        if (refusal := as_refusal(error)).is_about_fields:
+            return [path for path in paths if refusal.blames(path)]
+    return []
 
 
 async def _show_effects(client: Client, proposed: Object) -> None:

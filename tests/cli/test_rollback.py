@@ -219,3 +219,41 @@ def test_another_order_of_the_manifests_is_no_release(api, online):
     for resources in ([*release(1), other], [*release(2), other], [other, *release(2)]):
         settle(api, resources)
     assert history(online) == [(1, "Ready"), (2, "Ready")]
+
+
+@pytest.fixture
+def grown(api):
+    """Two releases, of which the second has grown a claim."""
+    for number in (1, 2):
+        settle(api, [build.claim(size=f"{number}Gi"), *release(number)])
+    eventually(lambda: api.get(build.claim())["status"]["capacity"] == {"storage": "2Gi"})
+
+
+def test_a_rollback_gets_past_a_grown_claim_that_was_dropped_since(api, online, grown):
+    render = settle(api, release(3))
+    assert "PersistentVolumeClaim/data keeps" in online("rollback", "app", "--to", "1").out
+    wait_ready(api, render)
+
+
+def test_a_rollback_that_can_go_no_further_reports_none(api, online, grown):
+    online("rollback", "app", "--to", "1")
+    wait_ready(api, build.render("app", []))
+    assert "rolled back" not in online("rollback", "app", "--to", "1").out
+
+
+def test_a_rollback_gets_past_a_custom_resources_own_rule(api, online, namespace):
+    size = {"type": "integer", "x-kubernetes-validations": [{"rule": "self >= oldSelf"}]}
+    schema = {"type": "object", "properties": {"size": size, "version": {"type": "integer"}}}
+    api.define(build.crd("Growing", spec_schema=schema))
+    api.create(build.service_account("deployer"))
+    api.create(
+        build.binding("deployer", "cluster-admin", account=(namespace, "deployer"), namespace=namespace)
+    )
+    for number in (1, 2):
+        store = build.manifest(
+            "example.test/v1", "Growing", "store", spec={"size": number, "version": number}
+        )
+        render = settle(api, [store], serviceAccountName="deployer")
+    assert "Growing/store keeps its present spec.size," in online("rollback", "app").out
+    wait_ready(api, render)
+    assert api.get(store)["spec"] == {"size": 2, "version": 1}
