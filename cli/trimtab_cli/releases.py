@@ -17,6 +17,7 @@ from trimtab_cli.diff import offline, report
 from trimtab_cli.options import Format
 from trimtab_cli.output import Failure, emit, say
 from trimtab_cli.targets import Target
+from trimtab_controller.forecast import approval_of_next
 
 
 class History(NamedTuple):
@@ -92,7 +93,9 @@ async def show_changes(client: Client, target: Target, number: int, output: Form
         raise Failure(f"release {number} is the oldest that is kept, so none is left to compare it with.")
 
     def as_render(record: Record | None) -> list[Located]:
-        metadata = {"name": history.render.owner.name, "namespace": namespace}
+        name = history.render.owner.name
+        approved = {names.APPROVED: approval_of_next(name)}
+        metadata = {"name": name, "namespace": namespace, "annotations": approved}
         render: Object = {
             "apiVersion": names.API_VERSION,
             "kind": names.RENDER_KIND,
@@ -103,7 +106,7 @@ async def show_changes(client: Client, target: Target, number: int, output: Form
         settings = history.settings_of(record) if record else {}
         render = with_lost_settings(storage.with_manifests(render, manifests), settings)
         # The question is what differs, so nothing is to be held back, or be out of the Render's reach.
-        render["spec"] |= {"atomic": False, "pruneLimit": storage.MAX_ITEMS, "serviceAccountName": "anyone"}
+        render["spec"] |= {"atomic": False, "serviceAccountName": "anyone"}
         return [Located(render, f"release {record.number if record else 0}")]
 
     effects = await offline.compare(

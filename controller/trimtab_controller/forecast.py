@@ -29,6 +29,7 @@ from trimtab_controller.state import Account, RenderState
 from trimtab_controller.turn import Setup
 
 _Answer = TypeVar("_Answer")
+_COMPLETE = {"conditions": [{"type": "Complete", "status": "True"}]}
 
 
 class StandIns(Keyring):
@@ -104,6 +105,11 @@ def _images(pod: Object) -> list[str | None]:
     return [container.get("image") for container in dig(pod, "spec", "containers") or ()]
 
 
+def approval_of_next(name: str) -> str:
+    """What approves all pruning of the write that follows `settle`."""
+    return f"uid-{name}/2"
+
+
 def settle(cluster: InMemoryCluster, manifest: Object, scopes: Scopes | None = None) -> Object:
     """Stores a Render as if it had long been Ready: admitted, with its revision, its children and its status."""
     metadata = {**manifest["metadata"], "uid": f"uid-{manifest['metadata']['name']}", "generation": 1}
@@ -112,7 +118,8 @@ def settle(cluster: InMemoryCluster, manifest: Object, scopes: Scopes | None = N
     for item in render.items.values():
         child = item.child(render.owner, StandIns())
         if item.key not in cluster.objects and not item.is_never_run:
-            cluster.put(cluster.stored_as(marks.marked(child.form, child), None))
+            ended = {"status": _COMPLETE} if child.kind.runs_once else {}
+            cluster.put(cluster.stored_as(marks.marked(child.form, child), None) | ended)
         entry = replace(Entry.of(item, render.prune_limit), state=State.READY, revision=1)
         if live := cluster.objects.get(item.key):
             entry = replace(entry, last_sync=remember(child, Comparison(live, [])))

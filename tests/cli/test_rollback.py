@@ -257,3 +257,17 @@ def test_a_rollback_gets_past_a_custom_resources_own_rule(api, online, namespace
     assert "Growing/store keeps its present spec.size," in online("rollback", "app").out
     wait_ready(api, render)
     assert api.get(store)["spec"] == {"size": 2, "version": 1}
+
+
+def test_history_asks_for_no_approval_of_what_a_release_changed(api, online):
+    settle(api, [*release(1), build.config_map("asked", annotations={names.PRUNE: "confirm"})])
+    wait_state(api, apply(api, release(2)), "ConfigMap", "asked", "Blocked")
+    shown = online("history", "app", "--diff", "2").out
+    assert "Deployment/web  updated, pods will restart" in shown and "approve" not in shown
+
+
+def test_history_does_not_call_a_hooks_new_run_a_restart(api, online):
+    hook = build.workload("Job", "migrate", annotations={names.RUN_ON: "install,upgrade"})
+    for value in "ab":
+        settle(api, [hook, build.config_map(data={"key": value})])
+    assert online("history", "app", "--diff", "2", "-ojson").outcomes["Job/migrate"] == "recreated"
