@@ -27,6 +27,7 @@ from trimtab.errors import InvalidInput
 from trimtab.fields.digests import digest
 from trimtab.fields.encoding import dumps
 from trimtab.fields.objects import Object, is_terminating
+from trimtab.kinds import claim_templates
 from trimtab.kube import ApiError, Resource, is_newer
 from trimtab.names import Reason, State
 from trimtab.render.status import Entry
@@ -291,6 +292,10 @@ class Sync:
             )
             if isinstance(answer := await turn.delete(self.resource, write, before, evidence), Blocked):
                 return answer
+            if claim_templates.has_grown(
+                before, child.form
+            ):  # one that is adopted has no earlier form to tell
+                self.entry = replace(self.entry, grows_claims=True)
             return outcomes.deleted(self.entry, child, write, before, turn.now, left_pods=evidence.orphans)
         if isinstance(answer := await turn.update(self.resource, write, before), Blocked):
             return answer

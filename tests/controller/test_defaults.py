@@ -133,3 +133,14 @@ def test_adopting_a_workload_that_admission_may_not_read_restarts_nothing(sandbo
         assert build.template_of(far.get(web))["spec"]["nodeSelector"] == {"a": "b"}
     finally:
         api.delete(site)
+
+
+def test_a_claim_template_that_grows_on_adoption_grows_its_claims(api):
+    small, large = (
+        build.workload("StatefulSet", "db", spec={"volumeClaimTemplates": [build.claim(size=size)]})
+        for size in ("1Gi", "2Gi")
+    )
+    api.create(small)
+    eventually(lambda: [it["status"]["phase"] for it in api.list("PersistentVolumeClaim")] == ["Bound"])
+    settle(api, [annotated(large, update="RecreateIfImmutable")], adopt=True)
+    assert api.get(build.claim("data-db-0"))["spec"]["resources"]["requests"] == {"storage": "2Gi"}
