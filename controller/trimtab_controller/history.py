@@ -1,10 +1,10 @@
 """Stores a Render's spec as a revision before any of it is written, loads those in force, and deletes the rest."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from trimtab.fields.objects import Object
+from trimtab.fields.objects import Key, Object
 from trimtab.fields.paths import with_value
 from trimtab.kube import REVISIONS, ApiError, UnknownKind
 from trimtab.names import ReleaseType, State
@@ -115,6 +115,7 @@ async def _store(turn: Turn, stored: Sequence[Object]) -> None:
     has_same_digest = last is not None and last.digest == digest
     # The digest depends on the order of the manifests. Another order is a new revision of the same release.
     is_same_release = has_same_digest or (latest is not None and latest.has_manifests_of(render))
+    interrupted = _interrupted(turn, history)
 
     if last and latest and has_same_digest and latest.is_target_of(render):
         target = Revision.of_target(render, last.generation, last.number)
@@ -123,7 +124,10 @@ async def _store(turn: Turn, stored: Sequence[Object]) -> None:
         highest = max(last.number if last else 0, state.release.number if state.release else 0)
         number = highest if is_same_release else highest + 1
         target = Revision.of_target(render, generation, number)
-        if not is_same_release:
+        if interrupted:
+            earlier = next(it for it in stored if it["metadata"]["name"] == _name(interrupted))
+            release_type = earlier["spec"].get("type")
+        elif not is_same_release:
             release_type = await _type_of(turn, digest, history, release_type)
         await _create(turn, revisions.to_store(render, target, release_type or "", turn.now))
 
@@ -137,13 +141,38 @@ async def _store(turn: Turn, stored: Sequence[Object]) -> None:
     was_ready = last is not None and is_same_release and last.was_ready
     state.release = Release(target.number, target.generation, generation, release_type or "", was_ready)
     state.revisions[target.generation] = target
+    if interrupted:
+        written = {at for at, revision in state.revisions.items() if revision.number == interrupted.number}
+        for key, result in state.results.items():
+            if result.entry.revision in written and render.items[key].run_on is not None:
+                state.results[key] = replace(result, entry=replace(result.entry, revision=target.generation))
+
+
+def _interrupted(turn: Turn, history: Sequence[Record]) -> Record | None:
+    """An unfinished release of these very manifests, if those since have changed nothing, as a wrong file does not.
+
+    It goes on where it stood, so the hooks that it has run do not run again.
+    """
+    state, render = turn.state, turn.render
+    for record in reversed(history):
+        if record.was_ready:
+            return None
+        revision = state.revisions.get(record.generation)
+        if revision and revision.has_manifests_of(render):
+            if state.release is None or record.number == state.release.number:
+                return None
+            if record.number > state.release.number:
+                continue  # it is this release, stored just before a crash
+            moved = (key for key, it in state.results.items() if it.entry.revision > record.generation)
+            return record if _is_in_force(turn, moved) else None
+    return None
 
 
 async def _type_of(turn: Turn, digest: str, history: Sequence[Record], last_type: str | None) -> str:
     """Which hooks a new release runs."""
     state, render = turn.state, turn.render
     good = [record for record in history if record.was_ready]
-    if good and good[-1].digest == digest and _is_all_in_force(turn):
+    if good and good[-1].digest == digest and _is_in_force(turn, state.results.keys() | render.items.keys()):
         return ""  # the releases since have changed nothing, as when the wrong file was applied
     if render.rolled_back_to == digest:
         return ReleaseType.ROLLBACK
@@ -153,8 +182,9 @@ async def _type_of(turn: Turn, digest: str, history: Sequence[Record], last_type
     return ReleaseType.UPGRADE if is_running else ReleaseType.INSTALL
 
 
-def _is_all_in_force(turn: Turn) -> bool:
-    for key in turn.state.results.keys() | turn.render.items.keys():
+def _is_in_force(turn: Turn, keys: Iterable[Key]) -> bool:
+    """Whether these children have the manifests that the Render lists."""
+    for key in keys:
         in_force, listed = turn.state.in_force(key), turn.render.items.get(key)
         is_unrun_hook = in_force is None and listed and listed.run_on is not None
         if not is_unrun_hook and (in_force and in_force.manifest) != (listed and listed.manifest):

@@ -7,6 +7,8 @@ from tests.controller.world import BROKEN, World, refused, released
 from tests.support import build
 from trimtab import names
 from trimtab.child.decisions import Nothing, Update
+from trimtab.render.model import parse_render
+from trimtab.render.revisions import key_for
 
 CONFIG, WEB = build.config_map(), build.deployment()
 NEW_CONFIG, NEW_WEB = build.config_map(data={"key": "new"}), build.deployment(image="app:2")
@@ -207,3 +209,18 @@ def test_manifests_that_were_once_rolled_back_to_come_as_an_upgrade_later():
     world.write(world.rollback_to(world.revisions()[0])).settle()
     world.apply(second).settle()
     assert "create hook" in world.apply(first).settle()
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_an_unfinished_release_goes_on_where_the_wrong_file_interrupted_it(crashes):
+    before = annotated(hook("install"), wave="-1")
+    after = annotated(build.workload("Job", "after"), wave="1", **{"run-on": "install"})
+    world = World().apply([before, WEB, after], pruneLimit=0)
+    world.settle(pods=False)
+    world.run_pods()
+    world.settle(pods=False)
+    world.apply([CONFIG]).settle()
+    world.apply([before, WEB, after], pruneLimit=0)
+    if crashes:
+        world.crash_after(f"create {key_for(parse_render(world.render()), 3).name}")
+    assert world.settle() == ["create after"]
