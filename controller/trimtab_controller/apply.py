@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from trimtab.child.decisions import Create
+from trimtab.fields.objects import Object
 from trimtab.kinds import claim_templates
-from trimtab.kube import Resource
+from trimtab.kube import ApiError, Resource
 from trimtab.names import Reason, State
 from trimtab.render.item import Item
 from trimtab.render.status import Entry
@@ -14,6 +15,8 @@ from trimtab_controller.state import ChildState, Result
 from trimtab_controller.sync import Sync, protect
 from trimtab_controller.turn import Turn
 
+_AUTHORED_METADATA = ("namespace", "name", "labels", "annotations", "ownerReferences", "finalizers")
+
 
 async def apply(turn: Turn, resource: Resource, step: Apply) -> Result:
     step = step._replace(claimed=await turn.scaled_fields(resource, step.claimed))
@@ -22,6 +25,8 @@ async def apply(turn: Turn, resource: Resource, step: Apply) -> Result:
     result = await _move(turn, resource, step, step.target)
     if may_fall_back(turn, step, result.entry):
         return await _fall_back(turn, resource, step, result)
+    if result.refusal and (replaced := turn.state.children[step.entry.key].replaced):
+        return await _put_back(turn, resource, replaced, result)
     return result
 
 
@@ -102,6 +107,21 @@ async def _fall_back(turn: Turn, resource: Resource, step: Apply, refused: Resul
         in_vain = {"release": turn.state.release.number, "message": blocked.message}
         kept = replace(kept, entry=replace(kept.entry, refused_replacement=in_vain))
     return with_form_in_force(refused, kept)
+
+
+async def _put_back(turn: Turn, resource: Resource, replaced: Object, refused: Result) -> Result:
+    """The server refuses the replacement of an object that had no form in force, so that is created as it was."""
+    entry, release = refused.entry, turn.state.release
+    assert release is not None
+    metadata = {name: value for name, value in replaced["metadata"].items() if name in _AUTHORED_METADATA}
+    try:
+        await turn.as_render.create(resource, {**replaced, "metadata": metadata, "status": None})
+    except ApiError as error:
+        if error.transient:
+            raise
+    turn.state.children[entry.key].replaced = None
+    in_vain = {"release": release.number, "message": entry.message}
+    return replace(refused, entry=replace(entry, refused_replacement=in_vain))
 
 
 def with_form_in_force(refused: Result, kept: Result) -> Result:

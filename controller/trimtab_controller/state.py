@@ -82,6 +82,8 @@ class ChildState:
     verdict: Verdict | None = None
     expired: Object | None = None
     """The object as last seen, if it had finished and removed itself."""
+    replaced: Object | None = None
+    """The object that a recreate has just deleted, if it had no form in force, as when it is being adopted."""
     retry: Retry | None = None
     fight: Fight | None = None
     protecting: Fight | None = None

@@ -268,6 +268,9 @@ class Sync:
         if isinstance(result, Blocked):
             return result
         self.is_in_sync = not isinstance(write, Delete)
+        self.state.replaced = (
+            None if self.is_in_sync or self.step.in_force or child.kind.runs_once else before
+        )
         self.state.verdict = self.state.retry = self.state.fallback = None
         self.state.read_as = (self.turn.identity.username, child.digest) if self.is_in_sync else None
         if outcomes.is_repair(self.entry, child):

@@ -144,3 +144,11 @@ def test_a_claim_template_that_grows_on_adoption_grows_its_claims(api):
     eventually(lambda: [it["status"]["phase"] for it in api.list("PersistentVolumeClaim")] == ["Bound"])
     settle(api, [annotated(large, update="RecreateIfImmutable")], adopt=True)
     assert api.get(build.claim("data-db-0"))["spec"]["resources"]["requests"] == {"storage": "2Gi"}
+
+
+def test_an_object_whose_replacement_is_refused_on_adoption_is_created_again(api):
+    before = api.create(build.service())
+    out_of_range = build.service(spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": 8080}]})
+    render = apply(api, [annotated(out_of_range, update="Recreate")], adopt=True)
+    eventually(lambda: "created again" in entry(observed(api, render), "Service", "web").get("message", ""))
+    assert api.get(before)["spec"] == before["spec"]
