@@ -1,13 +1,14 @@
 """What a child keeps when it is recreated or changes its owner: its pods, their number and their claims."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from trimtab import names
 from trimtab.child.decisions import blocked_by
 from trimtab.child.model import Child, digest_of
 from trimtab.fields.managers import without_managed_fields
-from trimtab.fields.objects import Object, controller_of, dig, labels_of
+from trimtab.fields.objects import Key, Object, controller_of, dig, is_terminating, key_of, labels_of
 from trimtab.fields.paths import Path, overlaps, with_value
 from trimtab.kinds import claim_templates
 from trimtab.kinds.fields import REPLICAS
@@ -70,7 +71,7 @@ def _count_path(claimed: Sequence[Path]) -> tuple[str, ...]:
 async def grow_claims(turn: Turn, result: Result, stateful_set: Object) -> Result:
     """Gives a StatefulSet's claims the size of their templates. If that is refused, it is not Ready."""
     entry = result.entry
-    for key, size in claim_templates.claims_of(stateful_set).items():
+    for key, size in (await _claims_of(turn, stateful_set)).items():
         claim = None
         try:
             claim = await turn.as_render.get(VOLUME_CLAIMS, key)
@@ -87,3 +88,16 @@ async def grow_claims(turn: Turn, result: Result, stateful_set: Object) -> Resul
             message = f"{key} {still}, and its template asks for {size}: {why.message}"
             return replace(result, entry=entry.now(State.BLOCKED, message, why.reason), retry_in=retry_in)
     return replace(result, entry=replace(entry, grows_claims=False))
+
+
+async def _claims_of(turn: Turn, stateful_set: Object) -> dict[Key, str]:
+    """Each claim with its template's size. One that a scale-down has left counts, since a pod may get it back."""
+    claims, (_, _, namespace, name) = claim_templates.claims_of(stateful_set), key_of(stateful_set)
+    sizes = {f"{template}-{name}": size for template, size in claim_templates.sizes_of(stateful_set).items()}
+    with suppress(ApiError):  # the identity may have rights only to the claims of the present pods
+        for claim in await turn.as_render.list(VOLUME_CLAIMS, namespace, metadata_only=True):
+            key = Key("", VOLUME_CLAIMS.kind, namespace, claim["metadata"]["name"])
+            stem, _, ordinal = key.name.rpartition("-")
+            if stem in sizes and ordinal.isdigit() and not is_terminating(claim):
+                claims[key] = sizes[stem]
+    return claims

@@ -152,3 +152,10 @@ def test_an_object_whose_replacement_is_refused_on_adoption_is_created_again(api
     render = apply(api, [annotated(out_of_range, update="Recreate")], adopt=True)
     eventually(lambda: "created again" in entry(observed(api, render), "Service", "web").get("message", ""))
     assert api.get(before)["spec"] == before["spec"]
+
+
+def test_a_claim_that_a_scale_down_left_grows_with_its_template(api):
+    for size, replicas in (("1Gi", 2), ("1Gi", 1), ("2Gi", 1)):
+        spec = {"replicas": replicas, "volumeClaimTemplates": [build.claim(size=size)]}
+        settle(api, [annotated(build.workload("StatefulSet", "db", spec=spec), update="RecreateIfImmutable")])
+    assert api.get(build.claim("data-db-1"))["spec"]["resources"]["requests"] == {"storage": "2Gi"}
