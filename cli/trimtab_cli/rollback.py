@@ -8,7 +8,7 @@ from trimtab.admission.succession import about_write
 from trimtab.child.policy import policy_of
 from trimtab.fields.changes import diff, name_fields
 from trimtab.fields.managers import is_person, managers_of
-from trimtab.fields.objects import Key, Object, clone, controller_of, dig, ensure, key_of
+from trimtab.fields.objects import Key, Object, annotations_of, clone, controller_of, dig, ensure, key_of
 from trimtab.fields.paths import Path, format_path, graft, overlaps, with_value
 from trimtab.kinds import kind_of
 from trimtab.kube import RENDERS, ApiError, Client, Resource, UnknownKind, retrying
@@ -125,9 +125,11 @@ async def _fixed_fields(client: Client, form: Object, present: Item) -> Sequence
     is_custom = is_namespaced(*present.key[:2]) is None
     if not (form != present.form if is_custom else kind.immutable(form, present.form)):
         return ()
-    if present.run_on is not None or (
-        policy_of(form).update is not UpdatePolicy.IN_PLACE and not kind.precious
-    ):
+    is_irreplaceable = kind.precious or any(
+        names.GENERATE in annotations_of(it) for it in (form, present.form)
+    )
+    is_recreated = policy_of(form).update is not UpdatePolicy.IN_PLACE and not is_irreplaceable
+    if is_recreated or present.run_on is not None:
         return ()
     try:
         resource = await client.resource(present.api_version, present.key.kind)

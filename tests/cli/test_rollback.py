@@ -271,3 +271,13 @@ def test_history_does_not_call_a_hooks_new_run_a_restart(api, online):
     for value in "ab":
         settle(api, [hook, build.config_map(data={"key": value})])
     assert online("history", "app", "--diff", "2", "-ojson").outcomes["Job/migrate"] == "recreated"
+
+
+def test_a_rollback_gets_past_a_generated_secret_that_became_immutable(api, online):
+    notes = {names.GENERATE: "password", names.UPDATE: "RecreateIfImmutable"}
+    for number, fields in enumerate(({}, {"immutable": True}), 1):
+        render = settle(
+            api, [build.manifest("v1", "Secret", "db", annotations=notes, **fields), *release(number)]
+        )
+    assert "Secret/db keeps its present immutable" in online("rollback", "app").out
+    wait_ready(api, render)
