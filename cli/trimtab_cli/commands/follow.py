@@ -36,7 +36,7 @@ def follow(
     """Keep a Helm release true between Helm's runs. It first shows the drift that it would undo."""
     from trimtab_cli import cluster, following
 
-    if everything == (release is not None):
+    if release == "" or everything == (release is not None):
         raise Failure("name one release, as helm list shows it, or pass --all.")
     spec: Object = {"mode": mode.value}
     spec |= {"serviceAccountName": service_account} if service_account else {}
