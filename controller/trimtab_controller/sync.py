@@ -295,9 +295,8 @@ class Sync:
             )
             if isinstance(answer := await turn.delete(self.resource, write, before, evidence), Blocked):
                 return answer
-            if claim_templates.has_grown(
-                before, child.form
-            ):  # one that is adopted has no earlier form to tell
+            # The live object tells, since one that is being adopted has no earlier form.
+            if claim_templates.has_grown(before, child.form):
                 self.entry = replace(self.entry, grows_claims=True)
             return outcomes.deleted(self.entry, child, write, before, turn.now, left_pods=evidence.orphans)
         if isinstance(answer := await turn.update(self.resource, write, before), Blocked):

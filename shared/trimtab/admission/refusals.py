@@ -53,14 +53,13 @@ def checked_manifests(render: Object) -> list[Object]:
 def check_sealable(manifest: Object) -> None:
     """A misspelling must not leave a Secret's values plain in the Render, and in each revision that is kept."""
     api_version, kind = manifest["apiVersion"], manifest["kind"]
+    may_be_custom = "." in group_of(api_version)
     why = "Its values could not be sealed."
     if (api_version, kind) == ("v1", "Secret"):
         if unknown := next(unknown_fields(manifest), None):
             hint = f"Did you mean {nearest}?" if (nearest := unknown.nearest()) else "Check its indentation."
             raise InvalidInput(f"a Secret has no field {format_path(unknown.path)[-160:]!a}. {hint} {why}")
-    elif kind.lower() in ("secret", "secrets") and "." not in group_of(
-        api_version
-    ):  # a CRD's group has a dot
+    elif kind.lower() in ("secret", "secrets") and not may_be_custom:
         raise InvalidInput(f"a Secret has apiVersion v1 and kind Secret. {why}")
 
 
