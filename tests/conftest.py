@@ -20,9 +20,9 @@ CLUSTERS = {"control_plane", "sandbox", "empty_cluster", "gates_open", "plane"}
 
 
 def pytest_configure(config):
-    # The tests start hundreds of processes. Go's spend a third of their time collecting garbage, and
-    # Python's would compile the same modules each time.
-    os.environ.update(GOGC="400", GOMEMLIMIT="768MiB", PYTHONDONTWRITEBYTECODE="")
+    # The tests start hundreds of processes. Go's spend a third of their time collecting garbage, and more on
+    # spare threads that look for work. Python's would compile the same modules each time.
+    os.environ.update(GOGC="400", GOMEMLIMIT="768MiB", GOMAXPROCS="1", PYTHONDONTWRITEBYTECODE="")
     config.addinivalue_line("markers", f"corpus: needs the folder of public manifests in ${CORPUS_VARIABLE}")
     config.addinivalue_line("markers", f"labelled: needs the labelled custom resources in ${HEALTH_VARIABLE}")
     config.addinivalue_line(
@@ -64,7 +64,9 @@ def pytest_collection_modifyitems(config, items):
     }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
-    items.sort(key=lambda item: not item.get_closest_marker("long"))
+    # A job takes a file at a time. With the quick ones last, all jobs end together.
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (not item.get_closest_marker("long"), item.path not in slow_files))
 
 
 @pytest.fixture(scope="session")
