@@ -8,6 +8,7 @@ restarter does not take the stamp off, the writer's next write passes as sent: i
 import asyncio
 import math
 import time
+from functools import partial
 
 from trimtab import names
 from trimtab.admission import Admitted, Context, opt_in
@@ -19,7 +20,7 @@ from trimtab.fields.objects import Object, annotations_of, dig, is_terminating, 
 from trimtab.kinds import kind_of
 from trimtab.kinds.health import health
 from trimtab.kinds.rollout import has_old_pods
-from trimtab.kube import ApiError, Client, Recorder
+from trimtab.kube import ApiError, Client, Recorder, retrying
 from trimtab_webhook.overwrites import OverwriteCounter, RecreateCounter
 from trimtab_webhook.restarter.plan import has_stamps
 from trimtab_webhook.restarter.records import Restart
@@ -29,6 +30,8 @@ from trimtab_webhook.reviews import Review
 _PATIENCE_SECONDS = 4
 """How long the writer waits for the restarter, which may be between two leaders."""
 _RECORD_SECONDS = 3
+_RECORD_ATTEMPTS = 10
+"""So many of the writer's writes keep the stamp while a slow API server takes no record."""
 _NO_RIGHTS = "Trimtab has no rights over pods (the chart's webhook.replacePods)"
 _CUSTOM_KIND = "Trimtab cannot replace the pods of this kind by itself"
 _NO_SITE_DEFAULTS = " Its pods lose their site defaults: use a WorkloadDefaults with applyTo: Pods."
@@ -36,6 +39,10 @@ _NO_SITE_DEFAULTS = " Its pods lose their site defaults: use a WorkloadDefaults 
 
 class _NotRecorded(Exception):
     """Its message is the cause."""
+
+
+class _TooSlow(_NotRecorded):
+    """A later attempt may succeed."""
 
 
 class GivingWay:
@@ -71,8 +78,12 @@ class GivingWay:
                     streak.recorded_at = math.inf  # the cluster shows no such restart, so never give way
                 return False
             except _NotRecorded as error:
+                streak.failed_records += 1
                 if _is_rolled_out(old):
                     report(self._recorder, restart, None)
+                elif isinstance(error, _TooSlow) and streak.failed_records < _RECORD_ATTEMPTS:
+                    streak.recorded_at = None
+                    return False
                 else:
                     report(self._recorder, restart, Progress.LOST, error)
         elif now - streak.recorded_at < _PATIENCE_SECONDS:
@@ -117,21 +128,25 @@ class GivingWay:
         """Returns whether the cluster shows this restart. A review alone is no reason to replace pods."""
         if not opt_in.can_replace_pods(workload, context):
             raise _NotRecorded(_CUSTOM_KIND if kind_of(workload).custom_plural else _NO_RIGHTS)
-        key = restart.workload
+        store = partial(self._store_if_shown, restart, context)
         try:
             async with asyncio.timeout(_RECORD_SECONDS):
-                resource = await self._client.resource(restart.api_version, key.kind)
-                live = await self._client.get(resource, key.namespace, key.name)
-                if not (live and has_stamps(template_of(live), restart, context.stamps)):
-                    return False
-                if not (restart.recreates or opt_in.gives_way(live, context)):
-                    return False
-                occasion = "deleted" if restart.recreates else str(live["metadata"]["generation"])
-                await restart.store(self._client, context.own_namespace, occasion)
+                return await retrying(store, when=lambda error: error.transient)
         except ApiError as error:
             raise _NotRecorded(f"it could not be recorded ({error})") from None
         except TimeoutError:
-            raise _NotRecorded("it could not be recorded in time") from None
+            raise _TooSlow("it could not be recorded in time") from None
+
+    async def _store_if_shown(self, restart: Restart, context: Context) -> bool:
+        key = restart.workload
+        resource = await self._client.resource(restart.api_version, key.kind)
+        live = await self._client.get(resource, key.namespace, key.name)
+        if not (live and has_stamps(template_of(live), restart, context.stamps)):
+            return False
+        if not (restart.recreates or opt_in.gives_way(live, context)):
+            return False
+        occasion = "deleted" if restart.recreates else str(live["metadata"]["generation"])
+        await restart.store(self._client, context.own_namespace, occasion)
         return True
 
 

@@ -41,6 +41,7 @@ class Streak:
     writes: int = 1
     recorded_at: float | None = None
     """When the restarter was asked to give way."""
+    failed_records: int = 0
 
 
 class OverwriteCounter:

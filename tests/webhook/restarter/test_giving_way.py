@@ -7,11 +7,13 @@ import sys
 import pytest
 
 from tests.support import build, eventually
+from tests.support.proxy import FaultyProxy
 from tests.support.waiting import consistently
 from tests.webhook.restarter.operators import OnDeleteOperator, Operator, RecreatingOperator
 from tests.webhook.restarter.workloads import OPTED_IN, env_from
 from trimtab import names
 from trimtab.fields.objects import annotations_of
+from trimtab_cli.sandbox.cluster import wait_for_admission
 
 pytestmark = pytest.mark.usefixtures("restarter")
 
@@ -59,6 +61,18 @@ def restart_records(api):
 def wait_until_followed(api, *operators):
     """Config that changes before the restarter has noted a first digest counts as what the pods have."""
     eventually(lambda: all(records(api, operator) for operator in operators))
+
+
+def test_a_record_that_fails_at_first_loses_no_restart(sandbox, operators):
+    with FaultyProxy(sandbox.plane) as proxy:
+        sandbox.webhook.restart(kubeconfig=proxy.kubeconfig(sandbox.webhook.kubeconfig))
+        wait_for_admission(sandbox.plane, sandbox.webhook.process)
+        which = {"method": "POST", "path": "/configmaps", "times": 1}
+        faults = proxy.refuse(503, **which), proxy.hang(**which)
+        operator = operators(spec={"replicas": 2, "minReadySeconds": 3})
+        restart(operator)
+        wait_until_finished(operator)
+        assert ([fault.hits for fault in faults], operator.told("RestartLost")) == ([1, 1], [])
 
 
 def test_every_pod_is_replaced_about_once_with_nothing_left_behind(api, sandbox, operators):
