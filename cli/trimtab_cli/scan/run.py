@@ -93,7 +93,8 @@ async def _watch(reader: Reader, resources: list[Resource], seconds: float, repo
     loops, began = LoopWatch(), time.monotonic()
 
     def take(event: str, obj: Object) -> None:
-        loops.observe(event, obj, time.monotonic() - began)
+        if not helm.Record.of(obj):  # Helm writes its record again for each hook that it runs
+            loops.observe(event, obj, time.monotonic() - began)
 
     if any(
         await asyncio.gather(*(reader.watch(each, report.namespace, seconds, take) for each in resources))
@@ -176,6 +177,8 @@ class _Comparison:
         ]
 
     def _examine(self, live: Object, stored: Stored | None) -> None:
+        if helm.Record.of(live):
+            return  # even in a ConfigMap, it holds the release's Secrets
         key = key_of(live)
         if claims := kind_of(live).claims:
             for target, path in claims(live):

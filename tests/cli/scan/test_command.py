@@ -176,3 +176,13 @@ def test_findings_can_be_narrowed_and_accepted(api, scan, found, tmp_path):
     assert len(scan("--accept", file, code=0).json["accepted"]) == 2
     api.patch(config, {"data": {"b": "2"}}, manager="script")
     assert found("--accept", file) == {"drift ConfigMap/config": {"data.b": "script"}}
+
+
+def test_a_record_in_a_config_map_is_never_shown(api, found):
+    """It holds the release's Secrets. People edit one to free a stuck release, or to rename a removed API."""
+    stored = record([], status="uninstalled")
+    config = config_map(stored["metadata"]["name"], {"release": "a"}, labels=stored["metadata"]["labels"])
+    config["data"]["other"] = "b"
+    api.create(config, manager="Helm")
+    api.patch(config, {"data": stored["data"]}, manager="kubectl-edit")
+    assert found() == {}

@@ -5,6 +5,7 @@ from itertools import count
 import pytest
 
 from tests.support.build import config_map, manifest, secret
+from tests.support.helm import record
 from trimtab_cli.scan import loops
 from trimtab_cli.scan.loops import LoopWatch
 
@@ -73,7 +74,7 @@ def test_loops_are_seen_through_a_real_watch(api, scan):
     config, password = api.create(config_map()), api.create(secret())
     lease = api.create(manifest("coordination.k8s.io/v1", "Lease", "lock"))
     role = manifest("rbac.authorization.k8s.io/v1", "Role", "again", rules=[], labels={"a": "1"})
-    stop = threading.Event()
+    release, stop = api.create(record()), threading.Event()
 
     def write():
         for number in count():
@@ -82,6 +83,7 @@ def test_loops_are_seen_through_a_real_watch(api, scan):
             api.patch(config, {"data": {"key": str(number % 2)}}, manager=f"writer-{number % 2}")
             api.patch(password, {"stringData": {"key": f"hunter{number}"}}, manager="rotator")
             api.patch(lease, {"spec": {"leaseTransitions": number}}, manager="leader")
+            api.patch(release, {"stringData": {"release": f"hook {number}"}}, manager="Helm")
             api.delete(api.create(role, manager="replacer"))
 
     with ThreadPoolExecutor() as pool:
