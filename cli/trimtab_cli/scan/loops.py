@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trimtab import names
 from trimtab.admission.loops import LoopType
 from trimtab.fields.changes import Change, diff, name_fields
 from trimtab.fields.encoding import dumps, loads
@@ -125,11 +126,12 @@ def _note(history: _History, seen: _Seen) -> None:
 
 
 def _only_follows(writer: str, changes: list[Change], obj: Object) -> bool:
-    """Whether Kubernetes has reported on an object. During any rollout its counters go up and down."""
+    """Whether Kubernetes or Trimtab has reported on an object. During any rollout such reports keep changing."""
     if writer == _UNKNOWN:  # a counter that fell to zero is gone, and so has no manager
         reporters = [entry.manager for entry in entries_of(obj) if entry.subresource == "status"]
         writer = reporters[0] if reporters else writer
-    return is_kubernetes(writer) and all(change.path[0] == "status" for change in changes)
+    only_reports = is_kubernetes(writer) or writer == names.FIELD_MANAGER
+    return only_reports and all(change.path[0] == "status" for change in changes)
 
 
 def _has_outside_writer(history: _History, paths: tuple[str, ...]) -> bool:

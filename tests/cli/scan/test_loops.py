@@ -43,10 +43,19 @@ def test_an_operator_that_fights_an_autoscaler_is_a_loop():
         lambda n: ("kube-controller-manager", {"status": {"active": n % 3}}),
         lambda n: ("kube-controller-manager", {"endpoints": [{"ready": n % 2}]}),
         lambda n: ("operator", {"status": {"readyReplicas": n, "observedGeneration": n}}),
+        lambda n: ("trimtab", {"status": {"conditions": [{"message": f"{n} of 40 resources ready"}]}}),
         lambda n: ("scaler", {"spec": {"replicas": n % 3}}),
         lambda n: ("operator", {"spec": {"same": 1}}),
     ],
-    ids=["heartbeat", "kubernetes-reports", "kubernetes-follows", "rollout", "autoscaler", "no-change"],
+    ids=[
+        "heartbeat",
+        "kubernetes-reports",
+        "kubernetes-follows",
+        "rollout",
+        "waves",
+        "autoscaler",
+        "no-change",
+    ],
 )
 def test_routine_writes_are_no_loop(write):
     assert findings_of(write) == []
