@@ -80,16 +80,23 @@ class Finding:
     loop: Loop | None = None
 
     def as_entries(self) -> list[dict[str, str]]:
-        """The entries of a file of accepted findings that describe it: one for each field."""
-        entry = {"type": str(self.type), "namespace": self.key.namespace, "object": str(self.key)}
-        return [entry | {"field": each.path, "writer": each.writer} for each in self.fields] or [entry]
+        """The entries of a file of accepted findings that describe it."""
+        return [entry for entries in self._entries_by_field() for entry in entries]
 
     def unless(self, accepted: Accepted) -> "Finding | None":
         """What is left of it. Accepting one field of an object does not hide another."""
-        covered = [accepted.covers(**entry) for entry in self.as_entries()]
+        covered = [any(accepted.covers(**it) for it in entries) for entries in self._entries_by_field()]
         if all(covered):
             return None
         return replace(self, fields=[each for at, each in enumerate(self.fields) if not covered[at]])
+
+    def _entries_by_field(self) -> list[list[dict[str, str]]]:
+        """Any of a field's entries accepts it. A loop goes by all its writers, since chance decides who wrote last."""
+        whole = {"type": str(self.type), "namespace": self.key.namespace, "object": str(self.key)}
+        entries = [whole | {"field": each.path, "writer": each.writer} for each in self.fields] or [whole]
+        if self.loop:
+            return [[entry | {"writer": writer} for writer in self.loop.writers] for entry in entries]
+        return [[entry] for entry in entries]
 
 
 class Unread(NamedTuple):

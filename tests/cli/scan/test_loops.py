@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.build import config_map, manifest, secret
 from tests.support.helm import record
+from trimtab_cli.report.accepted import Accepted
 from trimtab_cli.scan import loops
 from trimtab_cli.scan.loops import LoopWatch
 
@@ -27,6 +28,15 @@ def test_a_flip_names_its_writers_and_its_rate():
     (finding,) = findings_of(lambda n: ("ab"[n % 2], {"spec": {"size": n % 2}}))
     assert (finding.loop.writers, finding.loop.rate) == (["a", "b"], 120)
     assert [(each.path, each.expected, each.found) for each in finding.fields] == [("spec.size", 0, 1)]
+
+
+def test_an_accepted_loop_stays_accepted_whoever_wrote_last():
+    (first,), (second,) = (
+        findings_of(lambda n: ("ab"[n % 2], {"spec": {"size": n % 2}}), times) for times in (40, 41)
+    )
+    assert second.unless(Accepted(first.as_entries())) is None
+    assert second.unless(Accepted([{"type": "loop", "writer": "b"}])) is None
+    assert second.unless(Accepted([{"type": "loop", "writer": "c"}])) == second
 
 
 def test_an_operator_that_fights_an_autoscaler_is_a_loop():
