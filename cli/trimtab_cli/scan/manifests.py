@@ -93,6 +93,16 @@ def last_applied(live: Object) -> Stored | None:
     return Stored(Source(Origin.LAST_APPLIED), manifest)
 
 
+def is_applied_after_helm(live: Object) -> bool:
+    """Whether `kubectl apply` has written the object since Helm last did."""
+    annotations = Owners.of(live).at("metadata", "annotations")
+    applied, released = (
+        max((entry.time or "" for entry in annotations.at(name).naming), default="")
+        for name in (names.LAST_APPLIED, names.HELM_RELEASE)
+    )
+    return applied > released
+
+
 def _describes(manifest: Object, key: Key) -> bool:
     """Operators copy the annotation from an object to its children, and replicators to its copies."""
     api_version = dig(manifest, "apiVersion")

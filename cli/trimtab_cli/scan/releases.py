@@ -13,12 +13,13 @@ from trimtab.fields.paths import with_value
 from trimtab.kube import CONFIG_MAPS, SECRETS, Resource
 from trimtab.normal import normalize
 from trimtab.render.following import Ignored
-from trimtab_cli.scan.findings import Origin, Source, Unread
+from trimtab_cli.scan.findings import Origin, Source, Unread, marked_source
 from trimtab_cli.scan.manifests import Awaited, Stored
 from trimtab_cli.scan.pods import ConfigChange, OldPods
 from trimtab_cli.scan.reader import Reader
 
 _NAMES_IN_A_SELECTOR = 50
+_RESOURCE_POLICY = "helm.sh/resource-policy"
 
 
 class _Revision(NamedTuple):
@@ -39,6 +40,7 @@ class Releases:
         self._reader, self._namespace = reader, namespace
         self._revisions: dict[Source, list[_Revision]] = {}  # of each release, the oldest first
         self._upgraded: dict[Key, _Config] = {}
+        self._has_all_records = True
         self.read: set[Source] = set()
         self.skipped: dict[Source, Unread] = {}
 
@@ -57,6 +59,16 @@ class Releases:
             "status=deployed",
             lambda it: self._add(it, awaited, ignored.get(_source(it.record), ())),
         )
+
+    def has_left_behind(self, live: Object) -> bool:
+        """Of an object that no release lists: whether Helm kept it when it let it go. Its marks then mean nothing."""
+        if annotations_of(live).get(_RESOURCE_POLICY) != "keep":
+            return False
+        source = marked_source(live)
+        is_in_view = self._has_all_records and self._namespace in ("", source.namespace)
+        revisions = self._revisions.get(source)
+        is_gone = not revisions or revisions[-1].record.phase is helm.Phase.UNINSTALLED
+        return source.origin is Origin.HELM and is_in_view and (is_gone or source in self.read)
 
     async def skip_changed(self, sources: set[Source]) -> None:
         """Helm may have begun while the objects were read. Then they were compared with the wrong revision."""
@@ -119,6 +131,7 @@ class Releases:
             if not await self._reader.each(
                 resource, self._namespace, take, selector=selector, metadata_only=True, what=what
             ):
+                self._has_all_records = False
                 # Part of a release's records could pass an earlier revision off as the latest.
                 for source in [source for source, listed in found.items() if listed[-1].resource == resource]:
                     del found[source]

@@ -25,7 +25,7 @@ from trimtab_cli.scan.drift import Drifted, drift_of
 from trimtab_cli.scan.findings import Finding, FindingType, Origin, Report, marked_source
 from trimtab_cli.scan.hand_edits import hand_edit_of
 from trimtab_cli.scan.loops import LoopWatch
-from trimtab_cli.scan.manifests import Awaited, Stored, last_applied
+from trimtab_cli.scan.manifests import Awaited, Stored, is_applied_after_helm, last_applied
 from trimtab_cli.scan.pods import OldPods
 from trimtab_cli.scan.reader import Reader, name_of
 from trimtab_cli.scan.releases import Releases
@@ -185,11 +185,14 @@ class _Comparison:
                 self._scaled[target].append(path)
         if is_terminating(live) or (helm.HOOK in annotations_of(live) and not stored):
             return
+        is_left_behind = stored is None and self._releases.has_left_behind(live)
         # Once a release or a Render has an object, an earlier `kubectl apply` says nothing about it.
-        if stored is None and marked_source(live).origin not in (Origin.HELM, Origin.RENDER):
+        if is_left_behind:
+            stored = last_applied(live) if is_applied_after_helm(live) else None
+        elif stored is None and marked_source(live).origin not in (Origin.HELM, Origin.RENDER):
             stored = last_applied(live)
         self._old_pods.add(live, stored)
-        if stored and stored.is_ignored:
+        if stored.is_ignored if stored else is_left_behind:
             return
         if stored is None:
             if finding := hand_edit_of(live, self._scaled.get(key, ())):

@@ -343,3 +343,21 @@ def test_a_restart_is_no_hand_edit_wherever_it_is_written(api, found, api_versio
         if crd:
             api.delete(crd)
             eventually(lambda: not api.get(crd))
+
+
+def test_an_object_that_helm_left_behind_is_its_next_writers(api, found, tmp_path):
+    helm = Helm(api, tmp_path)
+    keep = {"helm.sh/resource-policy": "keep"}
+    api.kubectl("apply", "-f-", stdin=config_map("adopted", {"a": "0"}))
+    chart = [config_map(name, {"a": "1"}, annotations=keep) for name in ("adopted", "applied", "edited")]
+    helm.upgrade(chart, "--take-ownership", "--force-conflicts")
+    helm.run("uninstall", "app")
+    uninstalled = format_time(datetime.now(UTC))
+    eventually(lambda: format_time(datetime.now(UTC)) > uninstalled)  # managedFields count whole seconds
+    api.kubectl("apply", "-f-", stdin=config_map("applied", {"a": "2"}))
+    for name in ("adopted", "edited"):
+        api.patch(config_map(name), {"data": {"a": "2"}}, manager="kubectl-edit")
+    assert found() == {}
+
+    api.patch(config_map("applied"), {"data": {"a": "3"}}, manager="kubectl-edit")
+    assert found() == {"drift ConfigMap/applied": {"data.a": "kubectl-edit"}}
