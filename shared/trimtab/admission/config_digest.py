@@ -187,6 +187,10 @@ class Digests(NamedTuple):
             return Digests(self.stamp, self.stamp and _UNKNOWN)
         return Digests(self.stamp, None if current == self.stamp else current)
 
+    def outdated(self) -> "Digests":
+        """The write keeps the pods, which are known to have other config than the digest just noted."""
+        return Digests(self.stamp, f"{self.running}-outdated")
+
     def rolling(self, current: str | None) -> "Digests":
         """The write replaces the pods anyway, so the stamp can take the present digest."""
         return self.noting(None) if current is None else Digests(current)

@@ -55,6 +55,8 @@ class WorkloadUpdate:
             return self._as_sent()
         self.merged = self._merged_stamps()
         settled = settle(self._stored(), self)
+        if not self.rolls and self._would_hide_a_change(settled):
+            settled = settled._replace(digests=settled.digests.outdated())
         keeps_defaults = not self.rolls and not self.is_alike
         if keeps_defaults:
             self.admission.step(
@@ -145,6 +147,19 @@ class WorkloadUpdate:
         # With the write's own spec where the two are equal, so that making the patch need not look into it.
         template = self.template if self.has_same_spec and self.is_alike else self.stored
         return TemplateState(template, self.stored_stamps, digests)
+
+    def _would_hide_a_change(self, settled: TemplateState) -> bool:
+        """Whether the write follows more config, while a restart for what was followed before is still due."""
+        running = Digests.of(self.old, self.digest_name).running
+        if settled.digests.running == running or self.field_manager == names.CONFIG_RECORDER:
+            return False
+        before = scope_of(self.old, self.context.key, by_default=self.by_default)
+        after = self._scope(settled.template)
+        if not (before and after and before.covers(running) and set(before.sources) < set(after.sources)):
+            return False
+        if not after.covers(settled.digests.running):
+            return False  # its config could not be read
+        return before.freshness(running, before.digest(self.admission.read, running)) is Freshness.CHANGED
 
     def _command(self) -> RolloutCommand | None:
         # A write that only drops stamps leaves no trace of its writer.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.shared.admission.kit import KEY, OPTED_IN, USES_CONFIG, context, stored
+from tests.shared.admission.kit import KEY, OPTED_IN, USES_CONFIG, context, stamps, stored
 from tests.support import build
 from trimtab import names
 from trimtab.admission import admit_render, admit_workload
@@ -100,3 +100,20 @@ def test_a_child_follows_all_of_named_config_of_which_its_render_covers_one_key(
     form = admit_render(render, None, context()).object["spec"]["normalized"][0]
     child = new_body(child_of(Owner("shop", "shop", "uid"), workload, form))
     assert _changes(child, *([build.config_map(data={"key": "1", "other": it})] for it in "12")) == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "named", "restarts"),
+    [("2", "cm/config cm/more", True), ("1", "cm/config cm/more", False), ("2", "cm/more", False)],
+)
+def test_naming_more_config_keeps_a_restart_that_is_due(value, named, restarts):
+    before, after = (
+        context(config=[build.config_map(data={"key": it}), build.config_map("more")]) for it in ("1", value)
+    )
+    created = admit_workload(naming("cm/config"), None, before).object
+    edited = admit_workload(naming(named), created, after).object
+    assert stamps(edited) == stamps(created)
+
+    nudged = admit_workload(edited, edited, after, field_manager=names.RESTARTER).object
+    assert (stamps(nudged) != stamps(created)) == restarts
+    assert admit_workload(nudged, nudged, after, field_manager=names.RESTARTER).object == nudged

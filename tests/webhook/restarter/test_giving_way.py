@@ -307,6 +307,18 @@ def test_config_that_its_operator_recreates_is_not_named_as_the_cause_of_a_resta
     assert eventually(lambda: operator.told("ConfigChanged"))[0].startswith("ConfigMap/config changed")
 
 
+def test_naming_more_config_keeps_an_operators_restart_that_is_due(api, operators):
+    label_namespace(api, OPTED_IN)
+    config, operator = api.create(build.config_map()), operators(container=env_from())
+    wait_until_followed(api, operator)
+
+    api.patch(config, {"data": {"key": "changed"}})
+    api.create(build.config_map("more"))
+    api.patch(operator.manifest, {"metadata": {"annotations": {names.RESTART_ON: "configmap/more"}}})
+
+    assert eventually(lambda: operator.told("ConfigChanged"))[0].startswith("ConfigMap/config changed")
+
+
 def test_a_workload_that_goes_with_a_restarted_pod_is_not_restarted_itself(api, operators):
     """As the workers of a LeaderWorkerSet go with their leader."""
     label_namespace(api, OPTED_IN)

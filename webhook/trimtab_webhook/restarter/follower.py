@@ -170,6 +170,10 @@ class Follower:
         )
         current = scope.digest(self._watches.get, running)
         freshness = scope.freshness(running, current)
+        # A digest of another scope shows no change, but one that was seen is still due if its config is followed.
+        seen = self._schedule.restart_causes(key) if not scope.covers(running) else ()
+        if uses_record and current and any(source.object in seen for source in scope.sources):
+            freshness = Freshness.CHANGED
         # A workload that is created again may adopt old pods. Unless we saw it created, their config is unknown.
         is_successor = record and record.get("uid") != workload["metadata"]["uid"]
         is_known = key not in self._opted_in and (key in self._rollouts or not is_successor)

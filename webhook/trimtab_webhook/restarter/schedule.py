@@ -61,6 +61,11 @@ class Schedule:
             pending.causes.add(cause)
             pending.edited = now
 
+    def restart_causes(self, workload: Key) -> set[Key]:
+        """The config for which a restart of it is waiting."""
+        pending = self._waiting.get(workload)
+        return pending.causes if pending and pending.action is Action.RESTART else set()
+
     def drop(self, workload: Key) -> None:
         self._waiting.pop(workload, None)
 
