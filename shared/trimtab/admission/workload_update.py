@@ -55,7 +55,11 @@ class WorkloadUpdate:
             return self._as_sent()
         self.merged = self._merged_stamps()
         settled = settle(self._stored(), self)
-        if not self.rolls and self._would_hide_a_change(settled):
+        if self.old is None and self.digest_name in self.annotations:
+            # It is an exported copy, and may adopt its original's pods. Another stamp would replace them.
+            digests = Digests(self.offered.get(self.digest_name)).noting(settled.digests.running)
+            settled = settled._replace(digests=digests)
+        elif not self.rolls and self._would_hide_a_change(settled):
             settled = settled._replace(digests=settled.digests.outdated())
         keeps_defaults = not self.rolls and not self.is_alike
         if keeps_defaults:

@@ -117,3 +117,12 @@ def test_naming_more_config_keeps_a_restart_that_is_due(value, named, restarts):
     nudged = admit_workload(edited, edited, after, field_manager=names.RESTARTER).object
     assert (stamps(nudged) != stamps(created)) == restarts
     assert admit_workload(nudged, nudged, after, field_manager=names.RESTARTER).object == nudged
+
+
+@pytest.mark.parametrize("at_first", [stored(), naming("cm/more")], ids=["no-stamp", "earlier-stamp"])
+def test_a_workload_that_is_recreated_from_its_export_keeps_its_template(at_first):
+    """As when a StatefulSet is deleted around its pods, to change its claim templates."""
+    cluster = context(config=[build.config_map(), build.config_map("more")])
+    created = admit_workload(at_first, None, cluster).object
+    exported = admit_workload(naming("cm/config"), created, cluster).object
+    assert admit_workload(exported, None, cluster).object == exported
