@@ -83,6 +83,8 @@ async def _proposal(
             name: stored["spec"][name] for name in ("serviceAccountName", "ignore") if name in stored["spec"]
         }
         manifest["metadata"]["name"], manifest["spec"] = key_of(stored).name, kept | manifest["spec"]
+        if ignored := kept.get("ignore"):  # to drop an entry would undo what it protects
+            manifest["spec"]["ignore"] = ignored + [it for it in spec.get("ignore", ()) if it not in ignored]
     render = parse_render(manifest)
     if problem := identity_of(render).unusable:
         raise Failure(problem)

@@ -39,6 +39,10 @@ def test_it_shows_the_drift_and_asks_first(online, api, tmp_path):
     wait_ready(api, RENDER)
     assert (image(api), api.get(CONFIG)) == (build.IMAGE, None)
 
+    online("follow", "app", "--yes", "--ignore", "Secret", "--ignore", "ConfigMap/config")
+    online("follow", "app", "--yes", "--ignore", "Secret")
+    assert [it["kind"] for it in api.get(RENDER)["spec"]["ignore"]] == ["ConfigMap", "Secret"]
+
 
 def test_all_follows_each_release_that_can_be(online, api):
     for each in (
