@@ -108,6 +108,13 @@ def test_the_rights_of_rbac_outlast_an_upgrade_that_adds_an_object(online, api, 
     wait_ready(api, RENDER)
 
 
+def test_rbac_goes_by_the_render_that_follows_the_release(online, api):
+    api.create(record([CONFIG, build.service()]))
+    api.create(follower(serviceAccountName="keeper", ignore=[{"kind": "Service"}]))
+    granted = online("rbac", "app").out
+    assert "name: keeper" in granted and "configmaps" in granted and "services" not in granted
+
+
 @pytest.mark.parametrize("major", [3, 4])
 def test_what_a_hook_wrote_with_kubectl_is_not_drift(online, api, tmp_path, major):
     def next_second():  # the API server's times count whole seconds

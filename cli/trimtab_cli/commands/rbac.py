@@ -35,7 +35,10 @@ def rbac(
     ] = None,
     filenames: OptionalFilenames = None,
     service_account: Annotated[
-        str | None, typer.Option(metavar="NAME", help="With RELEASE: the account, if not RELEASE-follower.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="With RELEASE: the account, if not its Render's or RELEASE-follower."
+        ),
     ] = None,
     recursive: Recursive = False,
     namespace: Annotated[str | None, namespace_option("The namespace of a Render that names none.")] = None,

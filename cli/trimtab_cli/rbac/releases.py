@@ -1,9 +1,11 @@
 """The permissions that following a Helm release takes. Only the cluster knows what the release holds."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from trimtab.admission import admit_render
-from trimtab.kube import Client, UnknownKind
+from trimtab.fields.objects import Object
+from trimtab.kube import ApiError, Client, UnknownKind
 from trimtab.render.identity import identity_of
 from trimtab.render.item import Item
 from trimtab.render.model import Render, parse_render
@@ -12,6 +14,7 @@ from trimtab_cli.diff.in_cluster import UsersCluster
 from trimtab_cli.output import Failure, note
 from trimtab_cli.rbac.grants import Account, plural_of
 from trimtab_cli.rbac.needs import Permission, to_grant
+from trimtab_cli.targets import followers_of
 
 _VERBS = ("create", "get", "patch", "update")  # only Helm deletes
 
@@ -26,15 +29,25 @@ async def with_releases(
 ) -> tuple[list[Render], dict[Account, list[Permission]]]:
     """The Renders, with one for `release` if that is named, and what their releases ask of each account."""
     if release:
-        spec = {"serviceAccountName": account or f"{release}-follower"}
-        manifest = admit_render(helm_releases.follower(release, namespace or client.namespace, spec)).object
-        renders = [*renders, parse_render(manifest)]
+        renders = [*renders, await _follower(client, release, namespace or client.namespace, account)]
     needed: dict[Account, list[Permission]] = {}
     for render in (it for it in renders if it.helm_release):
         if problem := identity_of(render).unusable:
             raise Failure(problem)
         needed.setdefault(Account.of(render), []).extend(await _to_follow(client, render))
     return list(renders), needed
+
+
+async def _follower(client: Client, release: str, namespace: str, account: str | None) -> Render:
+    """If a Render follows the release already, with that one's account and without what it ignores."""
+    spec: Object = {}
+    with suppress(ApiError):  # Trimtab may not be installed yet, and granting rights takes none over Renders
+        for stored in (await followers_of(client, namespace, release))[:1]:
+            spec = {
+                name: it for name, it in stored["spec"].items() if name in ("serviceAccountName", "ignore")
+            }
+    spec["serviceAccountName"] = account or spec.get("serviceAccountName") or f"{release}-follower"
+    return parse_render(admit_render(helm_releases.follower(release, namespace, spec)).object)
 
 
 async def _to_follow(client: Client, render: Render) -> list[Permission]:
