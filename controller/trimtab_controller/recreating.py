@@ -8,10 +8,21 @@ from trimtab import names
 from trimtab.child.decisions import blocked_by
 from trimtab.child.model import Child, digest_of
 from trimtab.fields.managers import without_managed_fields
-from trimtab.fields.objects import Key, Object, controller_of, dig, is_terminating, key_of, labels_of
+from trimtab.fields.objects import (
+    Key,
+    Object,
+    annotations_of,
+    controller_of,
+    dig,
+    is_terminating,
+    key_of,
+    labels_of,
+)
 from trimtab.fields.paths import Path, overlaps, with_value
+from trimtab.fields.times import newest
 from trimtab.kinds import claim_templates
 from trimtab.kinds.fields import REPLICAS
+from trimtab.kinds.stamps import annotated, stamped
 from trimtab.kube import ApiError
 from trimtab.names import State, UpdatePolicy
 from trimtab.render.model import Render
@@ -49,6 +60,16 @@ def leaves_pods(child: Child, live: Object) -> bool:
     )
     # Its controller gets stuck on a pod that lacks one of its claims.
     return selects and claim_templates.sizes_of(child.form).keys() <= claim_templates.sizes_of(live).keys()
+
+
+def with_stamps_of(predecessor: Object, body: Object, child: Child) -> Object:
+    """The body of a StatefulSet that adopts its predecessor's pods. With other stamps, it would replace them."""
+    template, digest = ("spec", "template"), names.EXTERNAL_CONFIG_DIGEST
+    wanted = child.stamps_on(body)
+    stamps = {name: newest(stamp, wanted.get(name)) for name, stamp in child.stamps_on(predecessor).items()}
+    stamps[digest] = annotations_of(dig(predecessor, *template)).get(digest)
+    body = with_value(body, template, stamped(dig(body, *template), stamps))
+    return annotated(body, {digest: annotations_of(predecessor).get(digest)})
 
 
 def others_replicas(child: Child, live: Object, claimed: Sequence[Path]) -> int | None:

@@ -84,6 +84,8 @@ class ChildState:
     """The object as last seen, if it had finished and removed itself."""
     replaced: Object | None = None
     """The object that a recreate has just deleted, if it had no form in force, as when it is being adopted."""
+    orphaning: Object | None = None
+    """The workload that a recreate has just deleted, if it left its pods."""
     retry: Retry | None = None
     fight: Fight | None = None
     protecting: Fight | None = None

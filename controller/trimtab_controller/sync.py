@@ -283,7 +283,10 @@ class Sync:
         turn, before, claimed = self.turn, self.live, self.step.claimed
         if isinstance(write, Create):
             body = recreating.with_replicas(write.body, self.entry.replicas, claimed)
+            if self.state.orphaning:
+                body = recreating.with_stamps_of(self.state.orphaning, body, child)
             self.live = await turn.as_render.create(self.resource, body)
+            self.state.orphaning = None
             entry, events = outcomes.created(self.entry, child, turn.now)
             return replace(
                 await self._synced(child, read_answer(child, self.live, claimed), entry), events=events
@@ -295,6 +298,7 @@ class Sync:
             )
             if isinstance(answer := await turn.delete(self.resource, write, before, evidence), Blocked):
                 return answer
+            self.state.orphaning = before if evidence.orphans else None
             # The live object tells, since one that is being adopted has no earlier form.
             if claim_templates.has_grown(before, child.form):
                 self.entry = replace(self.entry, grows_claims=True)

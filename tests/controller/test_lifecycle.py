@@ -176,6 +176,25 @@ def test_a_recreated_stateful_set_keeps_its_pods(api):
     assert (uid_of(api, database("")) != uid, pods(api)) == (True, before)
 
 
+def test_a_recreated_stateful_set_keeps_the_template_of_its_pods(api):
+    """With the stamp of a restart, and without one for config that it began to follow since."""
+
+    def database(policy, **annotations):
+        stateful_set = build.workload("StatefulSet", "db", spec={"podManagementPolicy": policy})
+        return annotated(stateful_set, update="RecreateIfImmutable", **annotations)
+
+    api.create(build.config_map("flags"))
+    following = {"restart-on": "configmap/flags"}
+    settle(api, [database("OrderedReady")])
+    api.kubectl("rollout", "restart", "statefulset/db")
+    settle(api, [database("OrderedReady", **following)])
+    before = api.get(database(""))
+    settle(api, [database("Parallel", **following)])
+    after = api.get(database(""))
+    assert after["metadata"]["uid"] != before["metadata"]["uid"]
+    assert after["spec"]["template"] == before["spec"]["template"]
+
+
 def test_a_recreated_workload_keeps_the_replicas_that_another_set(api):
     settle(api, [annotated(WEB, update="RecreateIfImmutable")])
     api.kubectl("scale", "deployment/web", "--replicas=2")
