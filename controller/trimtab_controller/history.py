@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from trimtab.child import marks
 from trimtab.fields.objects import Key, Object
 from trimtab.fields.paths import with_value
 from trimtab.kube import REVISIONS, ApiError, UnknownKind
@@ -14,6 +15,8 @@ from trimtab.render.status import Release
 from trimtab_controller.turn import Turn
 
 logger = logging.getLogger(__name__)
+
+_EMPTY_RELEASE = revisions.release_digest({})
 
 
 async def prepare(turn: Turn) -> None:
@@ -176,9 +179,14 @@ async def _type_of(turn: Turn, digest: str, history: Sequence[Record], last_type
         return ""  # the releases since have changed nothing, as when the wrong file was applied
     if render.rolled_back_to == digest:
         return ReleaseType.ROLLBACK
-    if good or (state.release and state.release.was_ready) or last_type not in (None, ReleaseType.INSTALL):
+    ready = {record.number for record in good}
+    if state.release and state.release.was_ready:
+        ready.add(state.release.number)
+    # A release that lists nothing is Ready at once, and has installed nothing.
+    ready -= {record.number for record in history if record.digest == _EMPTY_RELEASE}
+    if ready or last_type not in (None, ReleaseType.INSTALL):
         return ReleaseType.UPGRADE
-    is_running = last_type is None and await _exists_already(turn)
+    is_running = await _exists_already(turn, is_first=last_type is None)
     return ReleaseType.UPGRADE if is_running else ReleaseType.INSTALL
 
 
@@ -192,17 +200,23 @@ def _is_in_force(turn: Turn, keys: Iterable[Key]) -> bool:
     return True
 
 
-async def _exists_already(turn: Turn) -> bool:
-    """Whether a Render's first release finds its application running, as on an adoption or after a restore."""
-    items = turn.render.items.values()
-    if not any(item.run_on for item in items):
+async def _exists_already(turn: Turn, *, is_first: bool) -> bool:
+    """Whether an install finds its application running, as on an adoption or after a restore.
+
+    That takes requests, so it is asked only once the answer matters: when hooks are first listed, or before an
+    adoption makes the objects look like the Render's own work.
+    """
+    render, items = turn.render, turn.render.items.values()
+    earlier = (item for revision in turn.state.revisions.values() for item in revision.items.values())
+    was_asked = not is_first and any(item.run_on for item in earlier)
+    if was_asked or not (render.owner.adopt or any(item.run_on for item in items)):
         return False
     for item in items:
         if item.run_on is None and not (item.keep or item.shared or turn.identity.objection(item.key)):
             try:
-                if await turn.as_render.get(
-                    await turn.cluster.resource(item.api_version, item.key.kind), item.key
-                ):
+                resource = await turn.cluster.resource(item.api_version, item.key.kind)
+                live = await turn.as_render.get(resource, item.key)
+                if live and (is_first or not marks.is_ours(render.owner, live)):
                     return True
             except UnknownKind:
                 continue

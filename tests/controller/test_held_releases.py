@@ -224,3 +224,21 @@ def test_an_unfinished_release_goes_on_where_the_wrong_file_interrupted_it(crash
     if crashes:
         world.crash_after(f"create {key_for(parse_render(world.render()), 3).name}")
     assert world.settle() == ["create after"]
+
+
+@pytest.mark.parametrize("between", [[], [[hook("install"), build.deployment(image=BROKEN)]]])
+def test_the_release_after_an_empty_one_is_the_install(between):
+    assert "create hook" in released([], *between).apply([hook("install"), WEB]).settle()
+
+
+def test_the_release_after_an_emptied_one_is_an_upgrade():
+    assert "create hook" not in released([WEB], [], history=1).apply([hook("install"), WEB]).settle()
+
+
+@pytest.mark.parametrize(
+    ("first", "adopt"), [([], False), ([WEB], False), ([build.deployment(image=BROKEN)], True)]
+)
+def test_no_install_hook_runs_on_an_application_that_ran_before_its_render(first, adopt):
+    world = World().create(WEB)
+    world.apply(first, adopt=adopt).settle()
+    assert "create hook" not in world.apply([hook("install"), WEB], adopt=True).settle()
