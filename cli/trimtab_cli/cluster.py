@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from trimtab.child.refusals import describe
-from trimtab.kube import RENDERS, ApiError, Client, UnknownKind, connect
+from trimtab.kube import RENDERS, ApiError, Client, Resource, UnknownKind, connect
+from trimtab.render.status import Entry
 from trimtab_cli.output import Failure
 from trimtab_cli.targets import Target, find_target
 
@@ -52,6 +53,14 @@ def run_on(
         await work(client, await find_target(client, namespace or client.namespace, name))
 
     run(found, kubeconfig, context)
+
+
+async def resource_of(client: Client, child: Entry) -> Resource | None:
+    """None if the kind is gone. If the listed version is not served, the object may have been written in another."""
+    try:
+        return await client.resource(child.api_version, child.key.kind)
+    except UnknownKind:
+        return await client.resource_in_any_version(child.key.group, child.key.kind)
 
 
 async def wait_until(is_done: Callable[[], Awaitable[bool]], seconds: float, *, every: float = 0.2) -> bool:

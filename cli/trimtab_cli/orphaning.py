@@ -25,7 +25,7 @@ from trimtab.render.model import Render, parse_render
 from trimtab.render.revisions import selector_for
 from trimtab.render.status import Entry
 from trimtab_cli import helm_return
-from trimtab_cli.cluster import wait_until
+from trimtab_cli.cluster import resource_of, wait_until
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.targets import Target
 from trimtab_controller.claims import Claims
@@ -144,12 +144,7 @@ async def _unmark_children(
         claims = await _claims(client) if any(entry.shared for entry in entries.values()) else Claims()
     released = []
     for entry in entries.values():
-        resource: Resource | None
-        try:
-            resource = await client.resource(entry.api_version, entry.key.kind)
-        except UnknownKind:  # the object may have been written in another version
-            resource = await client.resource_in_any_version(entry.key.group, entry.key.kind)
-        if resource is None:
+        if (resource := await resource_of(client, entry)) is None:
             continue
         if key := await _retrying_races(
             partial(_unmark, client, stored, render, resource, entry, claims, dry_run)

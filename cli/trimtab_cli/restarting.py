@@ -11,10 +11,11 @@ from trimtab.fields.objects import Key, Object, annotations_of, key_of
 from trimtab.fields.times import format_time, parse_time
 from trimtab.kinds import kind_for, kind_of
 from trimtab.kinds.restarting import restart_patch, why_restart_waits
-from trimtab.kube import RENDERS, ApiError, Client, UnknownKind
+from trimtab.kube import RENDERS, ApiError, Client
 from trimtab.names import Reason
 from trimtab.render.model import Render, parse_render
 from trimtab.render.status import Entry
+from trimtab_cli.cluster import resource_of
 from trimtab_cli.installation import read_installation
 from trimtab_cli.output import Failure, note, say
 from trimtab_cli.reading import Reader
@@ -116,10 +117,8 @@ async def _read(client: Client, entries: Iterable[Entry], *, must_read: bool) ->
     found: dict[Key, Object | None] = {}
     for entry in entries:
         try:
-            resource = await client.resource(entry.api_version, entry.key.kind)
-            found[entry.key] = await client.get(resource, entry.key.namespace, entry.key.name)
-        except UnknownKind:
-            found[entry.key] = None
+            resource = await resource_of(client, entry)
+            found[entry.key] = await client.get(resource, *entry.key[2:]) if resource else None
         except ApiError as error:
             # To restart without waiting, the right to the Render is enough.
             if error.status != 403 or must_read:

@@ -163,3 +163,12 @@ def test_a_stamp_that_has_no_successor_is_reported(api, online):
     wait_ready(api, api.apply(build.render("shop", [build.deployment()], annotations=last)))
     for name in ("shop", "deploy/web"):
         assert "there is no newer one" in online("restart", name, code=2).err
+
+
+def test_a_workload_restarts_though_its_new_version_is_not_served(api, online):
+    web = build.deployment()
+    wait_ready(api, api.apply(build.render("app", [web])))
+    render = api.apply(build.render("app", [web | {"apiVersion": "apps/v1beta1"}]))
+    wait_state(api, render, "Deployment", "web", "Blocked")
+    assert online("restart", "app").out == "Render/app restarted: Deployment/web\n"
+    eventually(lambda: stamp(api, "Deployment", "web"))
