@@ -65,7 +65,8 @@ async def roll_back(client: Client, target: Target, number: int | None, *, dry_r
         if regained:
             named = [name for name in settings_of(written) if name not in render.settings]
             say(f"It has its {name_fields(named, len(named))} again")
-        for warning in about_write(parse_render(written), render, datetime.now(UTC)):
+        in_force = revisions.forms_in_force(render, history.stored)
+        for warning in about_write(parse_render(written), render, datetime.now(UTC), in_force):
             note(f"warning: {warning}")
     _name_what_stays(staying)
     if not chosen.was_ready:

@@ -104,6 +104,11 @@ def test_a_pause_shows_in_events_in_metrics_and_to_whoever_applies(sandbox, api,
     assert "Deployment/web is paused until" in api.warnings[0]
 
 
+def test_a_rollback_to_a_paused_childs_form_in_force_warns_of_no_wait(api, online, paused):
+    wait_state(api, apply(api, [build.deployment(image="new"), CONFIG]), "Deployment", "web", "Drifted")
+    assert "will wait" not in online("rollback", "app").err
+
+
 def test_a_rollback_warns_of_what_it_prunes(api, online):
     settle(api, [CONFIG], pruneLimit=0)
     settle(api, [CONFIG, build.config_map("added")], pruneLimit=0)

@@ -35,7 +35,7 @@ from trimtab.fields.times import parse_time
 from trimtab.normal import normalize
 from trimtab.normal.misspelt import misspelling_warnings
 from trimtab.render import revisions, storage
-from trimtab.render.item import check_form, reported_bytes
+from trimtab.render.item import Item, check_form, reported_bytes
 from trimtab.render.model import Render, parse_render
 from trimtab.render.pauses import pauses_of
 from trimtab.render.revisions import Revision
@@ -113,7 +113,7 @@ def _succeeding(admitted: Object, old: Object, keyring: Keyring, admission: Admi
     after, before = parse_render(admitted), parse_render(old, keyring=keyring)
     # There is no clock here, but the server has already noted the time of this write.
     written = max(filter(None, (parse_time(entry.time) for entry in entries_of(admitted))), default=None)
-    admission.warnings += succession.about_write(after, before, written)
+    admission.warnings += succession.about_write(after, before, written, _paused_forms(before, admission))
     if dropped := succession.dropped_by(after, before):
         admitted = with_value(admitted, ("spec", "dropped"), dropped)
         admission.step(STAMPS, ("spec", "dropped"), "how they were last listed")
@@ -129,6 +129,15 @@ def _succeeding(admitted: Object, old: Object, keyring: Keyring, admission: Admi
         admission.step(STAMPS, ("metadata", "finalizers"), "until the wish to keep a child has reached it")
         admitted = with_value(admitted, ("metadata", "finalizers"), [*after.finalizers, names.FINALIZER])
     return admitted
+
+
+def _paused_forms(render: Render, admission: Admission) -> dict[Key, Item]:
+    """The forms in force of the children whose change waits for a pause of their own."""
+    release, entries = render.status.release, render.status.entries
+    earlier = {entries[key].revision for key in render.pauses if key and key in entries}
+    earlier -= {0, release.revision if release else 0}
+    stored = [admission.read(revisions.key_for(render, generation)) for generation in earlier]
+    return revisions.forms_in_force(render, filter(None, stored)) if stored else {}
 
 
 def _without_pruning_if_orphaned(new: Object, old: Object, admission: Admission) -> Object:

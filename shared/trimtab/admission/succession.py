@@ -1,11 +1,13 @@
 """What admission records and says of the version of a Render that a write replaces."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.kinds import kind_for
 from trimtab.names import Reason
+from trimtab.render.item import Item
 from trimtab.render.model import Render
 from trimtab.render.revisions import earlier_forms
 from trimtab.render.sealing import Keyring
@@ -51,8 +53,11 @@ def newly_keeps_a_child(new: Render, old: Render) -> bool:
     )
 
 
-def about_write(new: Render, old: Render, now: datetime | None) -> list[str]:
-    """Warnings for a write that changes what the Render asks for. Without `now`, every pause counts as running."""
+def about_write(new: Render, old: Render, now: datetime | None, in_force: Mapping[Key, Item]) -> list[str]:
+    """Warnings for a write that changes what the Render asks for. Without `now`, every pause counts as running.
+
+    `in_force` has the forms of the paused children, as far as they are known. To return to one is no change.
+    """
     name = f"{new.owner.name} -n {new.owner.namespace}"
     warnings = [] if new.reports_only else [*_about_pruning(new, old, name), *_about_secrets(new, old)]
     pauses = {key: pause for key, pause in new.pauses.items() if now is None or pause.until > now}
@@ -61,9 +66,10 @@ def about_write(new: Render, old: Render, now: datetime | None) -> list[str]:
         restraint = "suspended" if new.suspended else pauses[None]
         return [*warnings, f"the Render is {restraint}, so this change will wait. {remedy}"]
     for key, pause in pauses.items():
-        if key and (
-            key not in new.items or key not in old.items or new.items[key].form != old.items[key].form
-        ):
+        if key is None:
+            continue
+        known = [items[key].form for items in (old.items, in_force) if key in items]
+        if key not in new.items or new.items[key].form not in known:
             warnings.append(f"{key} is {pause}, so its change will wait. {remedy}")
     return warnings
 

@@ -1,4 +1,4 @@
-"""What admission says of a write that replaces a password."""
+"""What admission says of a write that replaces a password, or changes a paused child."""
 
 import pytest
 
@@ -30,3 +30,15 @@ def test_a_new_value_is_warned_of_if_a_volume_may_need_the_old_one(password, has
 def test_going_back_from_a_value_that_was_never_written_is_not_warned_of():
     world = released(database({"a": "1"}), [*database({"a": "2"}), refused(build.service())])
     assert not warns(world, database({"a": "1"}))
+
+
+@pytest.mark.parametrize(("value", "is_warned"), [("in force", False), ("third", True)])
+def test_a_paused_childs_change_is_said_to_wait_unless_it_returns_to_the_form_in_force(value, is_warned):
+    def config(value):
+        return build.config_map(data={"key": value})
+
+    world = released([config("in force")])
+    world.annotate(world.pause(only=config(""))).apply([config("waiting")]).settle()
+    context = Context(key=KEY, objects=world.server.objects)
+    warnings = admit_render(world.proposal([config(value)]), world.render(), context).warnings
+    assert any("will wait" in warning for warning in warnings) is is_warned
