@@ -133,6 +133,9 @@ def _steps_of(located: Located, occasion: Occasion | None, adopt: bool, warnings
     types = {each for hook in hooks for each in hook.types}
     if types == {ReleaseType.INSTALL}:  # such as a password that the chart draws anew each time
         _suggest(manifest, names.UPDATE, UpdatePolicy.CREATE_ONLY)
+        # Helm deletes no hook with its release, and the manifests no longer hold the value that a volume needs.
+        if kind_of(manifest).secret and not step.outstays:
+            _suggest(manifest, names.PRUNE, "false")
     elif not (kind_of(manifest).precious or _is_custom(key)):
         _suggest(manifest, names.UPDATE, UpdatePolicy.RECREATE_IF_IMMUTABLE)
     return [replace(step, phase=min(hook.phase for hook in hooks if hook.types))]

@@ -201,3 +201,9 @@ def test_an_object_that_is_a_hook_too_is_there_in_time():
     lasting = build.config_map("a", data={"lasting": "yes"})
     (merged,) = translation([lasting, hook("a", make=build.config_map)]).resources
     assert (merged.manifest["data"], annotations_of(merged.manifest)) == (lasting["data"], {names.WAVE: "-1"})
+
+
+@pytest.mark.parametrize(("cleanup", "prune"), [({}, "false"), ({HELM_CLEANUP: "hook-succeeded"}, None)])
+def test_a_secret_that_only_the_install_writes_is_kept_as_helm_keeps_it(cleanup, prune):
+    secret = translated(hook("db", "pre-install", make=build.secret, **cleanup))["db"]
+    assert annotations_of(secret).get(names.PRUNE) == prune
