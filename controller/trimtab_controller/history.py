@@ -175,10 +175,12 @@ async def _type_of(turn: Turn, digest: str, history: Sequence[Record], last_type
     """Which hooks a new release runs."""
     state, render = turn.state, turn.render
     good = [record for record in history if record.was_ready]
-    if good and good[-1].digest == digest and _is_in_force(turn, state.results.keys() | render.items.keys()):
-        return ""  # the releases since have changed nothing, as when the wrong file was applied
-    if render.rolled_back_to == digest:
-        return ReleaseType.ROLLBACK
+    if render.items:  # an empty release has no hooks, and only passes on whether anything was installed
+        is_return = good and good[-1].digest == digest
+        if is_return and _is_in_force(turn, state.results.keys() | render.items.keys()):
+            return ""  # the releases since have changed nothing, as when the wrong file was applied
+        if render.rolled_back_to == digest:
+            return ReleaseType.ROLLBACK
     ready = {record.number for record in good}
     if state.release and state.release.was_ready:
         ready.add(state.release.number)

@@ -242,3 +242,9 @@ def test_no_install_hook_runs_on_an_application_that_ran_before_its_render(first
     world = World().create(WEB)
     world.apply(first, adopt=adopt).settle()
     assert "create hook" not in world.apply([hook("install"), WEB], adopt=True).settle()
+
+
+def test_an_install_that_was_rolled_back_to_nothing_is_installed_again():
+    world = released([], [hook("install"), build.deployment(image=BROKEN)])
+    world.write(world.rollback_to(world.revisions()[0])).settle()
+    assert "create hook" in world.apply([hook("install"), WEB]).settle()
