@@ -6,7 +6,7 @@ from datetime import datetime
 from trimtab.fields.changes import name_fields
 from trimtab.fields.objects import Key, Object, dig
 from trimtab.kinds import kind_for
-from trimtab.names import Reason
+from trimtab.names import Reason, State
 from trimtab.render.item import Item
 from trimtab.render.model import Render
 from trimtab.render.revisions import earlier_forms
@@ -101,8 +101,9 @@ def about_changed_secret(user: Key) -> str:
 
 
 def _about_secrets(new: Render, old: Render) -> list[str]:
-    """A value of a release that is held was never written, so to go back from it changes nothing."""
-    held = {key for key, entry in old.status.entries.items() if entry.reason == Reason.HELD}
+    """A value that is held or blocked says nothing of the live one: it was never written, or its key is lost."""
+    entries = old.status.entries.values()
+    held = {entry.key for entry in entries if entry.reason == Reason.HELD or entry.state is State.BLOCKED}
     return [
         f"{key}: {about_changed_secret(user)}"
         for key, user in secrets_of_stateful(new).items()

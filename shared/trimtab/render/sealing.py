@@ -36,8 +36,8 @@ class Unopened(InvalidInput):
     def __init__(self) -> None:
         super().__init__(
             f"its values were sealed with another key or for another namespace, so the live Secret is left as it "
-            f"is. Restore Secret {names.KEY_SECRET} in Trimtab's namespace and restart both programs, or apply "
-            "the Render again from its source."
+            f"is. Restore Secret {names.KEY_SECRET} in Trimtab's namespace if you can, and restart both programs. "
+            "If that does not help, apply the Render again from its source."
         )
 
 

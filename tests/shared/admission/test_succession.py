@@ -42,3 +42,12 @@ def test_a_paused_childs_change_is_said_to_wait_unless_it_returns_to_the_form_in
     context = Context(key=KEY, objects=world.server.objects)
     warnings = admit_render(world.proposal([config(value)]), world.render(), context).warnings
     assert any("will wait" in warning for warning in warnings) is is_warned
+
+
+def test_applying_the_same_value_after_the_loss_of_the_key_is_not_warned_of(monkeypatch):
+    world = released(database({"a": "1"}))
+    monkeypatch.setattr("tests.controller.world.KEY", b"a new key")
+    world.restart_controller().settle()
+    assert world.entries()["secret"]["state"] == "Blocked"
+    sent = world.proposal(database({"a": "1"}))
+    assert not admit_render(sent, world.render(), Context(key=b"a new key")).warnings
