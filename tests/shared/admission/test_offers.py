@@ -95,6 +95,11 @@ GPU_POOL = {
             "env[LOG_LEVEL], because it may",
         ),
         (VARIABLE, {"container": {"envFrom": [{"prefix": "LOG_", "secretRef": {"name": "any"}}]}}, "envFrom"),
+        (
+            {"pod": {"nodeSelector": {"kubernetes.io/arch": "amd64"}}},
+            {"pod": {"nodeSelector": {"beta.kubernetes.io/arch": "arm64"}}},
+            "the earlier name of that label",
+        ),
         (POOL, {"pod": {"nodeName": "one"}}, "nodeSelector[pool], because the pod names its node"),
         (
             POOL,

@@ -31,6 +31,14 @@ class _Offer(NamedTuple):
 _Obstacle = Callable[[str], str | None]
 
 _ON_WINDOWS = ("runAsNonRoot", "windowsOptions")
+_OLD_NODE_LABELS = {
+    "kubernetes.io/os": "beta.kubernetes.io/os",
+    "kubernetes.io/arch": "beta.kubernetes.io/arch",
+    "node.kubernetes.io/instance-type": "beta.kubernetes.io/instance-type",
+    "topology.kubernetes.io/region": "failure-domain.beta.kubernetes.io/region",
+    "topology.kubernetes.io/zone": "failure-domain.beta.kubernetes.io/zone",
+}
+"""Nodes have the same value under both names."""
 _RUNS_AS_ROOT = "runAsNonRoot and runAsUser: 0 would contradict each other"
 
 
@@ -103,6 +111,9 @@ def _placement_obstacle(label: str, value: str, spec: Object) -> str | None:
         return "the pod names its node"
     if label == "kubernetes.io/os" and dig(spec, "os", "name") not in (None, value):
         return "the pod is for another operating system"
+    spellings = {label, _OLD_NODE_LABELS.get(label, label)}
+    if not spellings.isdisjoint(spec.get("nodeSelector") or ()):
+        return "the pod selects by the earlier name of that label"
     affinity = dig(spec, "affinity", "nodeAffinity")
     terms = [
         *(dig(affinity, "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms") or ()),
@@ -111,7 +122,7 @@ def _placement_obstacle(label: str, value: str, spec: Object) -> str | None:
             for it in dig(affinity, "preferredDuringSchedulingIgnoredDuringExecution") or ()
         ),
     ]
-    if any(dig(each, "key") == label for term in terms for each in dig(term, "matchExpressions") or ()):
+    if any(dig(each, "key") in spellings for term in terms for each in dig(term, "matchExpressions") or ()):
         return "the pod's node affinity has a rule for that label"
     return None
 
