@@ -46,6 +46,26 @@ def test_an_edit_of_any_kind_is_warned_of_with_no_value(sandbox, api, child, edi
     assert not [each for each in (VALUE, "hunter2") if each in warning + sandbox.webhook.log()]
 
 
+def test_an_edit_that_nothing_will_revert_is_not_warned_of(api):
+    dropped, skipped = (
+        build.config_map(it, annotations={names.PRUNE: "false"}) for it in ("dropped", "skipped")
+    )
+    hook = build.config_map("hook", annotations={names.RUN_ON: "install"})
+    generated = build.manifest("v1", "Secret", "db", annotations={names.GENERATE: "key"})
+    wait_ready(api, api.apply(build.render("shop", [dropped, skipped, hook, generated])))
+    skipped["metadata"]["annotations"][names.RUN_ON] = ""
+    render = wait_ready(api, api.apply(build.render("shop", [skipped, hook, generated])))
+
+    def is_warned(child, value=VALUE):
+        api.patch(child, {"data": {"key": value}}, manager="kubectl-patch")
+        return bool(api.warnings)
+
+    assert [is_warned(it) for it in (dropped, skipped, hook, generated)] == [False] * 4
+    api.delete(render)
+    eventually(lambda: api.get(render) is None)
+    assert not is_warned(dropped, "other")
+
+
 def test_a_restart_is_no_hand_edit(api):
     suspended_render(api, [build.deployment()])
     assert api.kubectl("rollout", "restart", "deployment/web").stderr == ""

@@ -18,7 +18,7 @@ from trimtab_webhook.bodies import BadRequest
 from trimtab_webhook.garbage import HoldBackCollector, RenderReader
 from trimtab_webhook.mutate import Mutate, Observer
 from trimtab_webhook.reviewer import Surroundings
-from trimtab_webhook.warn import FollowerReader, ParentReader, Warn
+from trimtab_webhook.warn import FollowerReader, HolderReader, ParentReader, Warn
 
 Unready = Callable[[], str | None]
 """Says why this replica should get no requests, or None."""
@@ -34,12 +34,13 @@ def cluster_app(
     observe: Observer,
     read_parent: ParentReader,
     read_followers: FollowerReader,
+    read_holder: HolderReader,
     read_render: RenderReader,
 ) -> ASGIApp:
     """`answers` says whether the API server calls a path. The first segment of such a path names its route."""
     probes = _probes(unready)
     mutate = Mutate(surroundings, observe)
-    warn = Warn(surroundings.context.stamps, read_parent, read_followers)
+    warn = Warn(surroundings.context.stamps, read_parent, read_followers, read_holder)
     # The paths of the entries that fail closed can show in an error, so they serve for no workload.
     own_kinds = Mutate(surroundings, only_own_kinds=True)
     routes: dict[str, ASGIApp] = {

@@ -21,7 +21,7 @@ from trimtab.kinds.stamps import RESTART_STAMPS, StampTable
 from trimtab_webhook.app import Unready, cluster_app, offline_app
 from trimtab_webhook.garbage import read_render
 from trimtab_webhook.reviewer import NoCluster, Surroundings
-from trimtab_webhook.warn import read_followers, read_parent
+from trimtab_webhook.warn import read_followers, read_holder, read_parent
 
 logger = logging.getLogger(__name__)
 
@@ -109,6 +109,7 @@ async def _run_in_cluster(settings: Settings) -> None:
                 observe=radar.observe,
                 read_parent=partial(read_parent, client),
                 read_followers=partial(read_followers, client),
+                read_holder=partial(read_holder, client),
                 read_render=partial(read_render, client),
             )
             await _serve(settings, lookups, app, tls=tls.context)

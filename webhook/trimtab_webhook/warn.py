@@ -16,10 +16,10 @@ from trimtab import helm, names
 from trimtab.admission import hand_edits, strays
 from trimtab.child.marks import is_child
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Object, dig
+from trimtab.fields.objects import Key, Object, dig, key_of
 from trimtab.fields.paths import with_value
 from trimtab.kinds.stamps import StampTable
-from trimtab.render.model import parse_render
+from trimtab.render.model import marked_render, parse_render
 from trimtab_webhook import bodies
 from trimtab_webhook.reviews import Answer, Review, for_api_server, read_review
 
@@ -34,12 +34,22 @@ ParentReader: TypeAlias = Callable[[Object], Awaitable[Object | None]]
 FollowerReader: TypeAlias = Callable[[str, str], Awaitable[list[Object]]]
 """Is given the namespace and name of a Helm release. Gives the Renders that follow it, as far as they can be read."""
 
+HolderReader: TypeAlias = Callable[[Key], Awaitable[Object | None]]
+"""Is given a Render's key. Gives None if there is no such Render, and an empty map if it cannot be read."""
+
 _READ_SECONDS = 1  # the API server waits two for the answer
 
 
 class Warn:
-    def __init__(self, stamps: StampTable, read_parent: ParentReader, read_followers: FollowerReader) -> None:
+    def __init__(
+        self,
+        stamps: StampTable,
+        read_parent: ParentReader,
+        read_followers: FollowerReader,
+        read_holder: HolderReader,
+    ) -> None:
         self._stamps, self._read_parent, self._read_followers = stamps, read_parent, read_followers
+        self._read_holder = read_holder
         self._seats = asyncio.Semaphore(4)  # bounds memory: the others wait in their sockets
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -70,12 +80,22 @@ class Warn:
         if request.get("subResource") == "scale":
             if scaled := await self._read_parent(request):
                 rescaled = with_value(scaled, ("spec", "replicas"), dig(review.new, "spec", "replicas") or 0)
-                return hand_edits.about_scale(scaled) or await self._about_release(rescaled, scaled)
+                of_render = await self._unless_left_alone(scaled, hand_edits.about_scale(scaled))
+                return of_render or await self._about_release(rescaled, scaled)
             return hand_edits.about_scale_alone(request["oldObject"])
         if review.old:
-            warnings += hand_edits.about_edit(review.new, review.old, self._stamps)
+            of_render = hand_edits.about_edit(review.new, review.old, self._stamps)
+            warnings += await self._unless_left_alone(review.old, of_render)
             warnings += await self._about_release(review.new, review.old)
         return warnings
+
+    async def _unless_left_alone(self, child: Object, warnings: list[str]) -> list[str]:
+        """The Render is read only for an edit that it would revert. If it cannot be read, the marks are believed."""
+        holder = marked_render(child) if warnings else None
+        if holder is None or (stored := await self._read_holder(holder)) == {}:
+            return warnings
+        render = parse_render(stored) if stored else None
+        return [] if hand_edits.is_left_alone(render, key_of(child)) else warnings
 
     async def _about_release(self, new: Object, old: Object) -> list[str]:
         """Renders are read only for an edit that one would revert."""
@@ -99,6 +119,16 @@ async def read_followers(client: "Client", namespace: str, release: str) -> list
     except (ApiError, InvalidInput, TimeoutError):
         return []
     return [it for it in page.items if dig(it, "spec", "helmRelease") == release]
+
+
+async def read_holder(client: "Client", key: Key) -> Object | None:
+    from trimtab.kube import RENDERS, ApiError
+
+    try:
+        async with asyncio.timeout(_READ_SECONDS / 2):  # a scale has had another read before this one
+            return await client.get(RENDERS, key.namespace, key.name)
+    except (ApiError, InvalidInput, TimeoutError):
+        return {}
 
 
 async def read_parent(client: "Client", request: Object) -> Object | None:

@@ -11,7 +11,7 @@ from trimtab.child.model import Owner, child_of
 from trimtab.child.policy import policy_of
 from trimtab.fields.changes import Change
 from trimtab.fields.managers import Owners, entries_of, is_person
-from trimtab.fields.objects import Key, Object, dig, key_of
+from trimtab.fields.objects import Key, Object, annotations_of, dig, key_of
 from trimtab.fields.paths import format_path
 from trimtab.kinds.stamps import StampTable
 from trimtab.names import Reason, UpdatePolicy
@@ -28,8 +28,21 @@ def may_be_person(field_manager: str) -> bool:
     return not field_manager or is_person(field_manager)
 
 
+def _is_kept_true(live: Object) -> bool:
+    """A hook is not repaired between its runs."""
+    return is_child(live) and names.RUN not in annotations_of(live)
+
+
+def is_left_alone(render: Render | None, child: Key) -> bool:
+    """Whether the Render that an object's mark names has let go of it. A kept child keeps its marks."""
+    if render is None:
+        return True
+    item = render.items.get(child)
+    return item.is_never_run if item else not (render.lists(child) or child in render.status.entries)
+
+
 def about_edit(new: Object, old: Object, stamps: StampTable) -> list[str]:
-    if not (is_child(old) and is_child(new)):
+    if not (_is_kept_true(old) and is_child(new)):
         return []
     if edits := hand_edits(old, new, stamps):
         return [_worded(old, f"this edit of {_first_of(edits)}, {_UNLESS}")]
@@ -39,7 +52,7 @@ def about_edit(new: Object, old: Object, stamps: StampTable) -> list[str]:
 
 def about_scale(scaled: Object) -> list[str]:
     """`scaled` is the object whose replicas change."""
-    if not is_child(scaled):
+    if not _is_kept_true(scaled):
         return []
     policy = policy_of(scaled)
     if policy.update is UpdatePolicy.CREATE_ONLY or {_REPLICAS, _REPLICAS[:1]} & set(policy.ignored_paths):

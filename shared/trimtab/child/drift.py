@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from trimtab import names
 from trimtab.child import marks, ownership, restarts, traces
+from trimtab.child.generated import named_as_generated
 from trimtab.child.last_sync import LastSync, admit, ending_of
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.child.traces import Kept
@@ -94,6 +95,9 @@ def hand_edits(old: Object, new: Object, stamps: StampTable = RESTART_STAMPS) ->
         return []
     if child.policy.update is UpdatePolicy.CREATE_ONLY:
         return []
+    for key in named_as_generated(old) if child.kind.secret else ():
+        if value := dig(new, "data", key):  # a generated value may be rotated
+            ensure(child.form, "data")[key] = value
     if child.kind.template:
         template = ensure(child.form, *child.kind.template)
         set_by_render = _only(annotations_of(template), marks.keys_once_set(old, "template"))

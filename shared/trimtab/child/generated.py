@@ -60,5 +60,10 @@ def with_generated(child: Child, live: Object | None, new_value: Callable[[], st
 def _generated_earlier(child: Child, live: Object | None) -> list[str]:
     if not child.kind.secret or child.policy.added_fields is AddedFields.REMOVE:
         return []
-    named = map(str.strip, annotations_of(live).get(names.GENERATE, "").splitlines())
+    named = named_as_generated(live)
     return [key for key in named if dig(live, "data", key) and not dig(child.form, "data", key)]
+
+
+def named_as_generated(live: Object | None) -> list[str]:
+    """The keys that a live Secret's annotation names. Anyone may have edited it, so nothing is refused."""
+    return [line.strip() for line in annotations_of(live).get(names.GENERATE, "").splitlines()]
