@@ -131,6 +131,8 @@ def _steps_of(located: Located, occasion: Occasion | None, adopt: bool, warnings
     if _is_created_anew(manifest, hooks, cleanups):
         return _runs(step, _on_occasion(hooks, occasion))
     types = {each for hook in hooks for each in hook.types}
+    if types == {ReleaseType.ROLLBACK}:  # a Render never writes a child whose only events are these
+        annotations_of(manifest).pop(HELM_HOOK)
     if types == {ReleaseType.INSTALL}:  # such as a password that the chart draws anew each time
         _suggest(manifest, names.UPDATE, UpdatePolicy.CREATE_ONLY)
         # Helm deletes no hook with its release, and the manifests no longer hold the value that a volume needs.

@@ -6,6 +6,7 @@ from tests.support import build
 from trimtab import InvalidInput, names
 from trimtab.fields.objects import annotations_of
 from trimtab.manifests import Located
+from trimtab.render.item import run_on_of
 from trimtab_cli.wrap.hooks import Occasion, named, translate
 from trimtab_cli.wrap.instructions import (
     ARGO_HOOK,
@@ -207,3 +208,8 @@ def test_an_object_that_is_a_hook_too_is_there_in_time():
 def test_a_secret_that_only_the_install_writes_is_kept_as_helm_keeps_it(cleanup, prune):
     secret = translated(hook("db", "pre-install", make=build.secret, **cleanup))["db"]
     assert annotations_of(secret).get(names.PRUNE) == prune
+
+
+def test_a_lasting_object_that_a_rollback_hook_uses_is_written():
+    claim = translated(hook("scratch", "pre-rollback", make=build.claim))["scratch"]
+    assert run_on_of(claim) is None
