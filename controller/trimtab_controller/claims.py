@@ -68,9 +68,13 @@ class Claims:
 
     def enforcer(self, render: Render, key: Key) -> str | None:
         """The older Render that enforces a shared object. A paused one counts, or its hot fix would be undone."""
-        contenders = (it for it in self.others(render, key) if it.shared and it.active and not it.refused)
-        oldest = min(contenders, default=None)
+        oldest = self.oldest_other(render, key)
         return oldest.render if oldest and oldest[:2] < (render.created, render.name) else None
+
+    def oldest_other(self, render: Render, key: Key) -> Listing | None:
+        """The Render that would enforce a shared object without this one."""
+        contenders = (it for it in self.others(render, key) if it.shared and it.active and not it.refused)
+        return min(contenders, default=None)
 
     def scaled(self, key: Key) -> list[Path]:
         """The fields of an object that autoscalers have taken over."""

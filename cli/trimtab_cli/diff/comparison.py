@@ -2,14 +2,17 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from trimtab import names
+from trimtab.child import drift
 from trimtab.child.model import Child, Owner, child_of
 from trimtab.errors import InvalidInput
 from trimtab.fields.changes import diff
 from trimtab.fields.objects import Key, Object, key_of
+from trimtab.kinds import replaces_pods
 from trimtab.kube import ApiError
 from trimtab.manifests import Located
 from trimtab.render.model import Render
@@ -25,7 +28,7 @@ from trimtab_cli.diff.world import Stale, World
 from trimtab_cli.output import Failure
 from trimtab_controller.claims import Claims
 from trimtab_controller.dry_run import DryRunCluster, Written
-from trimtab_controller.forecast import in_place_of
+from trimtab_controller.forecast import StandIns, in_place_of
 
 _ATTEMPTS = 10
 
@@ -117,7 +120,31 @@ class _Comparison:
         claims.set_render(render.name, None)  # as it is stored
         cluster = DryRunCluster(self._world.cluster, self._written)
         keyring = await stand_ins(cluster, sent, admitted, earlier)
-        return render, await effects_on_children(cluster, render, earlier, claims, keyring)
+        effects = await effects_on_children(cluster, render, earlier, claims, keyring)
+        return render, [await self._with_handover(it, render, claims) for it in effects]
+
+    async def _with_handover(self, effect: Effect, render: Render, claims: Claims) -> Effect:
+        """A shared child that its enforcer drops gets the form of the next Render, which may differ."""
+        key = effect.key
+        if effect.action is not Action.DROPPED or effect.is_held or claims.enforcer(render, key):
+            return effect
+        if (listing := claims.oldest_other(render, key)) is None:
+            return effect
+        namespace, _, name = listing.render.partition("/")
+        stored = await self._world.get(names.API_VERSION, render.key._replace(namespace=namespace, name=name))
+        if stored is None:
+            return effect
+        heir = await self._survey.parse(stored)
+        item, entry = heir.items.get(key), heir.status.entries.get(key)
+        if not (item and entry and entry.state is names.State.DEFERRED):
+            return effect
+        live, restarts = await self._world.get(item.api_version, key), effect.restarts
+        if live and not heir.restraint(datetime.now(UTC)):
+            body = drift.compare(item.child(heir.owner, StandIns()), live, last_sync=entry.last_sync).body
+            restarts = restarts or replaces_pods(live, body)
+        return replace(effect, restarts=restarts).saying(
+            f"Render {heir.name} then enforces its own form, which differs"
+        )
 
     async def _of_plain(self, claims: Claims, child: Child) -> Effect:
         try:

@@ -266,3 +266,14 @@ def test_a_change_to_what_a_follower_ignores_is_a_difference(trimtab):
     assert list(fields(trimtab("diff", "-f", render, "--against", earlier, "-ojson", code=1))) == [
         "spec.ignore"
     ]
+
+
+def test_a_shared_workload_that_passes_to_a_render_with_another_form_restarts(api, online):
+    def web(image):
+        return build.deployment(image=image, annotations={names.SHARED: "true"})
+
+    wait_ready(api, api.apply(build.render("a", [web("app:1")])))
+    wait_state(api, api.apply(build.render("b", [web("app:2")])), "Deployment", "web", "Deferred")
+    told = online("diff", "-f", build.render("a", []), "-ojson", code=1).json
+    assert told["restartsPods"] and "/b then enforces its own form" in told["objects"][-1]["message"]
+    assert not online("diff", "-f", build.render("b", []), "-ojson", code=1).json["restartsPods"]
