@@ -162,6 +162,8 @@ def _is_leftover(found: Found) -> bool:
     obj, labels = found.object, labels_of(found.object)
     if names.RECORD in labels or (labels.get("owner"), labels.get("name")) == ("helm", "trimtab"):
         return True
+    if found.resource.kind == "Secret" and key_of(obj).name == names.KEY_SECRET:
+        return True  # whoever wrote it: it may have been restored from a backup
     if found.resource.kind not in ("Secret", "Lease") or not key_of(obj).name.startswith("trimtab-"):
         return False
     is_issued = annotations_of(obj).get("cert-manager.io/certificate-name") in (

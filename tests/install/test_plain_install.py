@@ -85,6 +85,9 @@ def test_uninstall_removes_trimtab_and_nothing_else(installed):
     api, _ = installed
     children = run_applications(api)
     note = api.create(build.secret("trimtab-registry"), HOME)
+    key = api.get("Secret", names.KEY_SECRET, HOME)
+    api.delete(key)
+    api.create(build.manifest("v1", "Secret", names.KEY_SECRET, data=key["data"]), HOME)  # from a backup
 
     unasked = shell(api.plane, "trimtab uninstall", check=False)
     assert unasked.returncode == 2
