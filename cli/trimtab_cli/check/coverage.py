@@ -93,8 +93,7 @@ def doubts(coverage: Coverage, options: Options) -> Iterator[str]:
     for probe in Probe:
         subjects = [subject for each, subject in coverage.unfinished if each is probe]
         if probe is Probe.UPDATE:
-            accepted = [it.get("field", "") for it in options.accepted.entries if it["probe"] in FIELD_PROBES]
-            subjects = [name for name in subjects if not any(is_within(name, each) for each in accepted)]
+            subjects = [name for name in subjects if not _is_accepted(name, options)]
         if subjects:
             remedy = "Raise --budget, or pass --skip-field" if probe is Probe.UPDATE else "Raise --budget"
             yield f"`{probe}` came to no verdict on {name_fields(sorted(set(subjects)))}. {remedy}."
@@ -104,23 +103,27 @@ def doubts(coverage: Coverage, options: Options) -> Iterator[str]:
         yield "The chosen probes had nothing to try."
 
 
+def _is_accepted(name: str, options: Options) -> bool:
+    """Whether a suspicion about a field needs no verdict. An entry for a whole child says nothing of the field."""
+    named = (
+        it["field"] for it in options.accepted.entries if it["probe"] in FIELD_PROBES and it.get("field")
+    )
+    return options.accepted.covers(probe=Probe.UPDATE) or any(is_within(name, each) for each in named)
+
+
 def _shortfall(coverage: Coverage, options: Options) -> Iterator[str]:
     covered, total = coverage.covered, len(coverage.fields)
+    untried = [name for name, it in coverage.fields.items() if it in (Outcome.NOT_REACHED, Outcome.IGNORED)]
+    changed = options.changed_fields.get(coverage.sample, ())
+    if missed := [name for name in untried if name in changed]:
+        yield f"Changed fields were not tried: {name_fields(missed)}. Raise --budget, or pass --skip-field."
     if options.min_coverage is not None:
         if 100 * covered < options.min_coverage * total:
             yield f"{covered} of {total} fields were covered, which is less than {options.min_coverage:g}%."
-        return
-    changed = options.changed_fields.get(coverage.sample, ())
-    missed = [
-        name
-        for name, outcome in coverage.fields.items()
-        if outcome in (Outcome.NOT_REACHED, Outcome.IGNORED)
-        and (level_of(name) <= NEAR_LEVELS or name in changed)
-    ]
-    if missed:
+    elif near := [name for name in untried if level_of(name) <= NEAR_LEVELS and name not in missed]:
         yield (
-            f"Fields that are changed or near the top of the schema were not tried: {name_fields(missed)}. "
+            f"Fields near the top of the schema were not tried: {name_fields(near)}. "
             "Raise --budget, or pass --skip-field or --min-coverage."
         )
-    elif not covered:
+    elif not covered and not missed:
         yield f"None of {total} fields was seen to have an effect. Give a sample that uses them."

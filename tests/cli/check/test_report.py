@@ -52,6 +52,7 @@ def test_the_report_names_what_was_not_covered():
         ({}, {"min_coverage": 33}, "passed"),
         ({}, {"min_coverage": 34}, "inconclusive"),
         ({}, {"changed_fields": {"Widget/w": ["spec.a.b.tls"]}}, "inconclusive"),
+        ({}, {"changed_fields": {"Widget/w": ["spec.a.b.tls"]}, "min_coverage": 33}, "inconclusive"),
         ({"fields": {"spec.env": Outcome.NO_EFFECT}}, {}, "inconclusive"),
         ({"fields": FIELDS | {"spec.replicas": Outcome.NOT_REACHED}}, {}, "inconclusive"),
         ({"fields": FIELDS | {"spec.replicas": Outcome.IGNORED}}, {}, "inconclusive"),
@@ -63,6 +64,20 @@ def test_the_report_names_what_was_not_covered():
 )
 def test_a_pass_needs_enough_to_have_been_tried(changes, options, result):
     assert report(coverage=replace(COVERAGE, **changes), **options).result == result
+
+
+@pytest.mark.parametrize(
+    ("entry", "result"),
+    [
+        ("{probe: update, object: Deployment/w, field: spec.env}", "passed"),
+        ("{probe: update}", "passed"),
+        ("{probe: update, object: Service/w}", "inconclusive"),
+        ("{probe: prune}", "inconclusive"),
+    ],
+)
+def test_a_suspected_field_needs_a_verdict_unless_it_is_accepted(tmp_path, entry, result):
+    coverage = replace(COVERAGE, unfinished=[(Probe.UPDATE, "spec.env")])
+    assert report(coverage=coverage, accepted=accepted(tmp_path, f"- {entry}")).result == result
 
 
 def test_junit_has_a_case_for_each_probe():
