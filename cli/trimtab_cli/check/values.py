@@ -6,7 +6,9 @@ server has the last word on each value, since only it knows the CEL rules and th
 
 import math
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from random import Random
 from typing import Any
@@ -144,17 +146,24 @@ def _texts(name: str, schema: Object, present: Any, random: Random) -> Iterator[
         *_ANY_TEXT,
     ]
     try:
-        pattern = re.compile(schema.get("pattern", ""))
-    except (re.error, FutureWarning):  # Go's syntax has classes that Python's lacks
+        # Go's syntax has classes that Python's lacks. Python only warns of [[:alpha:]], and misreads it.
+        with warnings.catch_warnings(action="error", category=FutureWarning):
+            pattern = re.compile(schema.get("pattern", ""))
+    except (re.error, FutureWarning):
         yield from likely
         return
-    generator = Xeger(random, star_plus_limit=max(4, schema.get("minLength", 0)))
-    generated = (generator.xeger(pattern) for _ in range(20))
-    for texts in (likely, generated):
+    for texts in (likely, _generated(pattern, schema.get("minLength", 0), random)):
         for text in texts:
             fits = max(1, schema.get("minLength", 0)) <= len(text) <= schema.get("maxLength", math.inf)
             if fits and pattern.search(text) and text.isprintable():
                 yield text
+
+
+def _generated(pattern: re.Pattern[str], shortest: int, random: Random) -> Iterator[str]:
+    generator = Xeger(random, star_plus_limit=max(4, shortest))
+    for _ in range(20):
+        with suppress(IndexError):  # it knows only ASCII, and a class may hold none of that
+            yield generator.xeger(pattern)
 
 
 def _like(present: Any) -> Iterator[str]:

@@ -91,6 +91,14 @@ def test_a_text_matches_its_pattern(pattern, seed):
     assert re.search(pattern, first(schema, seed=seed))
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # as outside the tests, it is no error
+@pytest.mark.parametrize(
+    ("pattern", "expected"), [("^[[:alnum:]_-]+$", "field-one"), (r"^[^\x00-\x7f]$", None)]
+)
+def test_no_text_is_generated_from_a_class_that_python_cannot_fill(pattern, expected):
+    assert first(TEXT | {"pattern": pattern}) == expected
+
+
 def test_a_seed_repeats_a_generated_text():
     schema = TEXT | {"pattern": "^[A-Z]{9}$"}
     assert first(schema, seed=1) == first(schema, seed=1) != first(schema, seed=2)
