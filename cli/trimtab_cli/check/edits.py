@@ -172,12 +172,16 @@ def edited(resource: Object, edits: Iterable[Edit]) -> Object:
     return resource
 
 
-def merge_patch(before: Object, after: Object) -> Object:
+def merge_patch(before: Object, after: Object, stored: Any = None) -> Object:
+    """`stored` is `before` with the server's defaults. A new object replaces its default, as on creation."""
     patch: Object = dict.fromkeys(before.keys() - after.keys())
     for key, value in after.items():
+        filled = value_at(stored, (key,))
         if isinstance(value, dict) and isinstance(before.get(key), dict):
-            if inner := merge_patch(before[key], value):
+            if inner := merge_patch(before[key], value, filled):
                 patch[key] = inner
+        elif isinstance(value, dict) and isinstance(filled, dict):
+            patch[key] = merge_patch(filled, value)
         elif value != before.get(key):
             patch[key] = value
     return patch

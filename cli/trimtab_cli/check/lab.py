@@ -235,6 +235,7 @@ class Copy:
         self.record: Record = lab.observer.records[mark]
         self._lab, self._mark, self._client = lab, mark, lab.client
         self._made: list[Object] = []
+        self._stored: Object = {}  # the resource, as the server last answered
         self._nudges = count(1)
         self.is_taken_over = False
         """Set by whoever goes on watching it after `Lab.copy` has ended, and then removes it."""
@@ -350,6 +351,7 @@ class Copy:
         if self.record.asked and self.manifest == self._lab.sample.manifest:
             self._lab.control.note_question()
         await self._create_at(self.manifest, {"name": self.key.name, "namespace": self.key.namespace})
+        self._stored = self._made[-1]
 
     async def edit(self, manifest: Object, done: Callable[[Snapshot], bool] | None = None) -> bool:
         """Edits the resource, and waits for the operator. False if the server refuses the edit."""
@@ -361,7 +363,7 @@ class Copy:
 
     async def send_edit(self, manifest: Object) -> bool:
         try:
-            await self._patch(merge_patch(self.manifest, manifest))
+            await self._patch(merge_patch(self.manifest, manifest, self._stored))
         except ApiError as error:
             self.refusal = error.message
             return False
@@ -457,7 +459,9 @@ class Copy:
 
     async def _patch(self, patch: Object) -> None:
         self._lab.observer.touch()
-        await self._lab.send(lambda: self._client.patch(self._lab.resource, *self.key[2:], patch))
+        self._stored = await self._lab.send(
+            lambda: self._client.patch(self._lab.resource, *self.key[2:], patch)
+        )
         self.record.active = time.monotonic()
 
 

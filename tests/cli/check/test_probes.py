@@ -79,6 +79,7 @@ def test_the_report_says_how_far_each_field_was_tried(correct):
         "spec.tlsSecret": "value not accepted by the operator",
         "spec.className": "value not accepted by the operator",
         "spec.comment": "edited alone",
+        "spec.settings": "edited alone",
         "spec.zone": "no effect on children",
         "spec.pod": "edited alone",
         "spec.pod.tolerations": "edited alone",

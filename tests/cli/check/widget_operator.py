@@ -163,7 +163,7 @@ def reconcile(namespace, name):
         apply(
             "ConfigMap",
             annotations=history,
-            data={"mode": "fast", "app.conf": f"image={spec['image']}\nid={metadata['uid']}"},
+            data={**spec["settings"], "app.conf": f"image={spec['image']}\nid={metadata['uid']}"},
         )
         status(written=metadata["generation"])
         if "gzips" in BUGS:

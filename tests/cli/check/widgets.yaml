@@ -24,6 +24,10 @@ spec:
                 tlsSecret: {type: string}
                 className: {type: string, enum: [theirs]}
                 comment: {type: string}
+                settings:
+                  type: object
+                  additionalProperties: {type: string}
+                  default: {mode: fast}
                 zone:
                   type: string
                   default: a
