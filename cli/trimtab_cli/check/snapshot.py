@@ -69,6 +69,24 @@ class Noise:
             keyed[key] = child
         return keyed
 
+    def matched(self, snapshot: Snapshot, expected: Mapping[Key, Object]) -> dict[Key, Object]:
+        """Like `keyed`, but of children with one generated name, each has the key of the most similar expected one.
+
+        Their age does not tell them apart after an edit, since one that is replaced becomes the youngest.
+        """
+        actual = self.keyed(snapshot)
+        matched = {key: actual.pop(key) for key in list(actual) if not key.name.endswith("*")}
+        pairs = [(ours, theirs) for ours in expected for theirs in actual if are_namesakes(ours, theirs)]
+        pairs.sort(key=lambda pair: len(self.changes(pair[0], expected[pair[0]], actual[pair[1]])))
+        for ours, theirs in pairs:
+            if ours not in matched and theirs in actual:
+                matched[ours] = actual.pop(theirs)
+        for key, child in actual.items():
+            while key in matched:
+                key = key._replace(name=f"{key.name}*")
+            matched[key] = child
+        return matched
+
     def general(self, key: Key) -> Key:
         starts = [
             each.name for each in self.prefixes if each[:3] == key[:3] and key.name.startswith(each.name)
@@ -81,6 +99,12 @@ class Noise:
 
     def changes(self, key: Key, expected: Object, found: Object) -> list[Change]:
         return [change for change in diff(expected, found) if not self.covers(key, change.path)]
+
+
+def are_namesakes(first: Key, second: Key) -> bool:
+    """Whether both have a generated name, with the same start."""
+    is_generated = first.name.endswith("*") and second.name.endswith("*")
+    return is_generated and first[:3] == second[:3] and first.name.rstrip("*") == second.name.rstrip("*")
 
 
 def snapshot_of(

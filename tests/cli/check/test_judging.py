@@ -57,6 +57,22 @@ def test_a_generated_name_is_learnt_without_its_neighbours():
     assert [key.name for key in noise_between(*twins).keyed(twins[0])] == ["w-*", "w-config"]
 
 
+def generated(*values):
+    metadata = {"name": "w-x", "generateName": "w-"}
+    return snapshot(*(child(data={value[0]: value}) | {"metadata": metadata} for value in values))
+
+
+@pytest.mark.parametrize(
+    ("found", "stale_names", "left_names"),
+    [(["b", "a2"], [], []), (["a1", "b"], ["w-*"], []), (["a1", "b", "a2"], [], ["w-*"])],
+    ids=["replaced", "not replaced", "left beside its successor"],
+)
+def test_children_of_one_generated_name_are_matched_by_content(found, stale_names, left_names):
+    states = generated("a1", "b"), generated("a2", "b"), generated(*found), Noise()
+    faults = update.stale(*states, removal=False), prune.leftovers(*states)
+    assert [[key.name for key in keys] for keys in faults] == [stale_names, left_names]
+
+
 def test_a_generated_name_of_a_list_item_hides_no_other_item():
     def pod(suffix, *others):
         return child("Pod", spec={"volumes": [{"name": name} for name in (*others, f"token-{suffix}")]})

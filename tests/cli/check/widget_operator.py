@@ -16,6 +16,7 @@ Widgets of another class.
     freezes           it is stopped for a while when it first sees a restart, and a Deployment's image edited
     slow              it dawdles over a Widget, while another of its controllers answers Models at once
     gzips             it puts the comment into a gzipped file
+    replaces          it keeps two ConfigMaps of one generateName, and replaces one that is not as it should be
     confined          it creates nothing outside one namespace
     idle              it creates nothing
     stuck-render      it makes a Render that can write nothing
@@ -169,6 +170,15 @@ def reconcile(namespace, name):
         if "gzips" in BUGS:
             packed = gzip.compress(f"home: {namespace}\ncomment: {spec.get('comment')}".encode(), mtime=0)
             apply("Secret", f"{name}-config", data={"conf.gz": base64.b64encode(packed).decode()})
+    if "replaces" in BUGS:
+        maps = path(KINDS["ConfigMap"], namespace)
+        for part, data in (("first", {"image": spec["image"]}), ("second", {"fixed": "yes"})):
+            parts = api.get(maps, params={"labelSelector": f"widget={name},part={part}"}).json()["items"]
+            if [each["data"] for each in parts] != [data]:
+                for each in parts:
+                    api.delete(f"{maps}/{each['metadata']['name']}")
+                meta = {"generateName": f"{name}-part-", "labels": {"widget": name, "part": part}}
+                api.post(maps, json={"metadata": meta | {"ownerReferences": [owner]}, "data": data})
     if "at-rest" in BUGS:
         apply("ConfigMap", f"{name}-clock", annotations={"synced": str(int(time.time() * 3))})
     if "shared" in BUGS:

@@ -192,8 +192,14 @@ async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None
         return None
 
     def is_mended() -> bool:
-        now = copy.child(key)
-        return now is not None and is_newer(now, than=damaged) and value_at(now, pointer) != value
+        """In place, or by a new child. With a generated name, that need not be the first of its key."""
+        namesakes = [
+            each for each in copy.children() if copy.key_of(each) == key and not is_terminating(each)
+        ]
+        same = [each for each in namesakes if key_of(each) == key_of(damaged)]
+        return any(
+            is_newer(each, than=damaged) and value_at(each, pointer) != value for each in same or namesakes
+        )
 
     changes = diff(comparable(child, copy.renames), comparable(damaged, copy.renames))
     return _Damage("edited", edit_step(key), is_mended, changes)

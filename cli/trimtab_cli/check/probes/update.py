@@ -19,7 +19,8 @@ def stale(
 
     `removal` says that the edit takes a field away.
     """
-    before, expected, actual = noise.keyed(origin), noise.keyed(target), noise.keyed(found)
+    before, expected = noise.keyed(origin), noise.keyed(target)
+    actual = noise.matched(found, expected)
     # Without a number of its own, a correct operator leaves the replicas to whoever scales.
     is_scaled = any(key.kind in ("HorizontalPodAutoscaler", "ScaledObject") for key in expected)
     renamed = actual.keys() - before.keys() - expected.keys()
