@@ -17,6 +17,7 @@ Widgets of another class.
     slow              it dawdles over a Widget, while another of its controllers answers Models at once
     gzips             it puts the comment into a gzipped file
     replaces          it keeps two ConfigMaps of one generateName, and replaces one that is not as it should be
+    routes            it applies a Route, and leaves a field of it to the definition's default
     confined          it creates nothing outside one namespace
     idle              it creates nothing
     stuck-render      it makes a Render that can write nothing
@@ -57,6 +58,7 @@ KINDS = {
     "Secret": ("/api/v1", "secrets"),
     "Service": ("/api/v1", "services"),
     "ClusterRole": ("/apis/rbac.authorization.k8s.io/v1", "clusterroles"),
+    "Route": ("/apis/check.test/v1", "routes"),
     "Render": ("/apis/trimtab.dev/v1", "renders"),
 }
 
@@ -170,6 +172,8 @@ def reconcile(namespace, name):
         if "gzips" in BUGS:
             packed = gzip.compress(f"home: {namespace}\ncomment: {spec.get('comment')}".encode(), mtime=0)
             apply("Secret", f"{name}-config", data={"conf.gz": base64.b64encode(packed).decode()})
+    if "routes" in BUGS:
+        apply("Route", spec={"host": name})
     if "replaces" in BUGS:
         maps = path(KINDS["ConfigMap"], namespace)
         for part, data in (("first", {"image": spec["image"]}), ("second", {"fixed": "yes"})):

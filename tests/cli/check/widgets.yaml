@@ -51,6 +51,28 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: routes.check.test
+spec:
+  group: check.test
+  scope: Namespaced
+  names: {kind: Route, plural: routes}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                balancing: {type: string, default: random}
+                host: {type: string}
+---
 apiVersion: check.test/v1
 kind: Widget
 metadata:

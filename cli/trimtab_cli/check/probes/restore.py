@@ -5,7 +5,6 @@ import base64
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 from trimtab.fields.changes import Change, diff
@@ -184,7 +183,12 @@ async def _delete(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | No
 
 
 async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None:
-    for pointer, value in islice(edits_of(key, child, lab.noise), _MOST_ATTEMPTS):
+    attempts = 0
+    for pointer, value in edits_of(key, child, lab.noise):
+        if await _is_default(lab, child, pointer):
+            continue
+        if (attempts := attempts + 1) > _MOST_ATTEMPTS:
+            return None
         damaged = await overwrite(lab, child, pointer, value)
         if damaged and value_at(damaged, pointer) == value:
             break
@@ -203,6 +207,17 @@ async def _edit(lab: Lab, copy: Copy, key: Key, child: Object) -> _Damage | None
 
     changes = diff(comparable(child, copy.renames), comparable(damaged, copy.renames))
     return _Damage("edited", edit_step(key), is_mended, changes)
+
+
+async def _is_default(lab: Lab, child: Object, pointer: Pointer) -> bool:
+    """Whether the server fills in this very value. The operator may then have no opinion on the field."""
+    key, patch = key_of(child), [{"op": "remove", "path": _json_pointer(pointer)}]
+    resource = lab.observer.resource_of(key)
+    try:
+        filled = await lab.send(lambda: lab.client.patch(resource, *key[2:], patch, dry_run=True))
+    except ApiError:
+        return False
+    return bool(value_at(filled, pointer) == value_at(child, pointer))
 
 
 async def overwrite(lab: Lab, child: Object, pointer: Pointer, value: Any) -> Object | None:
