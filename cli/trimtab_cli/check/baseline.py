@@ -21,7 +21,8 @@ _MANY_CHILDREN = 30  # of one kind. A slow start makes fewer, and a loop soon ma
 
 async def learn(lab: Lab, *, is_needed_by_others: bool) -> bool:
     """False if there is nothing to probe: the operator creates nothing for the sample, or never stops."""
-    lab.foreign = lab.observer.disregard_unmarked() | {_key_at_home(lab, each) for each in lab.neighbours}
+    neighbours = {_key_at_home(lab, each) for each in lab.neighbours}
+    lab.foreign = lab.observer.own | lab.observer.disregard_unmarked() | neighbours
     original, started = Copy(lab, UNMARKED, lab.sample.manifest), time.monotonic()
     await original.create()
     has_children = await _gets_children(lab, original, is_needed_by_others)

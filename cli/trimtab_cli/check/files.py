@@ -8,7 +8,7 @@ from typing import Any
 
 from trimtab import names
 from trimtab.errors import InvalidInput
-from trimtab.fields.objects import Object, clone, dig, group_of
+from trimtab.fields.objects import Key, Object, clone, dig, group_of, key_of
 from trimtab.manifests import Located
 from trimtab_cli import inputs
 from trimtab_cli.check.edits import changed_fields
@@ -53,11 +53,8 @@ class Files:
     def companions(self, sample: Sample) -> list[Sample]:
         """The other resources that it may depend on: those of other kinds, and those that it needs."""
         named = self.needed_by(sample)
-        return [
-            other
-            for other in self.resources
-            if other in named or other.manifest["kind"] != sample.manifest["kind"]
-        ]
+        of_other_kinds = [it for it in self.resources if it.manifest["kind"] != sample.manifest["kind"]]
+        return _without_namesakes([sample, *named, *of_other_kinds])[1:]
 
     def needed_by(self, sample: Sample) -> list[Sample]:
         """The helpers, and the samples whose names stand in this one or in one of those."""
@@ -69,10 +66,18 @@ class Files:
                 for other in self.samples
                 if other not in found and other.manifest["metadata"]["name"] in words
             ]
-        return found[1:]
+        return _without_namesakes(found)[1:]
 
     def secret_values(self) -> set[str]:
         return {value for each in self.prerequisites for value in secret_values(each)}
+
+
+def _without_namesakes(samples: Sequence[Sample]) -> list[Sample]:
+    """The first of each name. Examples, or the versions of one, often share it, and cannot exist together."""
+    by_key: dict[Key, Sample] = {}
+    for sample in samples:
+        by_key.setdefault(key_of(sample.manifest), sample)
+    return list(by_key.values())
 
 
 def sort_files(found: Sequence[Located], only_prerequisites: Sequence[str] = ()) -> Files:

@@ -133,6 +133,8 @@ class Observer:
         """Those with which it last listed pods. A hung operator may be waiting for such a pod."""
         self.longest_pause = 0.0
         """For how long the operator has been seen to pause in the middle of its work."""
+        self.own: set[Key] = set()
+        """What the operator made for itself, before there was any resource."""
         self.on_answer: Callable[[float], None] = lambda asked: None
         """Called when a copy gets its first child, with the time at which the copy was created."""
         self._client, self._requests, self._tasks = client, requests, tasks
@@ -140,6 +142,7 @@ class Observer:
         self._resources: dict[tuple[str, str], Resource] = {}
         self._marks: dict[str, str] = {}  # by uid
         self._created: set[Key] = set()
+        self._disregarded: set[Key] = set()
         self._loops: set[Hashable] = set()
         self._listings: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
         self._samples: set[tuple[str, str]] = set()
@@ -213,7 +216,15 @@ class Observer:
         """Returns what the operator has made so far, for itself or for other resources. They are no children."""
         unmarked = {key for key in self._created if not _mark_in(key.namespace, key.name)}
         self._created -= unmarked
+        self._disregarded |= unmarked
         return unmarked
+
+    def forget_unmarked(self) -> list[Object]:
+        """Returns what the operator has made for a sample and its companions, which may be the next samples."""
+        self.disregard_unmarked()
+        made, self._disregarded = self._disregarded - self.own, set()
+        self.records[UNMARKED].foreign.clear()
+        return [obj for obj in self.records[UNMARKED].objects.values() if _is_among(obj, made)]
 
     def _is_child(self, obj: Object, record: Record) -> bool:
         key = key_of(obj)
@@ -223,13 +234,7 @@ class Observer:
         }
         if key in record.foreign or (owners and owners <= record.foreign):
             return False
-        if key in self._created:
-            return True
-        # The audit log may not know a name that the server generated.
-        by_kubernetes = group_of(dig(controller_of(obj), "apiVersion") or "") in ("apps", "batch")
-        return (
-            "generateName" in obj["metadata"] and not by_kubernetes and key._replace(name="") in self._created
-        )
+        return _is_among(obj, self._created)
 
     async def _run(self, check: Callable[[], None]) -> NoReturn:
         while True:
@@ -378,6 +383,14 @@ class Observer:
             if key not in record.foreign:
                 record.warnings.add(f"event {event.get('reason')}")
                 record.reasons.add(event.get("message", ""))
+
+
+def _is_among(obj: Object, created: set[Key]) -> bool:
+    """`created` comes from the audit log, which may not know a name that the server generated."""
+    if (key := key_of(obj)) in created:
+        return True
+    by_kubernetes = group_of(dig(controller_of(obj), "apiVersion") or "") in ("apps", "batch")
+    return "generateName" in obj["metadata"] and not by_kubernetes and key._replace(name="") in created
 
 
 def _mark_in(*words: str) -> str:

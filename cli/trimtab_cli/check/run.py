@@ -20,7 +20,7 @@ from trimtab_cli.check.edits import field_names, resolve, root_of
 from trimtab_cli.check.files import HOME, Files, Sample, with_local_webhooks
 from trimtab_cli.check.findings import FIELD_PROBES, CheckError, Finding, Options
 from trimtab_cli.check.lab import Lab, delete
-from trimtab_cli.check.observer import ACCOUNT, UNMARKED, Observer
+from trimtab_cli.check.observer import ACCOUNT, Observer
 from trimtab_cli.check.operator import Operator, prepared
 from trimtab_cli.check.pod_labels import label_pods
 from trimtab_cli.check.report import Report, report_of
@@ -207,6 +207,7 @@ class _Run:
                         raise self.operator.failure(f"serves no webhook: {error.message}") from None
                 await asyncio.sleep(0.5)
         await observer.settle(_SETTLING_SECONDS)
+        observer.own = observer.disregard_unmarked()
 
     async def _check_samples(self, client: Client, observer: Observer, coverage: Sequence[Coverage]) -> None:
         end, samples = time.monotonic() + self.options.budget, self.files.samples
@@ -225,7 +226,7 @@ class _Run:
                 reporting.cancel()
             if index + 1 < len(samples):
                 with suppress(ApiError):
-                    await self._clean_up(client, observer)
+                    await self._clean_up(client, observer, settle=min(_SETTLING_SECONDS, share / 10))
         if not any(covered.children for covered in coverage):
             why = "".join(f" ({note})" for covered in coverage for note in covered.notes)
             raise self.operator.failure(f"created nothing for {', '.join(map(str, samples))}{why}")
@@ -269,11 +270,11 @@ class _Run:
                 f"tried, {len(distinct(self.findings))} found, {max(0, lab.time_left):.0f} s left"
             )
 
-    async def _clean_up(self, client: Client, observer: Observer) -> None:
+    async def _clean_up(self, client: Client, observer: Observer, settle: float = 0) -> None:
         """Removes every resource, and the children whose names the next sample or the next check would need."""
         kinds = {(each.manifest["apiVersion"], each.manifest["kind"]) for each in self.files.resources}
         for kind in kinds:
             resources = [obj async for obj in client.list(await client.resource(*kind), metadata_only=True)]
             await asyncio.gather(*(delete(client, obj, force=True) for obj in resources))
-        children = observer.children(observer.records[UNMARKED])
-        await asyncio.gather(*(delete(client, child, force=True) for child in children))
+        await observer.settle(settle)  # until the operator has seen them go, it would put a child back
+        await asyncio.gather(*(delete(client, child, force=True) for child in observer.forget_unmarked()))

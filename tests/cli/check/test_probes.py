@@ -60,6 +60,13 @@ def singleton(trimtab_check):
     return str(failure.value)
 
 
+@pytest.fixture(scope="module")
+def restless(trimtab_check):
+    """The report on an operator of two kinds, each with a loop of its own."""
+    options = {"probes": ["at-rest"], "budget": AMPLE, "patience": 1, "fail": False}
+    return trimtab_check([*WIDGETS, HERE / "model.yaml"], [*OPERATOR, "resends", "stamps"], **options)
+
+
 def found(report, probe):
     return [finding for finding in report["findings"] if finding["probe"] == probe]
 
@@ -144,10 +151,13 @@ def test_a_stale_singleton_is_found_one_copy_at_a_time(singleton):
     assert re.findall(r"(?m)^update: (.*)", singleton) == ["ClusterRole/widgets"]
 
 
-def test_at_rest_names_what_an_update_that_changes_nothing_keeps_sending(trimtab_check):
-    options = {"probes": ["at-rest"], "budget": AMPLE, "patience": 1, "fail": False}
-    (finding,) = trimtab_check(WIDGETS, [*OPERATOR, "resends"], **options)["findings"]
+def test_at_rest_names_what_an_update_that_changes_nothing_keeps_sending(restless):
+    (finding,) = (each for each in restless["findings"] if each["sample"] == "Widget/w")
     assert re.search(r"keeps sending .*\]\.image.* defaults.*\]\.imagePullPolicy", finding["message"])
+
+
+def test_a_sample_is_probed_after_it_has_stood_beside_another(restless):
+    assert [each["children"] for each in restless["coverage"]] == [["Deployment/w"], ["ConfigMap/model-*"]]
 
 
 def test_an_operator_that_makes_a_new_child_on_each_pass_is_a_finding(trimtab_check):

@@ -18,6 +18,7 @@ Widgets of another class.
     gzips             it puts the comment into a gzipped file
     replaces          it keeps two ConfigMaps of one generateName, and replaces one that is not as it should be
     routes            it applies a Route, and leaves a field of it to the definition's default
+    stamps            for each Model, it keeps restamping a ConfigMap that lies elsewhere under a hashed name
     confined          it creates nothing outside one namespace
     idle              it creates nothing
     stuck-render      it makes a Render that can write nothing
@@ -258,6 +259,22 @@ def watch(resource, notice):
                 notice(json.loads(line)["object"]["metadata"])
 
 
+def stamp_models():
+    while True:
+        time.sleep(0.4)
+        for model in api.get(path(MODELS)).json().get("items", []):
+            home = "{namespace}.{name}".format(**model["metadata"])
+            meta = {"name": f"model-{zlib.crc32(home.encode()):x}", "labels": {"model": home}}
+            body = {
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": meta,
+                "data": {"at": str(time.time())},
+            }
+            url = path(KINDS["ConfigMap"], "kube-public", meta["name"])
+            patch(url, body, "apply-patch+yaml", fieldManager="widgets")
+
+
 class Webhook(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -318,6 +335,8 @@ def main():
         threading.Thread(target=work, args=(keys,), daemon=True).start()
     for resource in (WIDGETS, *KINDS.values()):
         threading.Thread(target=watch, args=(resource, notice), daemon=True).start()
+    if "stamps" in BUGS:
+        stamp_models()
     if "slow" in BUGS:
         watch(MODELS, answer_model)
     threading.Event().wait()
