@@ -141,6 +141,7 @@ class Observer:
         self._caches: dict[tuple[str, str], Cache] = {}
         self._resources: dict[tuple[str, str], Resource] = {}
         self._marks: dict[str, str] = {}  # by uid
+        self._marks_by_key: dict[Key, str] = {}  # of the objects that exist
         self._created: set[Key] = set()
         self._disregarded: set[Key] = set()
         self._loops: set[Hashable] = set()
@@ -271,7 +272,8 @@ class Observer:
             self._on_write(request, Key(resource.group, resource.kind, namespace, request.name), subresource)
 
     def _on_write(self, request: Request, key: Key, subresource: str) -> None:
-        record = self.records[_mark_in(key.namespace, key.name)]
+        # A hashed name holds no mark. The object's owner or its labels do, and the watch has seen those.
+        record = self.records[_mark_in(key.namespace, key.name) or self._marks_by_key.get(key, UNMARKED)]
         if key in record.foreign:
             return
         record.attempted.add(key)
@@ -332,8 +334,9 @@ class Observer:
         record = self.records[mark]
         if new is None:
             record.objects.pop(key, None)
+            self._marks_by_key.pop(key, None)
         else:
-            record.objects[key] = new
+            record.objects[key], self._marks_by_key[key] = new, mark
         if old is None:
             self._note_first_child(record)
         is_sample = (key.group, self.resource_of(key).plural) in self._samples

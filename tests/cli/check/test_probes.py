@@ -160,6 +160,10 @@ def test_a_sample_is_probed_after_it_has_stood_beside_another(restless):
     assert [each["children"] for each in restless["coverage"]] == [["Deployment/w"], ["ConfigMap/model-*"]]
 
 
+def test_at_rest_finds_a_loop_on_a_child_that_lies_elsewhere_under_a_hashed_name(restless):
+    assert "ConfigMap/model-*" in [each["object"] for each in restless["findings"]]
+
+
 def test_an_operator_that_makes_a_new_child_on_each_pass_is_a_finding(trimtab_check):
     report = trimtab_check(WIDGETS, [*OPERATOR, "runaway"], budget=AMPLE, patience=1, fail=False)
     assert [(each["probe"], each["object"]) for each in report["findings"]] == [("at-rest", "ConfigMap/*")]
