@@ -1,6 +1,8 @@
 """Sorts the files of a check into definitions, samples and whatever else the samples need."""
 
 import base64
+import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ from trimtab_cli.check.edits import changed_fields
 HOME = "default"
 _WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 _SHORTEST_SECRET = 6  # anything shorter also turns up in ordinary words
+_SHORTEST_GENERATED_SECRET = 16  # a Secret that an operator makes also holds words like "postgres"
+_CREDENTIAL = re.compile(r"(?i)pass|pwd|token|secret|key")
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,10 @@ class Files:
         return _without_namesakes(found)[1:]
 
     def secret_values(self) -> set[str]:
-        return {value for each in self.prerequisites for value in secret_values(each)}
+        """With their lines, since a diff shows a file line by line."""
+        values = {value for each in self.prerequisites for value in secret_values(each)}
+        lines = {line.strip() for value in values for line in value.splitlines()}
+        return values | {line for line in lines if len(line) >= _SHORTEST_SECRET}
 
 
 def _without_namesakes(samples: Sequence[Sample]) -> list[Sample]:
@@ -177,16 +184,25 @@ def with_local_webhooks(manifest: Object, port: int, authority: bytes) -> Object
     return manifest
 
 
-def secret_values(obj: Object) -> set[str]:
-    """The values of a Secret, plain and encoded. Any other object has none."""
+def secret_values(obj: Object, *, is_generated: bool = False) -> set[str]:
+    """The values of a Secret: plain, encoded, and escaped as in a log of JSON. Any other object has none."""
     if (obj["apiVersion"], obj["kind"]) != ("v1", "Secret"):
         return set()
-    values = {*strings_in(obj.get("stringData")), *strings_in(obj.get("data"))}
-    values |= {base64.b64encode(plain.encode()).decode() for plain in strings_in(obj.get("stringData"))}
-    for encoded in strings_in(obj.get("data")):
-        with suppress(ValueError):
-            values.add(base64.b64decode(encoded).decode().strip())
-    return {value for value in values if len(value) >= _SHORTEST_SECRET}
+    values: set[str] = set()
+    for field in ("data", "stringData"):
+        for key, text in obj[field].items() if isinstance(obj.get(field), dict) else ():
+            if not isinstance(text, str):
+                continue
+            plain, encoded = text, base64.b64encode(text.encode()).decode()
+            if field == "data":
+                encoded = text
+                with suppress(ValueError):
+                    plain = base64.b64decode(text).decode()
+            forms = encoded, plain.strip(), json.dumps(plain.strip(), ensure_ascii=False)[1:-1]
+            may_be_a_word = is_generated and not _CREDENTIAL.search(key)
+            shortest = _SHORTEST_GENERATED_SECRET if may_be_a_word else _SHORTEST_SECRET
+            values |= {form for form in forms if len(form) >= shortest}
+    return values
 
 
 def strings_in(value: Any) -> Iterator[str]:

@@ -16,7 +16,7 @@ from trimtab.fields.objects import Key, Object, dig, is_terminating, key_of
 from trimtab.kube import NAMESPACES, ApiError, Client, Resource
 from trimtab_cli.check.coverage import Coverage
 from trimtab_cli.check.edits import Edit, choices, compact, edited, merge_patch, simple_fields
-from trimtab_cli.check.files import Sample, secret_values
+from trimtab_cli.check.files import Sample
 from trimtab_cli.check.findings import Finding, Options, Probe
 from trimtab_cli.check.observer import UNMARKED, Observer, Record, new_mark
 from trimtab_cli.check.snapshot import Noise, Snapshot, child_key, hiding, renamed, snapshot_of
@@ -35,7 +35,6 @@ ATTEMPTS = 4
 
 _DELETE_ATTEMPTS = 200
 _FINALIZER_SECONDS = 10
-_SHORTEST_GENERATED_SECRET = 16  # a Secret that an operator makes also holds words like "admin"
 
 
 class Hung(Exception):
@@ -266,12 +265,8 @@ class Copy:
         return self._lab.noise.general(Key(*renamed(list(key), self.renames)))
 
     def snapshot(self) -> Snapshot:
-        children = self.children()
-        for child in children:
-            generated = secret_values(child)
-            self._lab.secrets |= {value for value in generated if len(value) >= _SHORTEST_GENERATED_SECRET}
         return snapshot_of(
-            children,
+            self.children(),
             self.renames,
             status=dig(self.record.objects.get(self.key), "status"),
             warnings=self.record.warnings,

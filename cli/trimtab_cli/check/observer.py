@@ -22,6 +22,7 @@ from trimtab.kinds import kind_for, kind_of
 from trimtab.kinds.health import health
 from trimtab.kube import EVENTS, Cache, Client, Resource
 from trimtab.names import State
+from trimtab_cli.check.files import secret_values
 from trimtab_cli.check.snapshot import is_passing
 from trimtab_cli.sandbox.audit import Request, Requests
 
@@ -125,7 +126,10 @@ class Record:
 
 
 class Observer:
-    def __init__(self, client: Client, requests: Requests, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, client: Client, requests: Requests, tasks: asyncio.TaskGroup, secrets: set[str]
+    ) -> None:
+        """`secrets` gains the values of each Secret that it sees."""
         self.records: defaultdict[str, Record] = defaultdict(Record)
         self.read: set[tuple[str, str]] = set()
         """The groups and plurals that the operator has asked for."""
@@ -138,6 +142,7 @@ class Observer:
         self.on_answer: Callable[[float], None] = lambda asked: None
         """Called when a copy gets its first child, with the time at which the copy was created."""
         self._client, self._requests, self._tasks = client, requests, tasks
+        self._secrets = secrets
         self._caches: dict[tuple[str, str], Cache] = {}
         self._resources: dict[tuple[str, str], Resource] = {}
         self._marks: dict[str, str] = {}  # by uid
@@ -330,6 +335,7 @@ class Observer:
     def _on_change(self, old: Object | None, new: Object | None) -> None:
         obj = new or old
         assert obj is not None
+        self._secrets |= secret_values(obj, is_generated=True)
         key, mark = key_of(obj), self._mark_of(obj)
         record = self.records[mark]
         if new is None:

@@ -164,7 +164,7 @@ class _Run:
     async def run(self, coverage: Sequence[Coverage]) -> None:
         async with connect(self.plane.kubeconfig, field_manager="trimtab-check") as client:
             tasks = asyncio.TaskGroup()
-            observer = Observer(client, Requests(self.plane.audit_log), tasks)
+            observer = Observer(client, Requests(self.plane.audit_log), tasks, self.secrets)
             try:
                 async with tasks:
                     labels = self.options.pod_labels
