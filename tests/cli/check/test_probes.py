@@ -34,7 +34,8 @@ def planted(trimtab_check):
 @pytest.fixture(scope="module")
 def correct(trimtab_check):
     command = [*OPERATOR, "recreates", "gzips", "freezes", "replaces", "routes"]
-    return trimtab_check(WIDGETS, command, skip_fields=DEEP, budget=AMPLE, patience=2, seed=1, fail=False)
+    options = {"skip_fields": [*DEEP, "route"], "budget": AMPLE, "patience": 2, "seed": 1}
+    return trimtab_check(WIDGETS, command, fail=False, **options)
 
 
 @pytest.fixture(scope="module")

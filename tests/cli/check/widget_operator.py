@@ -17,7 +17,7 @@ Widgets of another class.
     slow              it dawdles over a Widget, while another of its controllers answers Models at once
     gzips             it puts the comment into a gzipped file
     replaces          it keeps two ConfigMaps of one generateName, and replaces one that is not as it should be
-    routes            it applies a Route, and leaves a field of it to the definition's default
+    routes            it applies a Route of the name that the Widget gives, and leaves a field of it to its default
     stamps            for each Model, it keeps restamping a ConfigMap that lies elsewhere under a hashed name
     confined          it creates nothing outside one namespace
     idle              it creates nothing
@@ -174,7 +174,7 @@ def reconcile(namespace, name):
             packed = gzip.compress(f"home: {namespace}\ncomment: {spec.get('comment')}".encode(), mtime=0)
             apply("Secret", f"{name}-config", data={"conf.gz": base64.b64encode(packed).decode()})
     if "routes" in BUGS:
-        apply("Route", spec={"host": name})
+        apply("Route", spec["route"], spec={"host": name})
     if "replaces" in BUGS:
         maps = path(KINDS["ConfigMap"], namespace)
         for part, data in (("first", {"image": spec["image"]}), ("second", {"fixed": "yes"})):

@@ -24,6 +24,7 @@ spec:
                 tlsSecret: {type: string}
                 className: {type: string, enum: [theirs]}
                 comment: {type: string}
+                route: {type: string}
                 settings:
                   type: object
                   additionalProperties: {type: string}
@@ -79,4 +80,5 @@ metadata:
   name: w
 spec:
   image: widget:1
+  route: front
   pod: {}

@@ -4,11 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable
 from secrets import token_hex
+from typing import Any
 
 from trimtab.fields.changes import Change, name_fields
 from trimtab.fields.objects import Key, Object, key_of
 from trimtab.kube import ApiError
 from trimtab_cli.check.edits import compact, edited, merge_patch
+from trimtab_cli.check.files import strings_in
 from trimtab_cli.check.findings import Probe
 from trimtab_cli.check.lab import Copy, Lab, Layout, kubectl, repeated
 from trimtab_cli.check.snapshot import comparable, is_kept_true, renamed
@@ -67,10 +69,38 @@ async def _pair(lab: Lab, reported: set[Key], *, by_name: bool) -> str:
         if await first.eventually(lambda: not common(), 2 * lab.observer.quiet_seconds):
             return "no child in common"
         keys = [own[key] for key in common()]
+        chosen = await _named_by_the_author(lab, second, keys)
+        if not (keys := [key for key in keys if key not in chosen]):
+            return "no child in common"
         contest = _Contest(lab, first, second, [key for key in keys if key not in reported])
         if contest.keys:
             reported |= await contest.run()
         return f"{name_fields(keys)} in common"
+
+
+async def _named_by_the_author(lab: Lab, second: Copy, keys: list[Key]) -> list[Key]:
+    """The children whose name is a field's value. Two resources share one only if their author makes them."""
+    sample = lab.sample.manifest
+    names = {key.name for key in keys} & set(strings_in(sample.get("spec")))
+
+    def moved() -> list[Key]:
+        present = {second.key_of(child) for child in second.children()}
+        return [key for key in keys if key.name in names and key._replace(name=key.name + _SUFFIX) in present]
+
+    if not names or not await second.edit(sample | {"spec": _suffixed(sample["spec"], names)}):
+        return []
+    await second.eventually(lambda: len(moved()) >= len(names), 2 * lab.observer.quiet_seconds)
+    chosen = moved()
+    await second.edit(sample)
+    return chosen
+
+
+def _suffixed(value: Any, names: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _suffixed(member, names) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_suffixed(item, names) for item in value]
+    return value + _SUFFIX if value in names else value
 
 
 class _Contest:
