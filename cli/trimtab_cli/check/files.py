@@ -154,11 +154,20 @@ def _sample(manifest: Object, definition: Object, place: str) -> Sample:
     }
     if version not in served:
         raise InvalidInput(f"its definition does not serve {version}. Use one of: {', '.join(served)}.")
-    manifest = _authored(manifest)
+    manifest = _without_nulls(_authored(manifest))
     namespace = manifest["metadata"].pop("namespace", None)
     if dig(definition, "spec", "scope") != "Cluster":
         manifest["metadata"]["namespace"] = namespace or HOME
     return Sample(manifest, dig(served[version], "schema", "openAPIV3Schema") or {}, place)
+
+
+def _without_nulls(fields: Object) -> Object:
+    """An edit is a merge patch, which cannot put a null back. So no copy is created with one."""
+    return {
+        key: _without_nulls(value) if isinstance(value, dict) else value
+        for key, value in fields.items()
+        if value is not None
+    }
 
 
 def _authored(manifest: Object) -> Object:

@@ -22,6 +22,12 @@ def test_samples_that_share_a_name_are_never_created_together():
     assert (files.companions(namesake), files.companions(model)) == ([model], [widget])
 
 
+def test_a_sample_loses_the_nulls_that_no_edit_could_put_back():
+    definition, model = inputs.read([str(HERE / "model.yaml")])
+    model[0]["spec"] = {"free": {"empty": None, "list": [None]}}
+    assert sort_files([definition, model]).samples[0].manifest["spec"] == {"free": {"list": [None]}}
+
+
 @pytest.mark.parametrize(
     ("value", "shown"),
     [("hunter22\n", "hunter22"), ("first-line\nsecond-line", "second-line"), ('hun"ter22', r"hun\"ter22")],
