@@ -45,7 +45,7 @@ class Field:
                     name = f"{self.name}{step}".removeprefix(".")
                     yield Field((*self.pointer, key), name, member, key in schema.get("required", ()))
         elif isinstance(member := schema.get("items") or schema.get("additionalProperties"), dict):
-            first = 0 if "items" in schema else next(iter(value or ()), "")
+            first = 0 if "items" in schema else next(iter(value if isinstance(value, dict) else ()), "")
             yield Field((*self.pointer, first), self.name + format_path((Every.ITEM,)), member, True)
 
     @property

@@ -153,3 +153,7 @@ def test_changed_fields_are_those_that_a_schema_adds_or_alters():
     fields = {"mode": TEXT | {"enum": ["a"]}, "documented": TEXT | {"description": "New words"}}
     new = record(spec=record(same=TEXT, tls=record(secret=TEXT), **fields))
     assert sorted(changed_fields(old, new)) == ["spec.mode", "spec.tls", "spec.tls.secret"]
+
+
+def test_a_value_of_the_wrong_type_is_left_for_the_server_to_refuse():
+    assert "spec.labels" in list(field_names(ROOT, {"spec": {"labels": 3}}))
