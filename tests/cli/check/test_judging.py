@@ -1,7 +1,9 @@
 """What counts as a finding, and what only looks like one."""
 
+import asyncio
 import base64
 import gzip
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +11,9 @@ from trimtab.fields.changes import Change
 from trimtab.fields.objects import Key
 from trimtab_cli.check.confirm import may_be_immutable
 from trimtab_cli.check.control import lag_of
+from trimtab_cli.check.coverage import Coverage
+from trimtab_cli.check.findings import Probe
+from trimtab_cli.check.lab import Unanswered
 from trimtab_cli.check.observer import Record, Revision
 from trimtab_cli.check.probes import at_rest, prune, shared, update
 from trimtab_cli.check.snapshot import (
@@ -214,3 +219,17 @@ def test_a_workload_is_unseen_until_kubernetes_has_observed_its_spec(observed, i
     workload = child("Deployment", status={"observedGeneration": observed})
     workload["metadata"]["generation"] = 2
     assert Record({Key("apps", "Deployment", "", "a"): workload}).has_unseen_workload == is_unseen
+
+
+def test_a_suspected_loop_whose_copy_is_never_served_has_no_verdict():
+    class Unserved:
+        async def __aenter__(self):
+            raise Unanswered
+
+        async def __aexit__(self, *_):
+            pass
+
+    lab = SimpleNamespace(resending={"": {}}, resends_at_rest=False, is_parallel=True)
+    lab.coverage, lab.copy = Coverage("Widget/a"), lambda manifest: Unserved()
+    asyncio.run(at_rest.probe_resending(lab))
+    assert [probe for probe, _ in lab.coverage.unfinished] == [Probe.AT_REST]

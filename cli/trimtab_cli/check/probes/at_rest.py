@@ -9,6 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
@@ -183,12 +184,20 @@ async def probe_resending(lab: Lab) -> None:
         return
     for group in [batch] if lab.is_parallel and batch else [[each] for each in batch]:
         lab.coverage.plan(Probe.AT_REST, _RESENDING)
-        async with AsyncExitStack() as stack:
-            copies = await asyncio.gather(*(stack.enter_async_context(lab.copy(each)) for _, each in group))
-            by_field = dict(zip((field for field, _ in group), copies, strict=True))
-            is_clear = await _watch_resending(lab, by_field)
-        if is_clear:
+        if await repeated(partial(_copy_and_watch, lab, dict(group))):
             lab.coverage.finish(Probe.AT_REST, _RESENDING)
+
+
+async def _copy_and_watch(lab: Lab, by_field: Mapping[str, Object]) -> bool:
+    async with AsyncExitStack() as stack:
+        entered = (stack.enter_async_context(lab.copy(each)) for each in by_field.values())
+        copies = {}
+        # All are awaited, so that none goes on looping after another has failed.
+        for field, copy in zip(by_field, await asyncio.gather(*entered, return_exceptions=True), strict=True):
+            if isinstance(copy, BaseException):
+                raise copy
+            copies[field] = copy
+        return await _watch_resending(lab, copies)
 
 
 async def _watch_resending(lab: Lab, copies: Mapping[str, Copy]) -> bool:
