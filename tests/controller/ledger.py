@@ -457,5 +457,6 @@ class Ledger:
         account.proposed = defaultdict(set, {name: {content(it)} for name, it in account.listed.items()})
         account.in_force = {name for name, it in account.listed.items() if not _is_hook(it)}
         account.may_prune.clear()
-        account.first_ready_in = account.first_ready_in or account.release
+        if account.listed:  # an empty release installs nothing
+            account.first_ready_in = account.first_ready_in or account.release
         self.seen["rests complete"] += 1
