@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn, TypeAlias
 
 from trimtab import logs
-from trimtab.fields.objects import Object, is_terminating, key_of
+from trimtab.fields.objects import Object, key_of
 from trimtab.fields.times import format_time
 from trimtab.kube import ApiError, Cache, Client, Resource, connect
 from trimtab_cli.sandbox import simulation
@@ -29,7 +29,7 @@ async def _run_pod(client: Client, pod: Object) -> None:
         await client.create(await _resource_of(client, binding), binding)
         return
     pod = await _report(client, pod, simulation.pod_status(pod, format_time(datetime.now(UTC))))
-    if is_terminating(pod) and pod["metadata"].get("deletionGracePeriodSeconds"):
+    if simulation.awaits_last_delete(pod):
         await client.delete(await _resource_of(client, pod), pod, grace_seconds=0)
 
 

@@ -95,6 +95,17 @@ def pod_status(pod: Object, now: str) -> Object:
     return status
 
 
+def awaits_last_delete(pod: Object) -> bool:
+    """Whether a kubelet would now delete the Pod with no grace period.
+
+    That takes the API server two writes. If it ends between them, the Pod stays with a period of 0.
+    """
+    metadata = pod["metadata"]
+    return is_terminating(pod) and bool(
+        metadata.get("deletionGracePeriodSeconds") or not metadata.get("finalizers")
+    )
+
+
 def _course(pod: Object, since: str, now: str) -> tuple[str, bool, Object]:
     """A Pod's phase, whether it is ready, and the state of its containers."""
     behaviour = annotations_of(pod).get(BEHAVIOUR)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import build, condition, consistently, eventually
-from trimtab_cli.sandbox.simulation import BEHAVIOUR, Behaviour
+from trimtab_cli.sandbox.simulation import BEHAVIOUR, Behaviour, awaits_last_delete
 
 SIDECAR_AND_SETUP = {
     "initContainers": [
@@ -68,3 +68,11 @@ def test_a_load_balancer_and_an_ingress_get_an_address(api):
     service = api.create(build.service(spec={"type": "LoadBalancer"}))
     ingress = api.create(build.manifest("networking.k8s.io/v1", "Ingress", "web", spec=backend))
     eventually(lambda: all(api.get(each)["status"]["loadBalancer"]["ingress"] for each in (service, ingress)))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "finalizers", "expected"), [(30, ["a.test/b"], True), (0, [], True), (0, ["a.test/b"], False)]
+)
+def test_a_pod_is_deleted_until_only_finalizers_hold_it(seconds, finalizers, expected):
+    deletion = {"deletionTimestamp": "2026-01-05T10:00:00Z", "deletionGracePeriodSeconds": seconds}
+    assert awaits_last_delete({"metadata": deletion | {"finalizers": finalizers}}) == expected
