@@ -54,12 +54,13 @@ class WorkloadUpdate:
         if self.command is RolloutCommand.UNDO or self._drops_a_stamp_on_purpose():
             return self._as_sent()
         self.merged = self._merged_stamps()
-        settled = settle(self._stored(), self)
+        stored = self._stored()
+        settled = settle(stored, self)
         if self.old is None and self.digest_name in self.annotations:
             # It is an exported copy, and may adopt its original's pods. Another stamp would replace them.
             digests = Digests(self.offered.get(self.digest_name)).noting(settled.digests.running)
             settled = settled._replace(digests=digests)
-        elif not self.rolls and self._would_hide_a_change(settled):
+        elif stored and not self.rolls and self._would_hide_a_change(stored, settled):
             settled = settled._replace(digests=settled.digests.outdated())
         keeps_defaults = not self.rolls and not self.is_alike
         if keeps_defaults:
@@ -152,9 +153,9 @@ class WorkloadUpdate:
         template = self.template if self.has_same_spec and self.is_alike else self.stored
         return TemplateState(template, self.stored_stamps, digests)
 
-    def _would_hide_a_change(self, settled: TemplateState) -> bool:
+    def _would_hide_a_change(self, stored: TemplateState, settled: TemplateState) -> bool:
         """Whether the write follows more config, while a restart for what was followed before is still due."""
-        running = Digests.of(self.old, self.digest_name).running
+        running = stored.digests.running
         if settled.digests.running == running or self.field_manager == names.CONFIG_RECORDER:
             return False
         before = scope_of(self.old, self.context.key, by_default=self.by_default)
