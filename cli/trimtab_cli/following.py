@@ -79,9 +79,7 @@ async def _proposal(
             f"{release} -n {namespace}, and run this again. Otherwise write a Render of another name."
         )
     if stored:
-        kept = {
-            name: stored["spec"][name] for name in ("serviceAccountName", "ignore") if name in stored["spec"]
-        }
+        kept = helm_releases.lasting_settings(stored)
         manifest["metadata"]["name"], manifest["spec"] = key_of(stored).name, kept | manifest["spec"]
         if ignored := kept.get("ignore"):  # to drop an entry would undo what it protects
             manifest["spec"]["ignore"] = ignored + [it for it in spec.get("ignore", ()) if it not in ignored]

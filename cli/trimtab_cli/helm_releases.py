@@ -23,6 +23,11 @@ def follower(release: str, namespace: str, spec: Object) -> Object:
     }
 
 
+def lasting_settings(stored: Object) -> Object:
+    """What a command takes over from the Render that follows a release already."""
+    return {name: it for name, it in stored["spec"].items() if name in ("serviceAccountName", "ignore")}
+
+
 async def latest_records(client: Client, namespace: str, release: str = "") -> dict[str, Stored]:
     """The latest record of each release in a namespace, or of this one."""
     selector, found = helm.record_selector(release) if release else helm.RECORD_SELECTOR, []

@@ -42,10 +42,8 @@ async def _follower(client: Client, release: str, namespace: str, account: str |
     """If a Render follows the release already, with that one's account and without what it ignores."""
     spec: Object = {}
     with suppress(ApiError):  # Trimtab may not be installed yet, and granting rights takes none over Renders
-        for stored in (await followers_of(client, namespace, release))[:1]:
-            spec = {
-                name: it for name, it in stored["spec"].items() if name in ("serviceAccountName", "ignore")
-            }
+        if followers := await followers_of(client, namespace, release):
+            spec = helm_releases.lasting_settings(followers[0])
     spec["serviceAccountName"] = account or spec.get("serviceAccountName") or f"{release}-follower"
     return parse_render(admit_render(helm_releases.follower(release, namespace, spec)).object)
 
