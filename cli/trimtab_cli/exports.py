@@ -6,6 +6,7 @@ controller that wrote it, or tie the manifest to one cluster.
 
 from trimtab import names
 from trimtab.admission.workloads import DIGESTS
+from trimtab.child import argo
 from trimtab.fields.objects import Object, clone, controller_of, dig, group_of, key_of
 from trimtab.kinds import kind_of
 from trimtab.manifests import Located
@@ -21,7 +22,7 @@ _TOOL_ANNOTATIONS = (
     names.RUN,
     names.CONFIG_IN_RENDER,
     *DIGESTS,
-    "argocd.argoproj.io/tracking-id",
+    argo.TRACKING_ID,
     "kapp.k14s.io/identity",
     "kapp.k14s.io/original",
     "kapp.k14s.io/original-diff-md5",

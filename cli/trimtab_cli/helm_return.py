@@ -8,8 +8,6 @@ from trimtab import helm, names
 from trimtab.child import marks
 from trimtab.fields.objects import Object, annotations_of
 
-_RESOURCE_POLICY = "helm.sh/resource-policy"
-
 
 def returning(patch: Object, live: Object, render: Object) -> Object:
     """`patch`, a merge patch of the child's metadata, with what gives it back. For any other child, as it is."""
@@ -17,8 +15,10 @@ def returning(patch: Object, live: Object, render: Object) -> Object:
     if names.YIELD_TO_HELM not in annotations_of(live) or not all(claim.values()):
         return patch
     annotations = {**patch["annotations"], **claim, names.YIELD_TO_HELM: None}
-    if _RESOURCE_POLICY not in marks.keys_once_set(live, "annotations"):
-        annotations[_RESOURCE_POLICY] = None  # moving in needed `keep`, under which Helm would never prune it
+    if helm.RESOURCE_POLICY not in marks.keys_once_set(live, "annotations"):
+        annotations[helm.RESOURCE_POLICY] = (
+            None  # moving in needed `keep`, under which Helm would never prune it
+        )
     return patch | {
         "annotations": annotations,
         "labels": {**patch["labels"], helm.MANAGED_BY: "Helm"},

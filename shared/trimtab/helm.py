@@ -47,6 +47,9 @@ MARKS = (
 HOOK = "helm.sh/hook"
 """The annotation that makes an object a hook."""
 
+RESOURCE_POLICY = "helm.sh/resource-policy"
+"""With `keep`, the annotation that stops Helm from deleting an object."""
+
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _LONGEST_RUN = timedelta(days=1)
 _REVISION = re.compile(r"[0-9]{1,18}")

@@ -10,6 +10,7 @@ from trimtab.admission.config_digest import opt_in_warnings
 from trimtab.admission.loops import WRITE_LOOPS, Loop, LoopType
 from trimtab.admission.site.applied import less
 from trimtab.admission.workloads import DIGESTS, stamps_of, template_of, template_path
+from trimtab.child import argo
 from trimtab.child.marks import is_child
 from trimtab.child.refusals import describe
 from trimtab.fields.changes import name_fields
@@ -44,7 +45,7 @@ _DEPLOYERS = {
     names.HELM_RELEASE: "Helm release",
     "helm.toolkit.fluxcd.io/name": "Flux HelmRelease",
     "kustomize.toolkit.fluxcd.io/name": "Flux Kustomization",
-    "argocd.argoproj.io/tracking-id": "Argo CD application",
+    argo.TRACKING_ID: "Argo CD application",
     "argocd.argoproj.io/instance": "Argo CD application",
 }
 _UNKNOWN_WITHOUT = {

@@ -19,7 +19,6 @@ from trimtab_cli.scan.pods import ConfigChange, OldPods
 from trimtab_cli.scan.reader import Reader
 
 _NAMES_IN_A_SELECTOR = 50
-_RESOURCE_POLICY = "helm.sh/resource-policy"
 
 
 class _Revision(NamedTuple):
@@ -62,7 +61,7 @@ class Releases:
 
     def has_left_behind(self, live: Object) -> bool:
         """Of an object that no release lists: whether Helm kept it when it let it go. Its marks then mean nothing."""
-        if annotations_of(live).get(_RESOURCE_POLICY) != "keep":
+        if annotations_of(live).get(helm.RESOURCE_POLICY) != "keep":
             return False
         source = marked_source(live)
         is_in_view = self._has_all_records and self._namespace in ("", source.namespace)

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from trimtab import names
+from trimtab import helm, names
+from trimtab.child import argo
 from trimtab.errors import InvalidInput
 from trimtab.fields.objects import Object, annotations_of, key_of, labels_of
 from trimtab.names import ReleaseType, UpdatePolicy
@@ -19,7 +20,7 @@ HELM_CLEANUP = "helm.sh/hook-delete-policy"
 ARGO_HOOK = "argocd.argoproj.io/hook"
 ARGO_WAVE = "argocd.argoproj.io/sync-wave"
 ARGO_CLEANUP = "argocd.argoproj.io/hook-delete-policy"
-ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
+ARGO_OPTIONS = argo.SYNC_OPTIONS
 FLUX = "kustomize.toolkit.fluxcd.io"
 FLUX_SUBSTITUTE = f"{FLUX}/substitute"
 FLUX_DECRYPT = f"{FLUX}/decrypt"
@@ -134,7 +135,7 @@ TABLE = (
     Instruction(ARGO_OPTIONS, ("Force=true",), _RECREATE_IF_IMMUTABLE),
     Instruction(f"{FLUX}/ssa", ("Merge",), Annotate({names.ADDED_FIELDS: "Keep"})),
     # Whether it is deleted.
-    Instruction("helm.sh/resource-policy", ("keep",), _KEEP),
+    Instruction(helm.RESOURCE_POLICY, ("keep",), _KEEP),
     Instruction(ARGO_OPTIONS, ("Prune=false", "Delete=false"), _KEEP),
     Instruction(f"{FLUX}/prune", ("disabled",), _KEEP),
     Instruction(f"{KAPP}/delete-strategy", ("orphan",), _KEEP),
@@ -166,7 +167,7 @@ TABLE = (
         "CreateNamespace=*", "FailOnSharedResource=*", "PrunePropagationPolicy=*", "RespectIgnoreDifferences=*",
     ), _AS_USUAL),
     Instruction("argocd.argoproj.io/ignore-healthcheck", ("false",), _AS_USUAL),
-    Instruction("helm.sh/resource-policy", ("delete",), _AS_USUAL),
+    Instruction(helm.RESOURCE_POLICY, ("delete",), _AS_USUAL),
     Instruction("helm.toolkit.fluxcd.io/driftDetection", ("enabled",), _AS_USUAL),
     Instruction(f"{FLUX}/ssa", ("Override",), _AS_USUAL),
     Instruction(f"{FLUX}/force", ("disabled",), _AS_USUAL),

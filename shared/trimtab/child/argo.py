@@ -8,10 +8,12 @@ missing from Git, and delete it.
 from trimtab.fields.managers import managers_of
 from trimtab.fields.objects import Object, annotations_of, labels_of
 
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+
 _LABEL = "app.kubernetes.io/instance"
-_TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _HANDS_OFF = {
-    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    SYNC_OPTIONS: "Prune=false,Delete=false",
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
 }
 
@@ -19,7 +21,7 @@ _HANDS_OFF = {
 def application_of(render: Object) -> str:
     """The Application that tracks the Render by label, or "". Tracking by annotation takes no child by mistake."""
     name = labels_of(render).get(_LABEL)
-    if not name or _TRACKING_ID in annotations_of(render):
+    if not name or TRACKING_ID in annotations_of(render):
         return ""
     writers = managers_of(render, ("metadata", "labels", _LABEL))
     return name if any(writer.startswith("argocd") for writer in writers) else ""
